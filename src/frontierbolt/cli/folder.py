@@ -1,0 +1,138 @@
+"""The crawl folder: its layout, its format version, its lock and its saved settings."""
+
+import fcntl
+import json
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, Self
+
+from frontierbolt.errors import FrontierboltError
+
+FORMAT = 1
+
+# The children of a killed command hold its lock for the moment that they take to follow it.
+_LOCK_PATIENCE_SECONDS = 2.0
+
+
+class CrawlFolder:
+    """Where one crawl keeps everything. Use `open` to read one and `claim` to write to one."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        self.database = self.path / "frontier.db"
+        self.pages = self.path / "pages"
+        self.logs = self.path / "logs"
+        self.metrics = self.path / "metrics"
+        self.scratch = self.path / "run"  # emptied by whoever claims the folder next
+        self.lock_fds: tuple[int, ...] = ()  # for children that must keep the folder claimed
+        self._manifest = self.path / "crawl.json"
+        self._lock = self.path / "lock"
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        """An existing folder, which may be in use. Nothing in it is changed."""
+        folder = cls(path)
+        if not folder.exists():
+            raise FrontierboltError(
+                f"there is no crawl in {path}: start one with `frontierbolt crawl URL`, "
+                "or name another folder with --dir"
+            )
+        folder.saved_settings()
+        return folder
+
+    @classmethod
+    @contextmanager
+    def claim(cls, path: Path) -> Iterator[Self]:
+        """Create the folder if need be, and keep every other writer out of it meanwhile."""
+        folder = cls(path)
+        folder.saved_settings()  # refuses a newer format before anything is touched
+        with folder._writing():
+            folder.path.mkdir(parents=True, exist_ok=True)
+            lock = folder._lock.open("a")
+        with lock:
+            folder._acquire(lock)
+            folder.lock_fds = (lock.fileno(),)
+            folder.announce_frontier(None)
+            if not folder.exists():
+                folder.save_settings({})
+            yield folder
+
+    def exists(self) -> bool:
+        return self._manifest.is_file()
+
+    def saved_settings(self) -> dict[str, Any]:
+        """The settings that the user chose for the last run, by key."""
+        if not self.exists():
+            return {}
+        try:
+            manifest = json.loads(self._manifest.read_bytes())
+            if manifest["format"] > FORMAT:
+                raise FrontierboltError(
+                    f"{self.path} is a crawl folder of format {manifest['format']}, and this "
+                    f"release reads up to format {FORMAT}: upgrade frontierbolt"
+                )
+            return dict(manifest["settings"])
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise FrontierboltError(f"cannot read {self._manifest}: {error!r}") from error
+
+    def save_settings(self, settings: Mapping[str, Any]) -> None:
+        """Replace the saved settings in one step, so that a crash leaves the old or the new."""
+        manifest = {"format": FORMAT, "settings": dict(sorted(settings.items()))}
+        draft = self._manifest.with_suffix(".tmp")
+        with self._writing():
+            with draft.open("w", encoding="utf-8") as file:
+                file.write(json.dumps(manifest, indent=2, default=str) + "\n")
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(self._manifest)
+
+    def announce_frontier(self, address: str | None) -> None:
+        """Tell other commands where the frontier of this claimed folder is being served."""
+        with self._writing():
+            self._lock.write_text(json.dumps({"pid": os.getpid(), "frontier": address}))
+
+    def in_use(self) -> bool:
+        """Whether a command, this one included, has claimed the folder."""
+        try:
+            with self._lock.open() as lock:
+                return not _try_lock(lock, fcntl.LOCK_SH)
+        except OSError:
+            return False
+
+    def live_frontier(self) -> str | None:
+        """The address that the command now using this folder has announced, if there is one."""
+        return self._holder().get("frontier") if self.in_use() else None
+
+    def _holder(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads(self._lock.read_bytes()))
+        except (OSError, ValueError):  # caught in the middle of an announcement
+            return {}
+
+    def _acquire(self, lock: IO[str]) -> None:
+        deadline = time.monotonic() + _LOCK_PATIENCE_SECONDS
+        while not _try_lock(lock, fcntl.LOCK_EX):
+            if time.monotonic() > deadline:
+                raise FrontierboltError(
+                    f"{self.path} is in use by process {self._holder().get('pid', 'unknown')}: "
+                    "wait for it, or name another folder with --dir"
+                )
+            time.sleep(0.05)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise FrontierboltError(f"cannot write to {self.path}: {error.strerror}") from error
+
+
+def _try_lock(file: IO[str], mode: int) -> bool:
+    try:
+        fcntl.flock(file, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
