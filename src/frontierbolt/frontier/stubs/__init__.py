@@ -1,0 +1,1 @@
+"""Generated from protos/urlfrontier.proto by scripts/stubs.py. Do not edit."""
