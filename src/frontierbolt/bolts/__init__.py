@@ -1,0 +1,25 @@
+"""The bolts. Each loads on first use, so that none pays for another's libraries."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from frontierbolt.bolts._fetcher import FetcherBolt
+    from frontierbolt.bolts._parser import ParserBolt
+    from frontierbolt.bolts._regulator import QueueRegulatorBolt
+    from frontierbolt.bolts._updater import StatusUpdaterBolt
+
+__all__ = ["FetcherBolt", "ParserBolt", "QueueRegulatorBolt", "StatusUpdaterBolt"]
+
+_MODULES = {
+    "FetcherBolt": "_fetcher",
+    "ParserBolt": "_parser",
+    "QueueRegulatorBolt": "_regulator",
+    "StatusUpdaterBolt": "_updater",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

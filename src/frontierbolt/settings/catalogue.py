@@ -1,0 +1,35 @@
+"""Every setting that the project knows."""
+
+from collections.abc import Iterator
+
+from frontierbolt.settings.definition import Definition, Group
+from frontierbolt.settings.fetcher import FetcherSettings
+from frontierbolt.settings.frontier import FrontierSettings
+from frontierbolt.settings.parser import ParserSettings
+from frontierbolt.settings.regulator import RegulatorSettings
+from frontierbolt.settings.spout import SpoutSettings
+from frontierbolt.settings.status import KeySettings, MetadataSettings, ScheduleSettings
+from frontierbolt.settings.storm import StormSettings
+from frontierbolt.settings.updater import UpdaterSettings
+
+GROUPS: tuple[type[Group], ...] = (
+    FrontierSettings,
+    UpdaterSettings,
+    ScheduleSettings,
+    MetadataSettings,
+    KeySettings,
+    SpoutSettings,
+    FetcherSettings,
+    RegulatorSettings,
+    ParserSettings,
+    StormSettings,
+)
+
+
+def definitions() -> Iterator[Definition]:
+    for group in GROUPS:
+        yield from group.definitions().values()
+
+
+def definition_for(key: str) -> Definition | None:
+    return next((definition for definition in definitions() if definition.matches(key)), None)

@@ -1,0 +1,102 @@
+"""Where the frontier is, and how to reach it."""
+
+import re
+from dataclasses import dataclass
+
+from frontierbolt.errors import SettingsError
+from frontierbolt.settings.definition import Group, setting
+
+DEFAULT_PORT = 7071
+DEFAULT_CRAWL_ID = "DEFAULT"
+
+_ADDRESS = re.compile(r"(?P<host>\[[0-9A-Fa-f:.]+\]|[\w.-]+)(?::(?P<port>[0-9]{1,5}))?")
+
+
+def with_port(address: str) -> str:
+    """Return `address` as HOST:PORT. Raises ValueError, saying what is expected."""
+    match = _ADDRESS.fullmatch(address.strip())
+    if match is None or not 0 < (port := int(match["port"] or DEFAULT_PORT)) < 65536:
+        raise ValueError(f"HOST or HOST:PORT, such as localhost:{DEFAULT_PORT} or [::1]")
+    return f"{match['host']}:{port}"
+
+
+def _check_host(host: str) -> None:
+    if not re.fullmatch(r"[\w.-]+|\[?[0-9A-Fa-f]*(:[0-9A-Fa-f.]*){2,}\]?", host):
+        raise ValueError("a host name or IP address alone; the port goes in urlfrontier.port")
+
+
+@dataclass(frozen=True)
+class FrontierSettings(Group):
+    """The connection to the frontier"""
+
+    address: tuple[str, ...] = setting(
+        "urlfrontier.address",
+        (),
+        "`HOST:PORT` of the frontier, or a list with every node. Overrides host and port.",
+        check=lambda addresses: [with_port(address) for address in addresses],
+    )
+    host: str = setting("urlfrontier.host", "localhost", "The frontier's host.", check=_check_host)
+    port: int = setting(
+        "urlfrontier.port", DEFAULT_PORT, "The frontier's port.", at_least=1, at_most=65535
+    )
+    crawl_id: str | None = setting(
+        "urlfrontier.crawlid",
+        None,
+        "The crawl. Unset, the spout reads every crawl, a status goes back to the crawl that "
+        "served the URL, and all else goes to `DEFAULT`.",
+    )
+    tls: bool = setting("urlfrontier.tls.enabled", False, "Connect with TLS.")
+    tls_trusted_file: str | None = setting(
+        "urlfrontier.tls.trust.cert.collection",
+        None,
+        "PEM file of the certificates to trust. Unset, the system's are.",
+    )
+    tls_chain_file: str | None = setting(
+        "urlfrontier.tls.client.cert.chain", None, "PEM file of the certificates for mutual TLS."
+    )
+    tls_key_file: str | None = setting(
+        "urlfrontier.tls.client.private.key", None, "PEM file of the key for mutual TLS."
+    )
+    tls_key_password: str | None = setting(
+        "urlfrontier.tls.client.private.key.password", None, "That key's password, if it has one."
+    )
+
+    def __post_init__(self) -> None:
+        if self.tls and bool(self.tls_chain_file) != bool(self.tls_key_file):
+            raise SettingsError(
+                f"urlfrontier.tls.client.cert.chain is {self.tls_chain_file!r} and "
+                f"urlfrontier.tls.client.private.key is {self.tls_key_file!r}: set both or neither"
+            )
+
+    @property
+    def addresses(self) -> list[str]:
+        """Every node as HOST:PORT, in the order that all tasks agree on."""
+        if self.address:
+            return [with_port(address) for address in sorted(self.address)]
+        host = f"[{self.host.strip('[]')}]" if ":" in self.host else self.host
+        return [f"{host}:{self.port}"]
+
+    @property
+    def crawl_id_or_default(self) -> str:
+        return self.crawl_id if self.crawl_id and self.crawl_id.strip() else DEFAULT_CRAWL_ID
+
+    def address_for_writer(self, task_index: int, task_count: int) -> str:
+        """Any node takes writes, so the tasks spread over them evenly."""
+        if task_count % len(self.addresses):
+            raise self._wrong_task_count(task_count, f"a multiple of {len(self.addresses)}")
+        return self.addresses[task_index % len(self.addresses)]
+
+    def address_for_reader(self, task_index: int, task_count: int) -> str:
+        """A node serves only its own queues, so each needs a reader.
+
+        As in StormCrawler, any number may share a node that is given by host and port.
+        """
+        if self.address and task_count != len(self.addresses):
+            raise self._wrong_task_count(task_count, f"{len(self.addresses)}, one for each node")
+        return self.addresses[task_index % len(self.addresses)]
+
+    def _wrong_task_count(self, task_count: int, expected: str) -> SettingsError:
+        return SettingsError(
+            f"urlfrontier.address is {self.addresses!r}, and this component has {task_count} "
+            f"task(s): set its parallelism to {expected}"
+        )

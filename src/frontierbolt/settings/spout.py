@@ -1,0 +1,64 @@
+"""How the spout leases URLs."""
+
+from dataclasses import dataclass
+
+from frontierbolt.settings.definition import Group, setting
+
+_INT32_MAX = 2**31 - 1  # the reference server reads uint32 as a signed int
+
+
+@dataclass(frozen=True)
+class SpoutSettings(Group):
+    """FrontierSpout"""
+
+    max_buckets: int = setting(
+        "urlfrontier.max.buckets",
+        10,
+        "Queues (hosts) to lease from in one request.",
+        at_least=1,
+        at_most=_INT32_MAX,
+    )
+    urls_per_bucket: int = setting(
+        "urlfrontier.max.urls.per.bucket",
+        10,
+        "URLs to lease from one queue in one request.",
+        at_least=1,
+        at_most=_INT32_MAX,
+    )
+    fast_bucket: int = setting(
+        "frontierbolt.spout.fast.bucket",
+        0,
+        "A queue whose pages finish quickly may lease more, in step with its pace, up to this "
+        "many. 0 turns that off.",
+        at_least=0,
+        at_most=_INT32_MAX,
+    )
+    lease_seconds: int | None = setting(
+        "urlfrontier.delay.requestable",
+        None,
+        "Seconds for which the frontier withholds a leased URL. Unset, it is three tuple timeouts "
+        "plus 10; it should exceed two.",
+        at_least=1,
+        at_most=_INT32_MAX,
+    )
+    min_query_gap_ms: float = setting(
+        "spout.min.delay.queries", 2000.0, "Least milliseconds between two requests.", at_least=0
+    )
+    max_query_gap_ms: float = setting(
+        "spout.max.delay.queries",
+        20_000.0,
+        "After this many milliseconds the spout asks again even if its buffer is not yet low.",
+        at_least=0,
+    )
+    replay_pause_seconds: float = setting(
+        "frontierbolt.spout.replay.pause.secs",
+        1.0,
+        "Pause before a failed URL is emitted again. It doubles with each failure, three times.",
+        at_least=0,
+    )
+    max_pages: int = setting(
+        "frontierbolt.max.pages",
+        -1,
+        "A spout task stops after this many different URLs. -1 is no limit.",
+        at_least=-1,
+    )

@@ -1,0 +1,39 @@
+"""Settings that every component reads."""
+
+from dataclasses import dataclass
+
+from frontierbolt.settings.definition import Group, setting
+
+
+@dataclass(frozen=True)
+class StormSettings(Group):
+    """Every component"""
+
+    tuple_timeout_seconds: float = setting(
+        "topology.message.timeout.secs",
+        30.0,
+        "Storm's tuple timeout. `topology_config()` and `crawl` make it 60.",
+        at_least=1,
+    )
+    metrics_dir: str | None = setting(
+        "frontierbolt.metrics.dir",
+        None,
+        "Folder in which each task keeps its counters, in Prometheus text format.",
+    )
+    metrics_interval_seconds: float = setting(
+        "frontierbolt.metrics.interval.secs",
+        10.0,
+        "How often those files are brought up to date.",
+        at_least=0.05,
+    )
+    summary_interval_seconds: float = setting(
+        "frontierbolt.log.summary.secs",
+        30.0,
+        "How often a task logs its counters, if they have changed.",
+        at_least=0.05,
+    )
+    drain_file: str | None = setting(
+        "frontierbolt.drain.file",
+        None,
+        "Once this file exists, the topology finishes the pages under way and starts no more.",
+    )

@@ -1,0 +1,104 @@
+"""From a status and its metadata to what the frontier should store."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from frontierbolt.settings.status import MetadataSettings, ScheduleSettings
+from frontierbolt.status.metadata import (
+    AS_IS_DATE,
+    ERROR_CAUSE,
+    ERROR_COUNT,
+    ERROR_MESSAGE,
+    ERROR_SOURCE,
+    Metadata,
+    Status,
+    count_of,
+    first,
+    is_last_attempt,
+    put,
+    remove,
+)
+from frontierbolt.status.schedule import (
+    AdaptiveScheduler,
+    DefaultScheduler,
+    OnIgnored,
+    iso_instant,
+)
+from frontierbolt.status.transfer import MetadataRules
+
+NEVER = 0
+LATEST_DATE = 9_999_999_999  # an eleventh digit sorts first in the reference server, and stalls it
+
+_UNIT_SECONDS = {"SECOND": 1, "MINUTE": 60, "HOUR": 3600}
+_DISCOVERY_DATE = "discoveryDate"
+_PROCESSED_DATE = "lastProcessedDate"
+
+
+class StatusRules:
+    """The steps of StormCrawler's status updater. Times are seconds since the epoch."""
+
+    def __init__(self, conf: Mapping[str, Any], on_ignored: OnIgnored) -> None:
+        self._settings = ScheduleSettings.read(conf)
+        self._on_ignored = on_ignored
+        scheduler = AdaptiveScheduler if self._settings.adaptive else DefaultScheduler
+        self._scheduler = scheduler(self._settings, on_ignored)
+        self.metadata = MetadataRules(MetadataSettings.read(conf), scheduler.state_keys)
+        self._stores_discovery_date = bool(self.metadata.stored({_DISCOVERY_DATE: []}))
+
+    def discovered(self, metadata: Metadata, now: float) -> Metadata:
+        """What is stored with a newly found URL."""
+        stored = self.metadata.stored(metadata)
+        if first(metadata, AS_IS_DATE) is None:
+            stored.pop(ERROR_COUNT, None)
+            if self._stores_discovery_date:
+                stored |= self.metadata.stored({_DISCOVERY_DATE: [iso_instant(now)]})
+        return stored
+
+    def take_as_is_date(self, metadata: Metadata) -> int | None:
+        """The date that the tuple dictates, if it does. No other rule applies to such a tuple."""
+        if (text := first(metadata, AS_IS_DATE)) is None:
+            return None
+        remove(metadata, AS_IS_DATE)  # if it were stored, it would dictate the next date too
+        try:
+            return _storable(epoch_seconds(datetime.fromisoformat(text.strip())))
+        except ValueError:
+            self._on_ignored(AS_IS_DATE, text)
+            return None
+
+    def record_attempt(self, status: Status, metadata: Metadata, now: float) -> Status:
+        """Note an attempt to fetch in `metadata`. Returns ERROR after one failure too many."""
+        put(metadata, _PROCESSED_DATE, iso_instant(now))
+        if status is Status.FETCH_ERROR:
+            if not is_last_attempt(metadata, self._settings.max_fetch_errors):
+                put(metadata, ERROR_COUNT, str(count_of(metadata, ERROR_COUNT) + 1))
+                return status
+            status = Status.ERROR
+            put(metadata, ERROR_CAUSE, "maxFetchErrors")
+        if status is Status.ERROR:
+            remove(metadata, ERROR_COUNT)
+        else:
+            remove(metadata, ERROR_COUNT, ERROR_CAUSE, ERROR_MESSAGE, ERROR_SOURCE)
+        return status
+
+    def next_fetch(self, status: Status, metadata: Metadata, now: float) -> datetime | None:
+        minutes = self._scheduler.minutes_until_due(status, metadata, now)
+        if minutes < 0:
+            return None
+        return datetime.fromtimestamp(min(now + minutes * 60, LATEST_DATE), UTC)
+
+    def rounded(self, date: datetime | None) -> int:
+        """A date as the frontier takes it."""
+        if date is None:
+            return NEVER
+        unit = _UNIT_SECONDS[self._settings.round_to]
+        return _storable((epoch_seconds(date) + unit / 2) // unit * unit)
+
+
+def epoch_seconds(date: datetime) -> float:
+    """A date with no zone is in UTC, whatever the worker's zone."""
+    return (date if date.tzinfo else date.replace(tzinfo=UTC)).timestamp()
+
+
+def _storable(seconds: float) -> int:
+    return min(max(int(seconds), NEVER + 1), LATEST_DATE)

@@ -1,0 +1,1 @@
+"""Apache Storm: the multilang protocol, the components' base classes, and local mode."""

@@ -1,0 +1,146 @@
+"""A streamparse bolt that settles its tuples later, and cannot kill its worker by mistake."""
+
+import functools
+import threading
+import time
+from collections import namedtuple
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from pystorm.exceptions import StormWentAwayError
+from streamparse import Bolt, Tuple
+
+from frontierbolt.storm.component import LoopComponent
+from frontierbolt.storm.pipe import SYNC, frame
+
+_PULSE_SECONDS = 0.5
+_STUCK_AFTER_TUPLE_TIMEOUTS = 2
+
+
+class LoopBolt(LoopComponent, Bolt):
+    """Storm kills the worker for a second ack, an emit anchored on a settled tuple, or an emit on
+    an undeclared stream. Here the first two are ignored, and the third raises.
+
+    An exception in `process` fails that tuple alone.
+    """
+
+    auto_ack = auto_anchor = auto_fail = False
+
+    def __init__(self, serializer: str = "json") -> None:
+        super().__init__(serializer)
+        self._unsettled: set[str] = set()
+        self._intake_paused = False
+        self._busy_since: float | None = None
+        self._value_types: dict[tuple[str, str], Callable[[list[Any]], tuple[Any, ...]]] = {}
+
+    def _input_drained(self) -> None:
+        """Called when every tuple of a chunk has been processed."""
+
+    def _pause_intake(self) -> None:
+        """Stop reading, which is the only back-pressure that Storm understands."""
+        if not self._intake_paused:
+            self._intake_paused = True
+            self._loop.remove_reader(self._pipe.input_fd)
+
+    def _resume_intake(self) -> None:
+        if self._intake_paused:
+            self._intake_paused = False
+            self._loop.add_reader(self._pipe.input_fd, self._on_readable)
+            self._loop.call_soon(self._handle_input)
+
+    def _is_subscribed(self, stream: str) -> bool:
+        return bool(self.context.get("stream->target->grouping", {}).get(stream))
+
+    def ack(self, tup: Tuple | str) -> None:
+        self._settle("ack", tup)
+
+    def fail(self, tup: Tuple | str) -> None:
+        self._settle("fail", tup)
+
+    def emit(
+        self,
+        tup: list[Any] | tuple[Any, ...],
+        stream: str | None = None,
+        anchors: Iterable[Tuple | str] | None = None,
+        direct_task: int | None = None,
+        need_task_ids: bool = False,
+    ) -> Any:
+        if (stream or "default") not in self.context.get("streams", [stream or "default"]):
+            raise ValueError(f"the stream {stream or 'default'!r} is not among this bolt's outputs")
+        if direct_task is not None:
+            raise ValueError("Storm cannot read a direct emit from a multilang bolt")
+        ids = [anchor if isinstance(anchor, str) else anchor.id for anchor in anchors or ()]
+        live = [anchor for anchor in ids if anchor in self._unsettled]
+        return super().emit(tup, stream=stream, anchors=live, need_task_ids=need_task_ids)
+
+    def _settle(self, command: str, tup: Tuple | str) -> None:
+        tuple_id = tup if isinstance(tup, str) else tup.id
+        try:
+            self._unsettled.remove(tuple_id)
+        except KeyError:
+            return
+        self._pipe.queue(frame({"command": command, "id": tuple_id}))
+        self._flush_soon()
+
+    def _setup_component(self, storm_conf: dict[str, Any], context: dict[str, Any]) -> None:
+        # pystorm crashes on a field name that is not an identifier, even in a stream nobody reads.
+        sources = context.get("source->stream->fields", {})
+        super()._setup_component(storm_conf, context | {"source->stream->fields": {}})
+        self.context = context
+        for source, streams in sources.items():
+            for stream, fields in streams.items():
+                values = namedtuple("Values", fields, rename=True)  # type: ignore[misc]
+                self._value_types[source, stream] = functools.partial(tuple.__new__, values)
+        threading.Thread(target=self._pulse, name="pulse", daemon=True).start()
+
+    def _handle_input(self) -> None:
+        inbox = self._pipe.inbox
+        self._busy_since = time.monotonic()
+        while inbox and not self._intake_paused:
+            message = inbox.popleft()
+            if type(message) is not dict:
+                continue  # task IDs that nobody waited for
+            source, stream = message["comp"], message["stream"]
+            if stream == "__heartbeat":
+                self._pipe.queue(SYNC)
+                continue
+            values = self._value_types.get((source, stream), tuple)(message["tuple"])
+            tup = Tuple(message["id"], source, stream, message["task"], values)
+            self._unsettled.add(tup.id)
+            try:
+                if stream == "__tick":
+                    self.process_tick(tup)
+                    self.ack(tup)
+                else:
+                    self.process(tup)
+            except StormWentAwayError:
+                raise
+            except Exception:
+                self._report_exception(f"processing {values!r:.300}")
+                self.fail(tup)
+        if not inbox:
+            self._input_drained()
+        self._busy_since = None
+        self._flush_soon()
+
+    def _pulse(self) -> None:
+        """Keep Storm's watchdog fed while its heartbeats go unread, but not for a hung `process`.
+
+        The writes also notice a dead JVM, which a bolt that is not reading would miss.
+        """
+        while True:
+            time.sleep(_PULSE_SECONDS)
+            if self._heartbeats_go_unread():
+                try:
+                    self._pipe.queue(SYNC)
+                    self._pipe.flush()
+                except StormWentAwayError:
+                    self._exit(2)
+
+    def _heartbeats_go_unread(self) -> bool:
+        if not self._started:
+            return True
+        if (busy_since := self._busy_since) is None:
+            return self._intake_paused or self._pipe.has_input()
+        patience = _STUCK_AFTER_TUPLE_TIMEOUTS * max(self._storm.tuple_timeout_seconds, 30)
+        return time.monotonic() - busy_since < patience

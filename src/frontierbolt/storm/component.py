@@ -1,0 +1,257 @@
+"""What the bolts and the spout share: an event loop in place of pystorm's blocking read loop.
+
+The main thread runs the loop and owns all state, so that no component needs a lock. What is sent
+to Storm during one turn of the loop leaves in one write.
+"""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections import deque
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import Any, NoReturn
+
+from pystorm.component import Component
+from pystorm.exceptions import StormWentAwayError
+
+from frontierbolt.errors import FrontierboltError
+from frontierbolt.metrics import Metrics, MetricsFile
+from frontierbolt.settings.storm import StormSettings
+from frontierbolt.storm.config import hazards
+from frontierbolt.storm.pipe import claim_standard_streams, frame
+
+ALERT_PREFIX = "frontierbolt alert: "
+CRASH_PREFIX = "frontierbolt component stopped: "
+
+_WARNING_GAP_SECONDS = 10.0
+_DRAIN_POLL_SECONDS = 0.25
+_MAX_UNSENT_LOGS = 1000
+
+
+class LoopComponent(Component):
+    """Subclasses consume `self._pipe.inbox` in `_handle_input`, and must not block."""
+
+    _role = "component"  # names this component's metrics
+    logger: logging.Logger
+
+    def __init__(self, serializer: str = "json") -> None:
+        if serializer != "json":
+            raise FrontierboltError(f"the serializer is {serializer!r}: only json is supported")
+        super().__init__()
+        self._stock_serializer = self.serializer  # if collected, it would close sys.stdout
+        self._pipe, self._stray_output = claim_standard_streams()
+        self.serializer = self  # pystorm's log handler calls `serializer.send_message`
+        self.output_stream = None
+        self._metrics = Metrics()
+        self._metrics_file: MetricsFile | None = None
+        self._last_summary = ""
+        self._loop = asyncio.new_event_loop()
+        self._started = False
+        self._flush_scheduled = False
+        self._logs: deque[bytes] = deque(maxlen=_MAX_UNSENT_LOGS)
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._warnings: dict[str, tuple[float, int]] = {}
+
+    # Hooks
+
+    def _handle_input(self) -> None:
+        raise NotImplementedError
+
+    def _drain(self) -> None:
+        """Finish what is under way and start nothing new: the drain file has appeared."""
+
+    def cleanup(self) -> None:
+        """Called once before the process exits, unless it is killed. Storm may be gone by now."""
+
+    # Services
+
+    def _spawn(self, coroutine: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        """Run a task in the background. If it raises, the component stops with that error."""
+        task = self._loop.create_task(coroutine)
+        self._tasks.add(task)
+        task.add_done_callback(self._reap)
+        return task
+
+    def _every(self, seconds: float, action: Callable[[], object]) -> asyncio.Task[Any]:
+        async def repeat() -> None:
+            while True:
+                action()
+                await asyncio.sleep(seconds)
+
+        return self._spawn(repeat())
+
+    def _warn(self, kind: str, message: str, *args: object) -> None:
+        """Log a warning, but one of each `kind` at most every ten seconds."""
+        if (suffix := self._rate_limit(kind)) is not None:
+            self.logger.warning("%s%s", message % args if args else message, suffix)
+
+    def _alert(self, message: str) -> None:
+        """Report a fault that the operator must mend. Storm's UI shows it, and `crawl` stops."""
+        self._metrics.count("alerts")
+        if self._rate_limit(ALERT_PREFIX) is not None:
+            self.logger.error("%s%s", ALERT_PREFIX, message)
+            self.send_message({"command": "error", "msg": ALERT_PREFIX + message})
+
+    def _report_exception(self, doing: str) -> None:
+        """Report the exception being handled, which the component survives."""
+        self._metrics.count("exceptions")
+        if (suffix := self._rate_limit(f"exception {sys.exc_info()[0]}")) is not None:
+            message = f"exception while {doing}{suffix}\n{traceback.format_exc()}"
+            self.send_message({"command": "error", "msg": message})
+
+    def _task_position(self) -> tuple[int, int]:
+        """This task's index among its component's tasks, and their number."""
+        owners = self.context.get("task->component", {})
+        tasks = {int(task) for task, owner in owners.items() if owner == self.component_name}
+        return sorted(tasks | {int(self.task_id)}).index(int(self.task_id)), len(tasks) or 1
+
+    # pystorm's interface
+
+    def read_message(self) -> Any:
+        return self._pipe.read_message()
+
+    def read_task_ids(self) -> Any:
+        skipped = []
+        while not isinstance(message := self.read_message(), list):
+            skipped.append(message)
+        self._pipe.inbox.extendleft(reversed(skipped))
+        self._loop.call_soon_threadsafe(self._handle_input)
+        return message
+
+    def send_message(self, message: dict[str, Any]) -> None:
+        if message.get("command") == "log":
+            self._logs.append(frame(message))  # bounded, since Storm may not be reading
+        else:
+            self._pipe.queue(frame(message))
+        self._flush_soon()
+
+    def run(self) -> NoReturn:
+        try:
+            conf, context = self.read_handshake()
+            self._pipe.flush()
+            self._loop.set_exception_handler(self._on_loop_error)
+            self._loop.add_signal_handler(signal.SIGTERM, self._exit, 0)
+            self._loop.call_soon(self._start, conf, context)
+            self._loop.run_forever()
+        except BaseException as error:
+            self._stop(error)
+        self._exit(0)
+
+    def _exit(self, status_code: int) -> NoReturn:
+        try:
+            self.cleanup()
+            self._write_metrics()
+        except Exception:
+            traceback.print_exc()
+        with contextlib.suppress(StormWentAwayError):
+            self._flush()
+        sys.stderr.flush()
+        os._exit(status_code)  # gRPC's threads would hold up a gentler exit
+
+    # Internals
+
+    def _start(self, conf: dict[str, Any], context: dict[str, Any]) -> None:
+        self._setup_component(conf, context)
+        logging.getLogger("frontierbolt").setLevel(self.logger.level)
+        threading.Thread(target=self._log_stray_output, name="stdout", daemon=True).start()
+        self._storm = StormSettings.read(conf)
+        for hazard in hazards(conf):
+            self.logger.warning("%s", hazard)
+        self._loop.add_reader(self._pipe.input_fd, self._on_readable)
+        self.initialize(conf, context)
+        self._start_housekeeping()
+        gc.freeze()  # the collector need not walk the imported modules again and again
+        self._started = True
+        self._handle_input()
+
+    def _start_housekeeping(self) -> None:
+        if self._storm.metrics_dir:
+            labels = {
+                "topology": self.topology_name,
+                "component": self.component_name,
+                "task": str(self.task_id),
+            }
+            self._metrics_file = MetricsFile(Path(self._storm.metrics_dir), self._role, labels)
+            self._every(self._storm.metrics_interval_seconds, self._write_metrics)
+        self._every(self._storm.summary_interval_seconds, self._log_summary)
+        if self._storm.drain_file:
+            self._spawn(self._await_drain_file(Path(self._storm.drain_file).exists))
+
+    async def _await_drain_file(self, exists: Callable[[], bool]) -> None:
+        while not exists():  # noqa: ASYNC110 - no portable event announces a file
+            await asyncio.sleep(_DRAIN_POLL_SECONDS)
+        self._drain()
+
+    def _write_metrics(self) -> None:
+        if self._metrics_file is not None:
+            try:
+                self._metrics_file.update(self._metrics)
+            except OSError as error:
+                self._warn("metrics", "cannot write to frontierbolt.metrics.dir: %s", error)
+
+    def _log_summary(self) -> None:
+        if (summary := self._metrics.summary()) != self._last_summary:
+            self._last_summary = summary
+            self.logger.info("%s", summary)
+
+    def _log_stray_output(self) -> None:
+        with open(self._stray_output, encoding="utf-8", errors="replace") as lines:
+            while line := lines.readline(8192):
+                self.logger.info("stdout: %r", line.removesuffix("\n"))
+
+    def _rate_limit(self, kind: str) -> str | None:
+        """None if `kind` was reported lately; otherwise a note of how many went unreported."""
+        quiet_until, skipped = self._warnings.get(kind, (0.0, 0))
+        if time.monotonic() < quiet_until:
+            self._warnings[kind] = quiet_until, skipped + 1
+            return None
+        self._warnings[kind] = time.monotonic() + _WARNING_GAP_SECONDS, 0
+        return f" (and {skipped} more since the last report)" if skipped else ""
+
+    def _on_readable(self) -> None:
+        self._pipe.receive()
+        self._handle_input()
+
+    def _flush_soon(self) -> None:
+        if not self._flush_scheduled:
+            self._flush_scheduled = True
+            if threading.current_thread() is threading.main_thread():
+                self._loop.call_soon(self._flush)
+            else:
+                self._loop.call_soon_threadsafe(self._flush)
+
+    def _flush(self) -> None:
+        self._flush_scheduled = False
+        while self._logs:
+            self._pipe.queue(self._logs.popleft())
+        self._pipe.flush()
+
+    def _reap(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()) is not None:
+            self._stop(error)
+
+    def _on_loop_error(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        if "handle" in context and "exception" in context:  # a callback raised: state is in doubt
+            self._stop(context["exception"])
+        self._warn("loop", "%s: %r", context["message"], context.get("exception"))
+
+    def _stop(self, error: BaseException) -> NoReturn:
+        if isinstance(error, StormWentAwayError):
+            self._exit(2)
+        if isinstance(error, FrontierboltError):
+            cause = str(error)
+        else:
+            cause = "".join(traceback.format_exception(error)).rstrip()
+        message = f"{CRASH_PREFIX}{type(self).__name__}: {cause}"
+        print(message, file=sys.stderr)
+        self._pipe.queue(frame({"command": "error", "msg": message}))
+        self._exit(1)
