@@ -1,7 +1,9 @@
 """Test any streamparse component without Java: hosts that play Storm, and a faulty frontier."""
 
 from frontierbolt.testing._bolt import BoltHost
+from frontierbolt.testing._frontier import Message, ScriptedFrontier
 from frontierbolt.testing._host import Emission, WorkerDied
 from frontierbolt.testing._spout import SpoutHost
+from frontierbolt.testing._store import Item
 
-__all__ = ["BoltHost", "Emission", "SpoutHost", "WorkerDied"]
+__all__ = ["BoltHost", "Emission", "Item", "Message", "ScriptedFrontier", "SpoutHost", "WorkerDied"]
