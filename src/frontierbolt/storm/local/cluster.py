@@ -1,0 +1,114 @@
+"""One topology running on a cluster of one JVM."""
+
+import os
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+from streamparse import Topology
+
+from frontierbolt.storm.local import flux
+from frontierbolt.storm.local.jvm import Jvm
+from frontierbolt.storm.local.log import Event, StormLog
+from frontierbolt.storm.local.tether import Tethered
+
+_CLEANUP_SECONDS = 3.0  # what a supervisor allows between SIGTERM and SIGKILL
+
+
+class LocalStorm:
+    """Starts at once, and runs until it is stopped, it fails, or this process dies.
+
+    Components run in the current folder and can import from it and from `resources`. `scratch`
+    is emptied first and removed afterwards. `on_event` is called on another thread.
+    """
+
+    def __init__(
+        self,
+        jvm: Jvm,
+        topology: type[Topology],
+        config: Mapping[str, Any],
+        *,
+        scratch: Path,
+        log_file: Path,
+        resources: Path | None = None,
+        on_event: Callable[[Event], None] = lambda _: None,
+        pass_fds: Sequence[int] = (),
+    ) -> None:
+        self._scratch = scratch.absolute()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        self._scratch.mkdir(parents=True)
+        log_file.parent.mkdir(parents=True, exist_ok=True)
+        log_file.open("a").close()  # if it cannot be written, fail before there is a process
+        definition = self._scratch / "topology.yaml"
+        definition.write_text(flux.render(topology, config, self._scratch, resources))
+        self._process = Tethered(
+            jvm.flux_command(definition, self._scratch),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=_environment(resources, {**topology.config, **config}),  # type: ignore[attr-defined]
+            pass_fds=pass_fds,
+        )
+        assert self._process.stdout is not None
+        self.log = StormLog(self._process.stdout, log_file, on_event)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    def failure(self) -> str | None:
+        """None while the topology is healthy. Otherwise it is stopped, and this says why.
+
+        The JVM's life is no guide: a dead bolt ends it only when the next tuple arrives.
+        """
+        code = self._process.poll()
+        if code is None and self.log.fatal is None:
+            return None
+        time.sleep(0.1)  # for the rest of what the JVM has to say
+        self.stop()
+        if code is not None and code < 0 and self.log.fatal is None:
+            return f"Storm's JVM was ended by {signal.Signals(-code).name}"
+        return self.log.cause() or f"Storm's JVM exited with code {code}"
+
+    def stop(self) -> None:
+        """Let the components clean up, then end everything. Tuples in flight are abandoned."""
+        self.log.muted = True
+        try:
+            self._signal_components(signal.SIGTERM)
+            deadline = time.monotonic() + _CLEANUP_SECONDS
+            while self._signal_components(0) and time.monotonic() < deadline:
+                time.sleep(0.01)
+        finally:
+            self._process.stop()
+            self.log.close()
+            shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _signal_components(self, number: int) -> bool:
+        """Whether any was there to receive it."""
+        found = False
+        for pid in self.log.component_pids:
+            with suppress(ProcessLookupError, PermissionError):
+                if os.getpgid(pid) == self.pid:  # else the number has passed to a stranger
+                    os.kill(pid, number)
+                    found = True
+        return found
+
+
+def _environment(resources: Path | None, config: Mapping[str, Any]) -> dict[str, str]:
+    # Storm applies topology.environment only to workers that are processes of their own.
+    extra = config.get("topology.environment") or {}
+    environment = os.environ | {name: str(value) for name, value in extra.items()}
+    if resources is not None:
+        paths = [str(resources.absolute()), environment.get("PYTHONPATH")]
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+    return environment

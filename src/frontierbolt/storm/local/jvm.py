@@ -1,0 +1,81 @@
+"""The command that starts Storm's JVM, tuned for a quick start beside busy Python processes."""
+
+import hashlib
+import os
+import socket
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from frontierbolt.storm.local.cache import cache_dir
+from frontierbolt.storm.local.java import Java
+
+_FLAGS = (
+    # The JVM only passes JSON along. On a few cores, threads that optimise code or collect
+    # garbage in parallel take more from the Python components than they give back.
+    "-XX:TieredStopAtLevel=1",
+    "-XX:+UseSerialGC",
+    "-Xms256m",
+    "-XX:MaxRAMPercentage=50",  # large bodies cross as text; the heap grows only if they do
+    "-XX:+ExitOnOutOfMemoryError",
+    "-XX:-UsePerfData",  # would leave a file in /tmp after kill -9
+    "-Dfile.encoding=UTF-8",
+    "-Dzookeeper.forceSync=no",  # its data is thrown away with the JVM
+    "-Dzookeeper.preAllocSize=64",
+    "-Dzookeeper.jmx.log4j.disable=true",
+    "-Dzookeeper.sasl.client=false",
+    "-Dlog4j2.disableJmx=true",
+    f"-Dlog4j2.configurationFile={Path(__file__).with_name('log4j2.xml').as_uri()}",
+)
+
+
+@dataclass(frozen=True)
+class Jvm:
+    java: Java
+    jars: tuple[Path, ...]
+    extra_flags: tuple[str, ...] = ()
+
+    @property
+    def archive(self) -> Path:
+        """Storm's classes, parsed and verified ahead. They fit only this Java and these jars."""
+        stamps = [(str(jar), jar.stat().st_mtime_ns) for jar in self.jars]
+        digest = hashlib.sha256(repr((self.java, stamps)).encode()).hexdigest()
+        return cache_dir() / f"classes-{digest[:16]}.jsa"
+
+    def flux_command(self, definition: Path, scratch: Path) -> list[str | Path]:
+        """Run a Flux definition, with every temporary file in `scratch`."""
+        # Storm looks up this machine's name, which can take seconds. It needs no other.
+        hosts = scratch / "hosts"
+        hosts.write_text(f"127.0.0.1 localhost {socket.gethostname()}\n")
+        return [
+            self.java.path,
+            *_FLAGS,
+            *self.extra_flags,
+            *([f"-XX:SharedArchiveFile={self.archive}"] if self._has_archive() else []),
+            f"-Djdk.net.hosts.file={hosts}",
+            f"-Djava.io.tmpdir={scratch}",
+            f"-XX:ErrorFile={scratch / 'crash.log'}",
+            f"-Dstorm.jar={self.jars[-1]}",  # must name a file, which local mode never opens
+            *self._class_path(),
+            "org.apache.storm.flux.Flux",
+            "--no-splash",
+            "--no-detail",
+            definition,
+        ]
+
+    def write_archive(self, class_list: Path) -> None:
+        """Archive the listed classes. A Java that cannot gets an empty file, not another try."""
+        draft = self.archive.with_suffix(".tmp")
+        options = [f"-XX:SharedClassListFile={class_list}", f"-XX:SharedArchiveFile={draft}"]
+        command = [str(self.java.path), "-Xshare:dump", *options, *self._class_path()]
+        draft.unlink(missing_ok=True)
+        if subprocess.run(command, capture_output=True).returncode != 0:
+            draft.unlink(missing_ok=True)
+            draft.touch()
+        draft.replace(self.archive)
+
+    def _has_archive(self) -> bool:
+        return self.archive.exists() and self.archive.stat().st_size > 0
+
+    def _class_path(self) -> list[str]:
+        return ["-cp", os.pathsep.join(map(str, self.jars))]

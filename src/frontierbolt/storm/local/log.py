@@ -1,0 +1,117 @@
+"""Storm's output: kept in a file, and read for what the components say and for why they died."""
+
+import json
+import logging
+import re
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from typing import IO
+
+from frontierbolt.storm.component import ALERT_PREFIX, CRASH_PREFIX
+
+_MAX_FILE_BYTES = 20_000_000
+_BLAME_SECONDS = 5.0  # a traceback older than this is one that its component survived
+
+_SHELL_LOG = re.compile(r"ShellLog pid:\d+, name:(\S+) (.*)", re.DOTALL)
+_LAUNCHED = re.compile(r"Launched subprocess with pid (\d+)")
+_FATAL = re.compile(r'Halting process|Async loop died|Exception in thread "main"')
+_JAVA_FRAMES = re.compile(r"\n\s*(?:\tat |\t\.\.\. \d+ more).*")
+_PYTHON_ERROR = re.compile(
+    rf"(?:{CRASH_PREFIX}|Traceback \(most recent call last\):).*?(?=\s*(?:\n\tat |\Z))", re.DOTALL
+)
+_COMPONENT = re.compile(r"name:(\S+?) ?exitCode:")
+
+
+@dataclass(frozen=True)
+class Event:
+    level: str
+    source: str  # a component's name, or a Java class
+    text: str
+    from_component: bool = False
+
+
+class StormLog:
+    """Reads the JVM's output on a thread of its own, which alone writes these attributes."""
+
+    def __init__(self, output: IO[bytes], path: Path, on_event: Callable[[Event], None]) -> None:
+        self.component_pids: list[int] = []
+        self.alert: str | None = None  # a fault that a component wants the operator to mend
+        self.fatal: str | None = None  # the event after which the topology cannot go on
+        self.muted = False  # drops Storm's own events, once they can only be of the aftermath
+        self._python_error = ("", 0.0)
+        self._unformatted: deque[str] = deque(maxlen=200)
+        self._on_event = on_event
+        self._file = _LogFile(path, maxBytes=_MAX_FILE_BYTES, backupCount=2, encoding="utf-8")
+        self._file.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+        self._reader = threading.Thread(target=self._read, args=(output,), daemon=True)
+        self._reader.start()
+
+    def close(self) -> None:
+        """Wait for the end of the output. Call this once the JVM is gone."""
+        self._reader.join()
+
+    def cause(self) -> str | None:
+        """Why the topology died, as well as the log can tell: in Python's words if it has them."""
+        if self.fatal is None:
+            return "\n".join(list(self._unformatted)[-5:]) or None
+        if self._python_error[0]:
+            return self._python_error[0].removeprefix(CRASH_PREFIX)
+        if "Pipe to subprocess seems to be broken" in self.fatal and (
+            component := _COMPONENT.search(self.fatal)
+        ):
+            return f"the process of the component {component[1]!r} ended without a word"
+        text = "\n".join(self._unformatted) if self.fatal in self._unformatted else self.fatal
+        return _JAVA_FRAMES.sub("", text).strip()
+
+    def _read(self, output: IO[bytes]) -> None:
+        with output:
+            for line in output:
+                event = self._decode(line.decode(errors="replace"))
+                if not self.muted or not event.source.startswith("org."):
+                    self._notice(event)
+                    # Indented, a later line of a message cannot pass for an event.
+                    text = f"{event.level} {event.source}: {event.text}".replace("\n", "\n    ")
+                    self._file.emit(logging.makeLogRecord({"msg": text}))
+                    self._on_event(event)
+        self._file.close()
+
+    def _decode(self, line: str) -> Event:
+        try:
+            level, logger, text = json.loads(line)
+        except (ValueError, TypeError):  # the JVM's own words, which pass by its logger
+            self._unformatted.append(line.rstrip())
+            return Event("WARN", "java", line.rstrip())
+        if said := _SHELL_LOG.match(text):
+            return Event(level, said[1], said[2].rstrip(), from_component=True)
+        # A component's standard error is logged under the component's name.
+        return Event(level, logger, text.rstrip(), not logger.startswith("org."))
+
+    def _notice(self, event: Event) -> None:
+        if launched := _LAUNCHED.match(event.text):
+            self.component_pids.append(int(launched[1]))
+        if alert := re.search(f"Shell Process Exception: {ALERT_PREFIX}(.*)", event.text):
+            self.alert = self.alert or alert[1]
+        if self.fatal is None:
+            if time.monotonic() - self._python_error[1] > _BLAME_SECONDS:
+                self._python_error = ("", 0.0)
+            if error := _PYTHON_ERROR.search(event.text):
+                self._python_error = (error[0], time.monotonic())
+            if not event.from_component and _FATAL.match(event.text):
+                self.fatal = event.text
+                self.muted = True  # Storm repeats a bolt's death thousands of times a second
+
+
+class _LogFile(RotatingFileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:
+        """On a full disk, go on reading: the components are about to report it themselves."""
+
+    def close(self) -> None:
+        try:
+            super().close()
+        except OSError:
+            self.stream = None  # type: ignore[assignment]
