@@ -1,0 +1,321 @@
+"""The frontier's operations on its file.
+
+A `Store` belongs to the thread that opened it. Each change is one transaction, and reaches the
+queues in memory only once that has committed, so a failed write leaves no trace in either.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from math import inf
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from frontierbolt.embedded import database
+from frontierbolt.embedded.names import crawl_name, derive_key, is_usable_key
+from frontierbolt.embedded.queues import Crawl, Queue
+from frontierbolt.frontier.stubs import urlfrontier_pb2 as pb
+
+# A URL and its next date: None if it is only discovered, 0 if it is completed.
+Write = tuple[pb.URLInfo, int | None]
+Outcome: TypeAlias = "pb.AckMessage.Status.ValueType"
+
+MAX_LEASED_AT_ONCE = 100_000  # bounds the memory of a GetURLs that asks for everything
+_MAX_DATE = 2**63 - 1  # the wire's integers are unsigned, SQLite's are not
+_ROWS_PER_READ = 500
+_INSERT = "INSERT OR IGNORE INTO urls (queue, url, due, created, metadata) VALUES (?, ?, ?, ?, ?)"
+
+
+class Record(NamedTuple):
+    crawl_id: str
+    key: str
+    url: str
+    due: int
+    created: int
+    metadata: bytes
+
+    def info(self) -> pb.URLInfo:
+        info = pb.URLInfo(url=self.url, key=self.key, crawlID=self.crawl_id)
+        info.MergeFromString(self.metadata)
+        return info
+
+
+@dataclass(slots=True)
+class _Change:
+    """What the transaction under way does to one queue."""
+
+    crawl_id: str
+    queue: Queue
+    scheduled: int = 0
+    completed: int = 0
+    next_due: float = inf
+    released: list[int] = field(default_factory=list)
+
+
+class Store:
+    def __init__(
+        self, path: Path, queue_delay: float, clock: Callable[[], float] = time.time
+    ) -> None:
+        self.crawls: dict[str, Crawl] = {}
+        self.clock = clock
+        self._default_delay = queue_delay
+        self._db = database.connect(path)
+        try:
+            self.active = bool(self._db.execute("SELECT active FROM frontier").fetchone()[0])
+            self._load_queues()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._db.close()
+
+    def crawl(self, crawl_id: str) -> Crawl:
+        """The crawl of that ID, or an empty one that is not kept."""
+        name = crawl_name(crawl_id)
+        return self.crawls.get(name) or Crawl(name, self._default_delay)
+
+    def _load_queues(self) -> None:
+        rows = self._db.execute(
+            "SELECT id, crawl, key, scheduled, completed, delay, blocked_until, crawl_limit,"
+            " (SELECT min(due) FROM urls WHERE queue = queues.id AND due > 0)"
+            " FROM queues ORDER BY id"
+        )
+        for id, crawl_id, key, scheduled, completed, delay, blocked_until, limit, due in rows:
+            queue = Queue(id, key, delay=delay, blocked_until=blocked_until, limit=limit)
+            self._remember(_Change(crawl_id, queue, scheduled, completed, due or inf))
+
+    # Writing
+
+    def put(self, writes: Iterable[Write]) -> list[Outcome]:
+        """Store all of them or, by raising, none. Blanks the name fields of each `URLInfo`."""
+        now = int(self.clock())
+        outcomes: list[Outcome] = []
+        changes: dict[tuple[str, str], _Change] = {}
+        execute = self._db.cursor().execute
+        ok, skipped = pb.AckMessage.OK, pb.AckMessage.SKIPPED
+        with self._transaction(changes.values()):
+            for info, date in writes:
+                url = info.url
+                name = (crawl_name(info.crawlID), info.key or derive_key(url))
+                change = changes.get(name)
+                if change is None:
+                    if not is_usable_key(name[1]):
+                        outcomes.append(skipped)
+                        continue
+                    change = changes[name] = _Change(name[0], self._find_or_add_queue(*name))
+                info.url = info.key = info.crawlID = ""  # they have columns of their own
+                metadata = info.SerializeToString()
+                if date is not None:
+                    self._put_known(change, url, min(date, _MAX_DATE), now, metadata)
+                    outcomes.append(ok)
+                elif execute(_INSERT, (change.queue.id, url, now, now, metadata)).rowcount:
+                    change.scheduled += 1
+                    if now < change.next_due:
+                        change.next_due = now
+                    outcomes.append(ok)
+                else:
+                    outcomes.append(skipped)
+        return outcomes
+
+    def _find_or_add_queue(self, crawl_id: str, key: str) -> Queue:
+        if (crawl := self.crawls.get(crawl_id)) and (queue := crawl.queues.get(key)):
+            return queue
+        added = self._db.execute("INSERT INTO queues (crawl, key) VALUES (?, ?)", (crawl_id, key))
+        assert added.lastrowid is not None
+        return Queue(added.lastrowid, key)
+
+    def _put_known(self, change: _Change, url: str, due: int, now: int, metadata: bytes) -> None:
+        if due:
+            change.scheduled += 1
+            change.next_due = min(change.next_due, due)
+        else:
+            change.completed += 1
+            metadata = b""
+        old = self._db.execute(
+            "SELECT id, due FROM urls WHERE queue = ? AND url = ?", (change.queue.id, url)
+        ).fetchone()
+        if old is None:
+            self._db.execute(_INSERT, (change.queue.id, url, due, now, metadata))
+        else:
+            self._db.execute(
+                "UPDATE urls SET due = ?, metadata = ? WHERE id = ?", (due, metadata, old[0])
+            )
+            _uncount(change, *old)
+
+    @contextmanager
+    def _transaction(self, changes: Iterable[_Change] = ()) -> Iterator[None]:
+        """Commit the block together with `changes`, a collection that the block may fill."""
+        with self._db:
+            self._db.execute("BEGIN")
+            yield
+            self._db.executemany(
+                "UPDATE queues SET scheduled = scheduled + ?, completed = completed + ?"
+                " WHERE id = ?",
+                [(c.scheduled, c.completed, c.queue.id) for c in changes],
+            )
+        for change in changes:
+            self._remember(change)
+
+    def _remember(self, change: _Change) -> None:
+        queue = change.queue
+        crawl = self.crawls[change.crawl_id] = self.crawl(change.crawl_id)
+        crawl.count(queue, change.scheduled, change.completed)
+        crawl.release(queue, change.released)
+        queue.next_due = min(queue.next_due, change.next_due)
+        crawl.reschedule(queue)
+
+    # Leasing
+
+    def lease(
+        self, crawl_id: str | None, key: str, *, per_queue: int, max_queues: int, seconds: float
+    ) -> list[Record]:
+        """Lease what is due, longest-waiting queue first. None, "" and 0 restrict nothing."""
+        now = self.clock()
+        crawls = list(self.crawls.values()) if crawl_id is None else [self.crawl(crawl_id)]
+        if not (self.active and crawls):
+            return []
+        for crawl in crawls:
+            crawl.expire_leases(now)
+
+        records: list[Record] = []
+        served = 0
+        visited = []  # rescheduled only at the end, so that none has two turns in one pass
+        try:
+            for crawl, queue in _ready_queues(crawls, key, now):
+                visited.append((crawl, queue))
+                if 0 < per_queue <= len(queue.leases):
+                    continue
+                room = MAX_LEASED_AT_ONCE - len(records)
+                if rows := self._due_rows(queue, now, min(per_queue or room, room)):
+                    crawl.lease(queue, rows, now, now + seconds)
+                    records += (self._record(crawl, queue, row) for row in rows)
+                    served += 1
+                    if served == max_queues or len(records) == MAX_LEASED_AT_ONCE:
+                        break
+        finally:
+            for crawl, queue in visited:
+                crawl.reschedule(queue)
+        return records
+
+    def _due_rows(self, queue: Queue, now: float, limit: int) -> list[int]:
+        """The next rows to lease. Notes when the one after them is due."""
+        rows: list[int] = []
+        query = "SELECT id, due FROM urls WHERE queue = ? AND due > 0 ORDER BY due, id"
+        with closing(self._db.execute(query, (queue.id,))) as scheduled:
+            for row, due in scheduled:
+                if row in queue.leases:
+                    continue
+                if due > now or len(rows) == limit:
+                    queue.next_due = due
+                    return rows
+                rows.append(row)
+        queue.next_due = inf
+        return rows
+
+    def clear_leases(self) -> None:
+        for crawl in self.crawls.values():
+            crawl.expire_leases(inf)
+
+    # Reading
+
+    def _record(self, crawl: Crawl, queue: Queue, row: int) -> Record:
+        query = "SELECT url, due, created, metadata FROM urls WHERE id = ?"
+        return Record(crawl.id, queue.key, *self._db.execute(query, (row,)).fetchone())
+
+    def find(self, crawl: Crawl, queue: Queue, url: str) -> Record | None:
+        query = "SELECT id FROM urls WHERE queue = ? AND url = ?"
+        found = self._db.execute(query, (queue.id, url)).fetchone()
+        return self._record(crawl, queue, found[0]) if found else None
+
+    def records(self, crawl: Crawl, queues: list[Queue]) -> Iterator[Record]:
+        """The queues' records by URL. Other calls may come between any two of them."""
+        query = (
+            "SELECT url, due, created, metadata FROM urls WHERE queue = ? AND url >= ?"
+            " ORDER BY url LIMIT ?"
+        )
+        for queue in queues:
+            start = ""
+            while True:
+                rows = self._db.execute(query, (queue.id, start, _ROWS_PER_READ + 1)).fetchall()
+                yield from (Record(crawl.id, queue.key, *row) for row in rows[:_ROWS_PER_READ])
+                if len(rows) <= _ROWS_PER_READ:
+                    break
+                start = rows[-1][0]
+
+    # Steering
+
+    def set_active(self, active: bool) -> None:
+        self._db.execute("UPDATE frontier SET active = ?", (active,))
+        self.active = active
+
+    def set_default_delay(self, seconds: float) -> None:
+        self._default_delay = seconds
+        for crawl in self.crawls.values():
+            crawl.default_delay = seconds
+            for queue in crawl.queues.values():
+                crawl.reschedule(queue)
+
+    def set_delay(self, crawl: Crawl, queue: Queue, seconds: int) -> None:
+        self._db.execute("UPDATE queues SET delay = ? WHERE id = ?", (seconds, queue.id))
+        queue.delay = seconds
+        crawl.reschedule(queue)
+
+    def block(self, crawl: Crawl, queue: Queue, until: int) -> None:
+        until = min(until, _MAX_DATE)
+        self._db.execute("UPDATE queues SET blocked_until = ? WHERE id = ?", (until, queue.id))
+        queue.blocked_until = until
+        crawl.reschedule(queue)
+
+    def set_limit(self, crawl: Crawl, queue: Queue, limit: int) -> None:
+        self._db.execute("UPDATE queues SET crawl_limit = ? WHERE id = ?", (limit, queue.id))
+        queue.limit = limit
+        crawl.reschedule(queue)
+
+    # Removing
+
+    def delete(self, crawl: Crawl, queues: list[Queue]) -> int:
+        """Remove whole queues, and return how many records they held."""
+        removed = sum(queue.scheduled + queue.completed for queue in queues)
+        ids = [(queue.id,) for queue in queues]
+        with self._transaction():
+            self._db.executemany("DELETE FROM urls WHERE queue = ?", ids)
+            self._db.executemany("DELETE FROM queues WHERE id = ?", ids)
+        for queue in queues:
+            crawl.remove(queue)
+        if not crawl.queues:
+            self.crawls.pop(crawl.id, None)
+        return removed
+
+    def purge(self, crawl: Crawl, queues: list[Queue], created_by: float) -> int:
+        """Remove the records created at or before a time, and return their number."""
+        changes = [_Change(crawl.id, queue) for queue in queues]
+        old_rows = "FROM urls WHERE queue = ? AND created <= ?"
+        with self._transaction(changes):
+            for change in changes:
+                values = (change.queue.id, created_by)
+                for row, due in self._db.execute(f"SELECT id, due {old_rows}", values):
+                    _uncount(change, row, due)
+                self._db.execute(f"DELETE {old_rows}", values)
+        return -sum(change.scheduled + change.completed for change in changes)
+
+
+def _uncount(change: _Change, row: int, due: int) -> None:
+    """Account for a row that is replaced or removed."""
+    if due:
+        change.scheduled -= 1
+    else:
+        change.completed -= 1
+    if row in change.queue.leases:
+        change.released.append(row)
+
+
+def _ready_queues(crawls: list[Crawl], key: str, now: float) -> Iterator[tuple[Crawl, Queue]]:
+    if key:
+        for crawl in crawls:
+            if (queue := crawl.queues.get(key)) and crawl.ready_at(queue) <= now:
+                yield crawl, queue
+    else:
+        while (crawl := min(crawls, key=Crawl.next_turn_at)).next_turn_at() <= now:
+            yield crawl, crawl.take_turn()
