@@ -1,0 +1,1 @@
+"""The `frontierbolt` command. Each subcommand is the module of its name."""

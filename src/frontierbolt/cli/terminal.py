@@ -1,0 +1,45 @@
+"""Writing to a terminal text that may have come from anywhere on the web."""
+
+import re
+import sys
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+# Control characters, and the invisible marks that break a line or reverse what follows them.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(text: str) -> str:
+    """Spell out whatever a terminal would obey rather than show. The result is one line."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def plain_json(text: str) -> str:
+    """The same for one line of JSON, which keeps its value."""
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def note(text: str) -> None:
+    """Tell the user something that is not a result: one line on standard error."""
+    print(plain(text), file=sys.stderr, flush=True)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def moment(epoch_seconds: float) -> str:
+    try:
+        return f"{datetime.fromtimestamp(epoch_seconds, UTC):%Y-%m-%d %H:%M:%S} UTC"
+    except (OverflowError, OSError, ValueError):  # another client stored milliseconds, say
+        return f"epoch second {epoch_seconds}"
+
+
+def print_table(rows: Sequence[Sequence[str | int]], *, max_width: int = 48) -> None:
+    """Align columns, numbers to the right. A cell over `max_width` pushes only its own row."""
+    cells = [[f"{c:,}" if isinstance(c, int) else plain(c) for c in row] for row in rows]
+    widths = [min(max(map(len, column)), max_width) for column in zip(*cells, strict=True)]
+    aligners = [str.rjust if isinstance(cell, int) else str.ljust for cell in rows[-1]]
+    for row in cells:
+        parts = zip(aligners, row, widths, strict=True)
+        print("  ".join(align(cell, width) for align, cell, width in parts).rstrip())
