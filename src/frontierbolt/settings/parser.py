@@ -1,0 +1,103 @@
+"""The parser's settings: which links are followed, and where records go."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from frontierbolt.settings.definition import Group, setting
+
+
+def _check_patterns(patterns: tuple[str, ...]) -> None:
+    for pattern in patterns:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise ValueError(f"regular expressions ({pattern!r}: {error})") from None
+
+
+@dataclass(frozen=True)
+class ParserSettings(Group):
+    """Pages, links and scope"""
+
+    pages_dir: str = setting(
+        "frontierbolt.pages.dir",
+        "pages",
+        "The folder for records: an absolute path on a cluster. Empty writes no files.",
+    )
+    file_bytes: int = setting(
+        "frontierbolt.pages.file.bytes",
+        256 * 2**20,
+        "A file of records is closed at this size, and the next begun.",
+        at_least=1,
+    )
+    warc: bool = setting(
+        "frontierbolt.warc", False, "Also keep each request and response, in WARC files."
+    )
+    warc_file_bytes: int = setting(
+        "frontierbolt.warc.file.bytes",
+        10**9,
+        "A WARC file is closed at this size, and the next begun.",
+        at_least=1,
+    )
+    scope: Literal["host", "domain", "any"] = setting(
+        "frontierbolt.scope",
+        "host",
+        "Follow links within the seed's host, within its registered domain, or anywhere.",
+    )
+    max_depth: int = setting(
+        "frontierbolt.max.depth",
+        -1,
+        "Follow at most this many links from a seed; -1 is no limit. "
+        "A seed's metadata `max.depth` overrides it.",
+        at_least=-1,
+    )
+    include: tuple[str, ...] = setting(
+        "frontierbolt.include",
+        (),
+        "Regular expressions. If any are given, follow only URLs that contain a match for one.",
+        check=_check_patterns,
+    )
+    exclude: tuple[str, ...] = setting(
+        "frontierbolt.exclude",
+        (),
+        "Regular expressions. Never follow a URL that contains a match for one.",
+        check=_check_patterns,
+    )
+    max_url_length: int = setting(
+        "frontierbolt.max.url.length", 2048, "A longer URL is not followed.", at_least=1
+    )
+    max_segment_repeats: int = setting(
+        "frontierbolt.max.path.repeats",
+        3,
+        "A URL whose path holds one segment more often than this is not followed.",
+        at_least=1,
+    )
+    max_redirects: int = setting(
+        "frontierbolt.max.redirects",
+        20,
+        "The longest chain of redirects, or of sitemap indexes, that is followed.",
+        at_least=0,
+    )
+    follow_links: bool = setting(
+        "parser.emitOutlinks", True, "Follow links. If false, only redirects are followed."
+    )
+    follow_redirects: bool = setting("redirections.allowed", True, "Follow redirects.")
+    max_links: int = setting(
+        "parser.emitOutlinks.max.per.page",
+        100_000,
+        "Read at most this many links from a page, sitemap or feed; -1 is no limit.",
+        at_least=-1,
+    )
+    obey_nofollow: bool = setting(
+        "robots.noFollow.strict", True, "Do not follow links or pages that are marked `nofollow`."
+    )
+    skip_robots_headers: bool = setting(
+        "http.robots.headers.skip", False, "Ignore X-Robots-Tag headers."
+    )
+    skip_robots_meta: bool = setting("http.robots.meta.skip", False, "Ignore robots meta tags.")
+    max_nesting: int = setting(
+        "frontierbolt.max.nesting",
+        2000,
+        "A page whose elements are nested deeper than this is an ERROR.",
+        at_least=1,
+    )

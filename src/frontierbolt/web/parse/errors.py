@@ -1,0 +1,7 @@
+"""How parsing gives up on a page."""
+
+from frontierbolt.errors import FrontierboltError
+
+
+class PageError(FrontierboltError):
+    """The page itself is at fault, so fetching it again would not help."""
