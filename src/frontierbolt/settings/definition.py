@@ -5,9 +5,9 @@ import functools
 import math
 import re
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, Self, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
 import msgspec
 
@@ -102,7 +102,7 @@ class Group:
     @classmethod
     def definitions(cls) -> Mapping[str, Definition]:
         """Each field's definition, by the field's name."""
-        return _definitions(cls)
+        return _definitions(cast(Hashable, cls))
 
     @classmethod
     def read(cls, conf: Mapping[str, Any]) -> Self:
@@ -121,7 +121,7 @@ class Group:
 
 
 @functools.cache
-def _definitions(group: type[Group]) -> dict[str, Definition]:
+def _definitions(group: Any) -> dict[str, Definition]:
     hints = get_type_hints(group)
     found = {}
     for field in dataclasses.fields(group):

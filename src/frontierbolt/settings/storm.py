@@ -15,6 +15,12 @@ class StormSettings(Group):
         "Storm's tuple timeout. `topology_config()` and `crawl` make it 60.",
         at_least=1,
     )
+    max_pending: int | None = setting(
+        "topology.max.spout.pending",
+        None,
+        "Pages in flight for each spout task. `topology_config()` makes it 1,000.",
+        at_least=0,
+    )
     metrics_dir: str | None = setting(
         "frontierbolt.metrics.dir",
         None,

@@ -1,6 +1,5 @@
 """A streamparse bolt that settles its tuples later, and cannot kill its worker by mistake."""
 
-import functools
 import threading
 import time
 from collections import namedtuple
@@ -57,7 +56,7 @@ class LoopBolt(LoopComponent, Bolt):
     def fail(self, tup: Tuple | str) -> None:
         self._settle("fail", tup)
 
-    def emit(
+    def emit(  # type: ignore[override]  # as pystorm's Bolt differs from its Component
         self,
         tup: list[Any] | tuple[Any, ...],
         stream: str | None = None,
@@ -89,8 +88,7 @@ class LoopBolt(LoopComponent, Bolt):
         self.context = context
         for source, streams in sources.items():
             for stream, fields in streams.items():
-                values = namedtuple("Values", fields, rename=True)  # type: ignore[misc]
-                self._value_types[source, stream] = functools.partial(tuple.__new__, values)
+                self._value_types[source, stream] = _value_type(fields)
         threading.Thread(target=self._pulse, name="pulse", daemon=True).start()
 
     def _handle_input(self) -> None:
@@ -144,3 +142,16 @@ class LoopBolt(LoopComponent, Bolt):
             return self._intake_paused or self._pipe.has_input()
         patience = _STUCK_AFTER_TUPLE_TIMEOUTS * max(self._storm.tuple_timeout_seconds, 30)
         return time.monotonic() - busy_since < patience
+
+
+def _value_type(fields: list[str]) -> Callable[[list[Any]], tuple[Any, ...]]:
+    """Makes named tuples of a stream's values. Storm may not check their number, so pad or cut."""
+    named: Any = namedtuple("Values", fields, rename=True)  # type: ignore[misc]
+    width = len(fields)
+
+    def make(values: list[Any]) -> tuple[Any, ...]:
+        if len(values) != width:
+            values = (values + [None] * width)[:width]
+        return tuple.__new__(named, values)
+
+    return make

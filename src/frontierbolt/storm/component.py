@@ -40,7 +40,14 @@ class LoopComponent(Component):
     """Subclasses consume `self._pipe.inbox` in `_handle_input`, and must not block."""
 
     _role = "component"  # names this component's metrics
+
+    # pystorm's and streamparse's attributes, which they leave untyped.
+    component_name: str
+    context: dict[str, Any]
     logger: logging.Logger
+    serializer: Any
+    task_id: int
+    topology_name: str
 
     def __init__(self, serializer: str = "json") -> None:
         if serializer != "json":
@@ -61,6 +68,9 @@ class LoopComponent(Component):
         self._warnings: dict[str, tuple[float, int]] = {}
 
     # Hooks
+
+    def _open(self, conf: dict[str, Any]) -> None:
+        """Set the component up. This leaves `initialize` to users, with no `super()` to forget."""
 
     def _handle_input(self) -> None:
         raise NotImplementedError
@@ -166,6 +176,7 @@ class LoopComponent(Component):
         for hazard in hazards(conf):
             self.logger.warning("%s", hazard)
         self._loop.add_reader(self._pipe.input_fd, self._on_readable)
+        self._open(conf)
         self.initialize(conf, context)
         self._start_housekeeping()
         gc.freeze()  # the collector need not walk the imported modules again and again
@@ -203,7 +214,7 @@ class LoopComponent(Component):
             self.logger.info("%s", summary)
 
     def _log_stray_output(self) -> None:
-        with open(self._stray_output, encoding="utf-8", errors="replace") as lines:
+        with os.fdopen(self._stray_output, encoding="utf-8", errors="replace") as lines:
             while line := lines.readline(8192):
                 self.logger.info("stdout: %r", line.removesuffix("\n"))
 
@@ -230,9 +241,12 @@ class LoopComponent(Component):
 
     def _flush(self) -> None:
         self._flush_scheduled = False
+        self._queue_logs()
+        self._pipe.flush()
+
+    def _queue_logs(self) -> None:
         while self._logs:
             self._pipe.queue(self._logs.popleft())
-        self._pipe.flush()
 
     def _reap(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)

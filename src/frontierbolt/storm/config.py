@@ -45,8 +45,8 @@ def hazards(conf: Mapping[str, Any]) -> Iterator[str]:
         )
     if str(conf.get("topology.producer.batch.size") or 1) != "1":
         yield (
-            f"topology.producer.batch.size is {conf['topology.producer.batch.size']!r}, so a Python "
-            "bolt's acks can be held back indefinitely: set it to 1"
+            f"topology.producer.batch.size is {conf['topology.producer.batch.size']!r}, so a "
+            "Python bolt's acks can be held back indefinitely: set it to 1"
         )
 
 

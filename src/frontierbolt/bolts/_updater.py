@@ -1,0 +1,184 @@
+"""The bolt that stores statuses in URLFrontier."""
+
+import asyncio
+import re
+import time
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from streamparse import Stream, Tuple
+
+from frontierbolt.errors import UnstorableError
+from frontierbolt.frontier.items import ItemBuilder, Update, checked_url
+from frontierbolt.frontier.writer import FrontierWriter
+from frontierbolt.settings.frontier import FrontierSettings
+from frontierbolt.settings.status import KeySettings
+from frontierbolt.settings.updater import UpdaterSettings
+from frontierbolt.status.keys import QueueKeys
+from frontierbolt.status.metadata import (
+    SERVED_KEY,
+    Metadata,
+    Status,
+    coerce_metadata,
+    coerce_status,
+)
+from frontierbolt.status.rules import StatusRules
+from frontierbolt.storm.bolt import LoopBolt
+from frontierbolt.writer.model import Identity, Item, Limits, Verdict
+
+
+class StatusUpdaterBolt(LoopBolt):
+    """Stores each tuple's URL in the frontier, and acks it once the frontier has confirmed.
+
+    It reads the fields `url`, `metadata`, `status` and, optionally, `outlinks`, from any stream.
+    Override `queue_key` or `next_fetch` to customise it.
+    """
+
+    outputs: Any = (Stream(["key", "metadata"], "queue"), Stream(["url", "metadata"], "deletion"))
+    _role = "updater"
+
+    def queue_key(self, url: str, metadata: Metadata) -> str:
+        """The frontier queue for a newly found URL. Do not change `metadata`: links share it."""
+        return self._keys.key_for(url, metadata)
+
+    def next_fetch(self, url: str, status: Status, metadata: Metadata) -> datetime | None:
+        """When a URL is due again after an attempt to fetch it, or None for never."""
+        return self._rules.next_fetch(status, metadata, time.time())
+
+    def _open(self, conf: dict[str, Any]) -> None:
+        frontier, settings = FrontierSettings.read(conf), UpdaterSettings.read(conf)
+        self._keys = QueueKeys(KeySettings.read(conf))
+        self._rules = StatusRules(conf, self._ignore_metadata)
+        self._items = ItemBuilder(self._rules, self, frontier.crawl_id_or_default)
+        self._emits_queue = self._is_subscribed("queue")
+        self._emits_deletion = self._is_subscribed("deletion")
+        self._counters = self._metrics.counters
+        self._counters.update(received=0, acked=0, failed=0, batches=0, batched=0)
+        self._backstop_seconds = settings.backstop_ms / 1000
+        self._backstop: asyncio.TimerHandle | None = None
+        self._blocked_since = 0.0
+        self._writer = FrontierWriter(
+            frontier,
+            frontier.address_for_writer(*self._task_position()),
+            Limits.from_settings(settings, self._storm.tuple_timeout_seconds),
+            settle=self._settle_tuple,
+            on_room=self._unblock,
+            warn=self._warn,
+            metrics=self._metrics,
+        )
+        self._spawn(self._writer.run())
+
+    def process(self, tup: Tuple) -> None:
+        self._counters["received"] += 1
+        url, metadata = getattr(tup.values, "url", None), getattr(tup.values, "metadata", None)
+        status, links = getattr(tup.values, "status", None), getattr(tup.values, "outlinks", None)
+        try:
+            url, status = checked_url(url), coerce_status(status)
+            self._store(tup.id, url, status, coerce_metadata(metadata), links)
+        except UnstorableError as error:  # a replay could not help
+            self._reject("tuple", url, error)
+            self._settle_tuple(tup.id, Verdict.SKIPPED)
+        if not self._writer.core.has_room:
+            self._block()
+
+    def _store(
+        self, tuple_id: str, url: str, status: Status, metadata: Metadata, links: object
+    ) -> None:
+        announce = self._emits_queue
+        if status is Status.DISCOVERED and links is None:
+            identity = self._items.crawl_id(metadata), url
+            if self._is_confirmed(identity):
+                self._settle_tuple(tuple_id, Verdict.SKIPPED)
+                return
+            announce = announce and not self._writer.core.is_being_discovered(identity)
+        outlinks = None
+        try:
+            if links is not None:
+                outlinks = self._outlinks(url, metadata, links)
+            if status is Status.DISCOVERED:
+                update = self._items.discovered(url, metadata)
+            else:
+                update = self._items.known(url, status, metadata)
+        except Exception as error:
+            update = self._give_up(url, status, metadata, links, error)
+        if announce:
+            self.emit([update.key, update.stored], stream="queue")
+        if update.deleted and self._emits_deletion:
+            self.emit([url, metadata], stream="deletion")
+        self._writer.submit(tuple_id, update.item, outlinks)
+
+    def _outlinks(self, url: str, metadata: Metadata, links: object) -> Iterator[Item]:
+        if not isinstance(links, list):
+            raise UnstorableError(f"outlinks is {links!r:.80}; expected a list")
+        return self._items.outlinks(url, metadata, links, self._is_confirmed, self._reject_outlink)
+
+    def _give_up(
+        self, url: str, status: Status, metadata: Metadata, links: object, error: Exception
+    ) -> Update:
+        """Turn a page's own fault into its ERROR. Left unwritten, it would be served for ever."""
+        cause = self._explain(error)
+        is_page = status is not Status.DISCOVERED and (SERVED_KEY in metadata or links is not None)
+        if not is_page:
+            raise UnstorableError(cause)
+        update = self._items.last_resort(url, metadata, self._keys.key_for(url, metadata), cause)
+        self._counters["pages.condemned"] += 1
+        self._warn("condemned", "storing %.200r as an ERROR: %s", url, cause)
+        return update
+
+    def _explain(self, error: Exception) -> str:
+        if isinstance(error, UnstorableError):
+            return str(error)
+        self._report_exception("running queue_key or next_fetch")
+        return f"{error!r:.300}"
+
+    def _reject(self, kind: str, url: object, error: Exception) -> None:
+        cause = self._explain(error)
+        self._counters[f"rejected.{kind}s"] += 1
+        topic = re.split("['\"[{0-9]", cause)[0]  # limited by kind, so that none hides another
+        self._warn(f"{kind} {topic}", "dropping the %s %.200r for good: %s", kind, url, cause)
+
+    def _reject_outlink(self, link: object, error: Exception) -> None:
+        self._reject("outlink", link, error)
+
+    def _ignore_metadata(self, key: str, value: str) -> None:
+        self._counters["metadata.ignored"] += 1
+        self._warn(key, "ignoring the metadata %s, which cannot be parsed: %.80r", key, value)
+
+    def _is_confirmed(self, identity: Identity) -> bool:
+        return self._writer.core.is_confirmed(identity, time.monotonic())
+
+    def _settle_tuple(self, tuple_id: str, verdict: Verdict) -> None:
+        if verdict is Verdict.FAIL:
+            self._counters["failed"] += 1
+            self.fail(tuple_id)
+        else:
+            self._counters["acked"] += 1
+            self.ack(tuple_id)
+
+    def _input_drained(self) -> None:
+        if not self._pipe.has_input():
+            self._writer.input_drained()
+
+    def _block(self) -> None:
+        if self._backstop is None:
+            self._pause_intake()
+            self._blocked_since = time.monotonic()
+            self._backstop = self._loop.call_later(self._backstop_seconds, self._look_for_room)
+
+    def _look_for_room(self) -> None:
+        self._count_blocked_time()
+        self._backstop = self._loop.call_later(self._backstop_seconds, self._look_for_room)
+        if self._writer.core.has_room:
+            self._unblock()
+
+    def _unblock(self) -> None:
+        if self._backstop is not None:
+            self._backstop.cancel()
+            self._backstop = None
+            self._count_blocked_time()
+            self._resume_intake()
+
+    def _count_blocked_time(self) -> None:
+        since, self._blocked_since = self._blocked_since, time.monotonic()
+        self._counters["timeSpentThrottling"] += 1000 * (self._blocked_since - since)

@@ -1,0 +1,80 @@
+"""gRPC channels to a frontier, in plain text or with TLS."""
+
+from pathlib import Path
+
+import grpc
+
+from frontierbolt.settings import invalid
+from frontierbolt.settings.frontier import FrontierSettings
+
+# There are no keepalive pings: the reference server drops an idle client that sends them.
+_OPTIONS = (
+    ("grpc.enable_http_proxy", 0),  # http_proxy is meant for the pages
+    ("grpc.enable_retries", 0),  # it would copy each message; Storm does the retrying
+    ("grpc.max_receive_message_length", -1),  # an item near 4 MiB comes back a little larger
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1000),  # the default grows to two minutes
+    ("grpc.dns_min_time_between_resolutions_ms", 1000),
+    ("grpc.use_local_subchannel_pool", 1),  # a new channel is really a new connection
+)
+
+
+def open_channel(settings: FrontierSettings, address: str) -> grpc.Channel:
+    if (credentials := tls_credentials(settings)) is not None:
+        return grpc.secure_channel(_target(address), credentials, _OPTIONS)
+    return grpc.insecure_channel(_target(address), _OPTIONS)
+
+
+def open_async_channel(settings: FrontierSettings, address: str) -> grpc.aio.Channel:
+    if (credentials := tls_credentials(settings)) is not None:
+        return grpc.aio.secure_channel(_target(address), credentials, _OPTIONS)
+    return grpc.aio.insecure_channel(_target(address), _OPTIONS)
+
+
+def tls_credentials(settings: FrontierSettings) -> grpc.ChannelCredentials | None:
+    """None for plain text. The files are checked here: gRPC would only fail to connect."""
+    if not settings.tls:
+        return None
+    return grpc.ssl_channel_credentials(
+        _certificates("urlfrontier.tls.trust.cert.collection", settings.tls_trusted_file),
+        _private_key(settings),
+        _certificates("urlfrontier.tls.client.cert.chain", settings.tls_chain_file),
+    )
+
+
+def _target(address: str) -> str:
+    return f"dns:///{address}"  # or a host named `unix` or `dns` would be taken for a scheme
+
+
+def _read(key: str, path: str) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise invalid(key, path, f"a readable PEM file ({error.strerror})") from None
+
+
+def _certificates(key: str, path: str | None) -> bytes | None:
+    if not path:
+        return None
+    if b"-----BEGIN CERTIFICATE-----" not in (pem := _read(key, path)):
+        raise invalid(key, path, "a PEM file that holds a certificate")
+    return pem
+
+
+def _private_key(settings: FrontierSettings) -> bytes | None:
+    """The client's key, decrypted: gRPC takes no password."""
+    key, path = "urlfrontier.tls.client.private.key", settings.tls_key_file
+    if not path:
+        return None
+    from cryptography.hazmat.primitives import serialization  # only mutual TLS needs it
+
+    pem = _read(key, path)
+    password = (settings.tls_key_password or "").encode() if b"ENCRYPTED" in pem else None
+    try:
+        private_key = serialization.load_pem_private_key(pem, password)
+    except (TypeError, ValueError):
+        remedy = f"a PEM private key, with the right {key}.password if it is encrypted"
+        raise invalid(key, path, remedy) from None
+    return private_key.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )

@@ -1,0 +1,5 @@
+"""The spout."""
+
+from frontierbolt.spouts._frontier import FrontierSpout
+
+__all__ = ["FrontierSpout"]

@@ -1,0 +1,87 @@
+"""A streamparse spout that stays in step with Storm, and is cheap when it has nothing to emit."""
+
+import asyncio
+import time
+from typing import Any
+
+from pystorm.exceptions import StormWentAwayError
+from streamparse import Spout
+
+from frontierbolt.storm.component import LoopComponent
+from frontierbolt.storm.pipe import SYNC
+
+_SHORTEST_HOLD_SECONDS = 0.002
+_LONGEST_HOLD_SECONDS = 0.1
+
+
+class LoopSpout(LoopComponent, Spout):
+    """Storm sends a command, and reads until one `sync`. In between, nothing may be written.
+
+    It would send an idle spout `next` a thousand times a second, so the answer to a fruitless one
+    is held back until `_wake`. Acks wait behind it, so the hold is short just after any activity.
+    """
+
+    def __init__(self, serializer: str = "json") -> None:
+        super().__init__(serializer)
+        self._emitted = False
+        self._active_at = time.monotonic()
+        self._hold: asyncio.TimerHandle | None = None
+
+    def emit(self, *args: Any, **kwargs: Any) -> Any:
+        self._emitted = True
+        return super().emit(*args, **kwargs)
+
+    def _wake(self) -> None:
+        """There may be something to emit now."""
+        if self._hold is not None:
+            self._hold.cancel()
+            self._hold = self._loop.call_later(0, self._end_hold)
+
+    def _handle_input(self) -> None:
+        while self._pipe.inbox and self._hold is None:
+            message = self._pipe.inbox.popleft()
+            if type(message) is not dict:
+                continue  # task IDs that nobody waited for
+            self._emitted = False
+            self._obey(message)
+            if message["command"] == "next" and not self._emitted:
+                idle = time.monotonic() - self._active_at
+                hold = min(max(idle / 2, _SHORTEST_HOLD_SECONDS), _LONGEST_HOLD_SECONDS)
+                self._hold = self._loop.call_later(hold, self._end_hold)
+            else:
+                self._active_at = time.monotonic()
+                self._sync()
+
+    def _end_hold(self) -> None:
+        self._hold = None
+        self._obey({"command": "next"})
+        if self._emitted:
+            self._active_at = time.monotonic()
+        self._sync()
+        self._handle_input()
+
+    def _obey(self, message: dict[str, Any]) -> None:
+        try:
+            match message["command"]:
+                case "next":
+                    self.next_tuple()
+                case "ack":
+                    self.ack(message["id"])
+                case "fail":
+                    self.fail(message["id"])
+                case "activate":
+                    self.activate()
+                case "deactivate":
+                    self.deactivate()
+        except StormWentAwayError:
+            raise
+        except Exception:
+            self._report_exception(f"handling {message!r:.200}")
+
+    def _sync(self) -> None:
+        self._queue_logs()
+        self._pipe.queue(SYNC)
+        self._pipe.flush()
+
+    def _flush_soon(self) -> None:
+        """Everything leaves with the next `sync`."""
