@@ -8,9 +8,11 @@ from typing import Any, TypeAlias, TypeVar
 
 import grpc
 
+from frontierbolt.embedded.leasing import Demand
 from frontierbolt.embedded.names import derive_key
 from frontierbolt.embedded.queues import Crawl, Queue
-from frontierbolt.embedded.store import Outcome, Record, Store, Write
+from frontierbolt.embedded.records import Record
+from frontierbolt.embedded.store import Outcome, Store, Write
 from frontierbolt.embedded.worker import StoreWorker
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.frontier.stubs import urlfrontier_pb2 as pb
@@ -109,17 +111,13 @@ class FrontierService:
         crawl_id = request.crawlID if request.HasField("crawlID") else None
         if request.key and crawl_id is None:
             return
-        records = await self._run(
-            context,
-            lambda store: store.lease(
-                crawl_id,
-                request.key,
-                per_queue=request.max_urls_per_queue,
-                max_queues=request.max_queues,
-                seconds=request.delay_requestable or _DEFAULT_LEASE_SECONDS,
-            ),
+        demand = Demand(
+            seconds=request.delay_requestable or _DEFAULT_LEASE_SECONDS,
+            key=request.key,
+            per_queue=request.max_urls_per_queue,
+            max_queues=request.max_queues,
         )
-        for record in records:
+        for record in await self._run(context, lambda store: store.lease(crawl_id, demand)):
             await context.write(record.info())
 
     # Looking
@@ -215,7 +213,7 @@ class FrontierService:
         fold = str.lower if request.ignoreCase else str
         wanted = fold(request.filter)
         records = await self._run(
-            context, lambda store: store.records(*_select(store, request.crawlID, request.key))
+            context, lambda store: store.scan(*_select(store, request.crawlID, request.key))
         )
         while some := await self._run(
             context, lambda _: list(itertools.islice(records, _RECORDS_PER_TURN))

@@ -6,39 +6,24 @@ queues in memory only once that has committed, so a failed write leaves no trace
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from math import inf
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
-from frontierbolt.embedded import database
+from frontierbolt.embedded import database, leasing, records
 from frontierbolt.embedded.names import crawl_name, derive_key, is_usable_key
 from frontierbolt.embedded.queues import Crawl, Queue
+from frontierbolt.embedded.records import Record
 from frontierbolt.frontier.stubs import urlfrontier_pb2 as pb
 
 # A URL and its next date: None if it is only discovered, 0 if it is completed.
 Write = tuple[pb.URLInfo, int | None]
 Outcome: TypeAlias = "pb.AckMessage.Status.ValueType"
 
-MAX_LEASED_AT_ONCE = 100_000  # bounds the memory of a GetURLs that asks for everything
 _MAX_DATE = 2**63 - 1  # the wire's integers are unsigned, SQLite's are not
-_ROWS_PER_READ = 500
 _INSERT = "INSERT OR IGNORE INTO urls (queue, url, due, created, metadata) VALUES (?, ?, ?, ?, ?)"
-
-
-class Record(NamedTuple):
-    crawl_id: str
-    key: str
-    url: str
-    due: int
-    created: int
-    metadata: bytes
-
-    def info(self) -> pb.URLInfo:
-        info = pb.URLInfo(url=self.url, key=self.key, crawlID=self.crawl_id)
-        info.MergeFromString(self.metadata)
-        return info
 
 
 @dataclass(slots=True)
@@ -168,51 +153,15 @@ class Store:
 
     # Leasing
 
-    def lease(
-        self, crawl_id: str | None, key: str, *, per_queue: int, max_queues: int, seconds: float
-    ) -> list[Record]:
-        """Lease what is due, longest-waiting queue first. None, "" and 0 restrict nothing."""
+    def lease(self, crawl_id: str | None, demand: leasing.Demand) -> list[Record]:
+        """Lease what is due in one crawl or, given None, in all."""
         now = self.clock()
         crawls = list(self.crawls.values()) if crawl_id is None else [self.crawl(crawl_id)]
         if not (self.active and crawls):
             return []
         for crawl in crawls:
             crawl.expire_leases(now)
-
-        records: list[Record] = []
-        served = 0
-        visited = []  # rescheduled only at the end, so that none has two turns in one pass
-        try:
-            for crawl, queue in _ready_queues(crawls, key, now):
-                visited.append((crawl, queue))
-                if 0 < per_queue <= len(queue.leases):
-                    continue
-                room = MAX_LEASED_AT_ONCE - len(records)
-                if rows := self._due_rows(queue, now, min(per_queue or room, room)):
-                    crawl.lease(queue, rows, now, now + seconds)
-                    records += (self._record(crawl, queue, row) for row in rows)
-                    served += 1
-                    if served == max_queues or len(records) == MAX_LEASED_AT_ONCE:
-                        break
-        finally:
-            for crawl, queue in visited:
-                crawl.reschedule(queue)
-        return records
-
-    def _due_rows(self, queue: Queue, now: float, limit: int) -> list[int]:
-        """The next rows to lease. Notes when the one after them is due."""
-        rows: list[int] = []
-        query = "SELECT id, due FROM urls WHERE queue = ? AND due > 0 ORDER BY due, id"
-        with closing(self._db.execute(query, (queue.id,))) as scheduled:
-            for row, due in scheduled:
-                if row in queue.leases:
-                    continue
-                if due > now or len(rows) == limit:
-                    queue.next_due = due
-                    return rows
-                rows.append(row)
-        queue.next_due = inf
-        return rows
+        return leasing.lease(self._db, crawls, demand, now)
 
     def clear_leases(self) -> None:
         for crawl in self.crawls.values():
@@ -220,29 +169,11 @@ class Store:
 
     # Reading
 
-    def _record(self, crawl: Crawl, queue: Queue, row: int) -> Record:
-        query = "SELECT url, due, created, metadata FROM urls WHERE id = ?"
-        return Record(crawl.id, queue.key, *self._db.execute(query, (row,)).fetchone())
-
     def find(self, crawl: Crawl, queue: Queue, url: str) -> Record | None:
-        query = "SELECT id FROM urls WHERE queue = ? AND url = ?"
-        found = self._db.execute(query, (queue.id, url)).fetchone()
-        return self._record(crawl, queue, found[0]) if found else None
+        return records.by_url(self._db, crawl, queue, url)
 
-    def records(self, crawl: Crawl, queues: list[Queue]) -> Iterator[Record]:
-        """The queues' records by URL. Other calls may come between any two of them."""
-        query = (
-            "SELECT url, due, created, metadata FROM urls WHERE queue = ? AND url >= ?"
-            " ORDER BY url LIMIT ?"
-        )
-        for queue in queues:
-            start = ""
-            while True:
-                rows = self._db.execute(query, (queue.id, start, _ROWS_PER_READ + 1)).fetchall()
-                yield from (Record(crawl.id, queue.key, *row) for row in rows[:_ROWS_PER_READ])
-                if len(rows) <= _ROWS_PER_READ:
-                    break
-                start = rows[-1][0]
+    def scan(self, crawl: Crawl, queues: list[Queue]) -> Iterator[Record]:
+        return records.scan(self._db, crawl, queues)
 
     # Steering
 
@@ -309,13 +240,3 @@ def _uncount(change: _Change, row: int, due: int) -> None:
         change.completed -= 1
     if row in change.queue.leases:
         change.released.append(row)
-
-
-def _ready_queues(crawls: list[Crawl], key: str, now: float) -> Iterator[tuple[Crawl, Queue]]:
-    if key:
-        for crawl in crawls:
-            if (queue := crawl.queues.get(key)) and crawl.ready_at(queue) <= now:
-                yield crawl, queue
-    else:
-        while (crawl := min(crawls, key=Crawl.next_turn_at)).next_turn_at() <= now:
-            yield crawl, crawl.take_turn()

@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+# A commit costs as much CPU as several messages do, so under load they are spaced this far apart.
+_SECONDS_BETWEEN_COMMITS = 0.005
 _SECONDS_BETWEEN_COMPLAINTS = 30.0
 
 
@@ -77,12 +79,15 @@ class StoreWorker:
 
     async def _commit_waiting(self) -> None:
         while self._waiting:
+            began = self._loop.time()
             group, self._waiting = self._waiting, []
             outcomes = iter(await self._commit([write for part, _ in group for write in part]))
             for part, future in group:
                 share = list(itertools.islice(outcomes, len(part)))
                 if not future.cancelled():  # as it is when its client has gone
                     future.set_result(share)
+            if len(group) > 1 or self._waiting:  # a client that awaits each ack is never held up
+                await asyncio.sleep(began + _SECONDS_BETWEEN_COMMITS - self._loop.time())
         self._committer = None
 
     async def _commit(self, writes: list[Write]) -> list[Outcome]:
