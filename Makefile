@@ -1,0 +1,49 @@
+# Every target makes the virtual environment first, if it is missing or out of date.
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo test test-slow test-cluster test-install chaos bench lint format generated
+
+demo: $(READY)
+	$(BIN)/frontierbolt crawl --demo
+
+test: $(READY)
+	$(BIN)/pytest -n 2 -m "not slow and not cluster and not install" $(ARGS)
+
+test-slow: $(READY)
+	$(BIN)/pytest -m slow $(ARGS)
+
+test-cluster: $(READY)
+	$(BIN)/python tests/cluster/isolated.py $(ARGS)
+
+test-install: $(READY)
+	$(BIN)/pytest -m install $(ARGS)
+
+chaos: $(READY)
+	$(BIN)/python tests/chaos/run.py $(ARGS)
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python scripts/stubs.py --check
+	$(BIN)/python scripts/settings_reference.py --check
+
+format: $(READY)
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+generated: $(READY)
+	$(BIN)/python scripts/stubs.py
+	$(BIN)/python scripts/settings_reference.py
+
+$(READY): pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: try make PYTHON=python3.11")'
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
