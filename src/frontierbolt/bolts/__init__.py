@@ -5,16 +5,18 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from frontierbolt.bolts._fetcher import FetcherBolt
-    from frontierbolt.bolts._parser import ParserBolt
+    from frontierbolt.bolts._parser import Page, ParserBolt, Sink
     from frontierbolt.bolts._regulator import QueueRegulatorBolt
     from frontierbolt.bolts._updater import StatusUpdaterBolt
 
-__all__ = ["FetcherBolt", "ParserBolt", "QueueRegulatorBolt", "StatusUpdaterBolt"]
+__all__ = ["FetcherBolt", "Page", "ParserBolt", "QueueRegulatorBolt", "Sink", "StatusUpdaterBolt"]
 
 _MODULES = {
     "FetcherBolt": "_fetcher",
+    "Page": "_parser",
     "ParserBolt": "_parser",
     "QueueRegulatorBolt": "_regulator",
+    "Sink": "_parser",
     "StatusUpdaterBolt": "_updater",
 }
 
