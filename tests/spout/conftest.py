@@ -1,0 +1,19 @@
+import contextlib
+
+import pytest
+
+from frontierbolt.testing import ScriptedFrontier
+from support.components import Spout
+
+
+@pytest.fixture
+def scripted():
+    with ScriptedFrontier() as frontier:
+        yield frontier
+
+
+@pytest.fixture
+def start(scripted):
+    """Start a spout on the `scripted` frontier."""
+    with contextlib.ExitStack() as running:
+        yield lambda *args, **options: running.enter_context(Spout(scripted, *args, **options))

@@ -1,0 +1,62 @@
+"""Subclasses as users write them, mistakes included. The URL says which mistake to make."""
+
+import os
+import subprocess
+import time
+from datetime import UTC, datetime
+
+from frontierbolt.bolts import StatusUpdaterBolt
+from frontierbolt.spouts import FrontierSpout
+
+NEW_YEAR = datetime(2040, 1, 1, tzinfo=UTC)
+
+
+def misbehave(url, place):
+    if f"/noise-in-{place}" in url:
+        print("printed\nend")
+        os.write(1, b"written to descriptor 1 \xff\nend\n")
+        subprocess.run(["echo", "from a child process"], check=True)
+    if f"/flood-in-{place}" in url:
+        print("x" * 1_000_000)
+    if f"/raise-in-{place}" in url:
+        raise KeyError(f"a bug in {place}")
+    if f"/sleep-in-{place}" in url:
+        time.sleep(3)
+
+
+class CustomUpdater(StatusUpdaterBolt):
+    def initialize(self, conf, context):
+        super().initialize(conf, context)
+        print("starting")
+        self.section_prefix = conf["my.prefix"]
+
+    def process(self, tup):
+        misbehave(tup.values.url, "process")
+        super().process(tup)
+        misbehave(tup.values.url, "the-end")
+        if "/settle-again" in tup.values.url:
+            self.fail(tup)
+            self.fail(tup)
+
+    def queue_key(self, url, metadata):
+        misbehave(url, "queue_key")
+        if "/news/" in url:
+            return f"{self.section_prefix}_news"
+        return 42 if "/wrong-key" in url else super().queue_key(url, metadata)
+
+    def next_fetch(self, url, status, metadata):
+        misbehave(url, "next_fetch")
+        if "/news/" in url:
+            metadata["isFeed"] = ["true"]
+            return NEW_YEAR if status == "FETCHED" else None
+        return "tomorrow" if "/wrong-date" in url else super().next_fetch(url, status, metadata)
+
+
+class CustomSpout(FrontierSpout):
+    raised = False
+
+    def emit(self, tup, **options):
+        if not self.raised:
+            self.raised = "/raise" in tup[0]
+            misbehave(tup[0], "emit")
+        super().emit(tup, **options)

@@ -1,0 +1,83 @@
+"""A user's code runs inside the bolt. Whatever it does affects one tuple at most."""
+
+import time
+
+import pytest
+
+from frontierbolt.testing import ScriptedFrontier
+from support.components import SUBPROCESS_TIMEOUT, Updater
+from support.customised import NEW_YEAR, CustomUpdater
+
+
+@pytest.fixture(scope="module")
+def custom():
+    config = {"my.prefix": "my", SUBPROCESS_TIMEOUT: 2}
+    with ScriptedFrontier() as frontier, Updater(frontier, config, CustomUpdater) as updater:
+        yield updater
+
+
+def between_neighbours(bolt, site, send):
+    """The outcome of one tuple, given that those around it are stored."""
+    before, after = f"http://{site}/before", f"http://{site}/after"
+    first, sent, last = bolt.discovered(before), send(), bolt.fetched(after)
+    assert bolt.outcomes([first, last]) == ["ack"] * 2
+    assert {before, after} <= bolt.frontier.stored.keys()
+    return bolt.outcome(sent)
+
+
+def test_hooks_choose_the_queue_and_the_date(custom, site):
+    page, link, moved, other = (f"http://{site}/{p}" for p in ("news/", "news/1", "news/2", "x"))
+    sent = [custom.page(page, [link]), custom.status(moved, "REDIRECTION"), custom.fetched(other)]
+    assert custom.outcomes(sent) == ["ack"] * 3
+    stored = custom.frontier.stored
+    assert [(stored[url].key, stored[url].due) for url in (page, link, moved)] == [
+        ("my%5fnews", NEW_YEAR.timestamp()),
+        ("my%5fnews", None),
+        ("my%5fnews", 0),
+    ]
+    assert stored[page].metadata == {"isFeed": ["true"]}
+    assert stored[other].key == site
+    assert stored[other].due == pytest.approx(time.time() + 86400, abs=60)
+
+
+@pytest.mark.parametrize("fault", ["noise-in-process", "flood-in-next_fetch", "sleep-in-process"])
+def test_printing_and_dawdling_are_harmless(custom, site, fault):
+    assert (
+        between_neighbours(custom, site, lambda: custom.fetched(f"http://{site}/{fault}")) == "ack"
+    )
+
+
+def test_what_is_printed_goes_to_the_log(custom, site):
+    assert custom.outcome(custom.fetched(f"http://{site}/noise-in-process")) == "ack"
+    texts = "printed", "descriptor 1", "from a child process"
+    custom.wait(lambda: all(map(custom.logged, texts)))
+
+
+@pytest.mark.parametrize("fault", ["raise-in-process", "raise-in-the-end", "settle-again"])
+def test_a_fault_in_process_fails_that_tuple_once(custom, site, fault):
+    url = f"http://{site}/{fault}"
+    assert between_neighbours(custom, site, lambda: custom.fetched(url)) == "fail"
+
+
+@pytest.mark.parametrize(
+    "fault", ["raise-in-queue_key", "raise-in-next_fetch", "wrong-key", "wrong-date"]
+)
+def test_a_fault_in_a_hook_becomes_the_error_of_that_page(custom, site, fault):
+    page, link = f"http://{site}/{fault}", f"http://{site}/link"
+    assert between_neighbours(custom, site, lambda: custom.page(page, [link])) == "ack"
+    stored = custom.frontier.stored
+    assert (stored[page].due, stored[link].due) == (0, None)
+    assert "Error" in stored[page].metadata["error.cause"][0]
+
+
+def test_a_fault_in_a_hook_costs_a_page_only_that_link(custom, site):
+    page, good, bad = (f"http://{site}/{path}" for path in ("", "good", "raise-in-queue_key"))
+    assert custom.outcome(custom.page(page, [bad, good])) == "ack"
+    assert [url in custom.frontier.stored for url in (page, good, bad)] == [True, True, False]
+    assert custom.frontier.stored[page].due > 0
+
+
+def test_an_exception_is_reported_with_its_traceback(start):
+    bolt = start({"my.prefix": "my"}, CustomUpdater)
+    assert bolt.outcome(bolt.fetched("http://a.test/raise-in-process")) == "fail"
+    assert bolt.logged("customised.py", "a bug in process")
