@@ -5,17 +5,16 @@ metadata) is encoded once by protobuf, and each link costs only its URL in front
 gives every message's exact size before it is sent.
 """
 
-import re
 from collections.abc import Iterable
 
 from frontierbolt.errors import UnstorableError
 from frontierbolt.frontier.stubs import urlfrontier_pb2 as pb
 from frontierbolt.status.metadata import Metadata
+from frontierbolt.text import well_formed
 from frontierbolt.writer.model import MAX_ITEM_BYTES, Item
 
 MAX_KEY_UNITS = 255  # of UTF-16. The frontier answers SKIPPED to a longer key, and stores nothing
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _INFO_URL = b"\x0a"  # URLInfo.url, and also the `info` of both kinds of item
 _DISCOVERED = b"\x0a"  # URLItem.discovered
 _KNOWN = b"\x12"  # URLItem.known
@@ -39,7 +38,10 @@ class ItemTemplate:
             _fill(info, metadata)
         except (UnicodeError, SystemError):
             info.ClearField("metadata")
-            _fill(info, {_mend(k): [*map(_mend, values)] for k, values in metadata.items()})
+            _fill(
+                info,
+                {well_formed(k): [*map(well_formed, values)] for k, values in metadata.items()},
+            )
         self._crawl_id = crawl_id
         self._rest = info.SerializeToString()
 
@@ -79,10 +81,6 @@ def encode_single(message_id: str, item: Item) -> bytes:
 def _fill(info: pb.URLInfo, metadata: Metadata) -> None:
     for name, values in metadata.items():
         info.metadata[name].values.extend(values)
-
-
-def _mend(text: str) -> str:
-    return _SURROGATE.sub("\ufffd", text)
 
 
 def _utf16_units(text: str) -> int:

@@ -6,7 +6,6 @@ else that the updater does for a tuple.
 
 import json
 import os
-import re
 import select
 import sys
 import threading
@@ -16,9 +15,10 @@ from typing import Any
 import msgspec
 from pystorm.exceptions import StormWentAwayError
 
+from frontierbolt.text import well_formed
+
 _END = b"\nend\n"
 _CHUNK_BYTES = 256 * 1024
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder().decode
@@ -33,7 +33,7 @@ def frame(message: dict[str, Any]) -> bytes:
     except UnicodeEncodeError:
         # Java would turn a lone surrogate into "?", which changes the meaning of a URL.
         text = json.dumps(msgspec.to_builtins(message), ensure_ascii=False, allow_nan=False)
-        return _SURROGATE.sub("\ufffd", text).encode() + _END
+        return well_formed(text).encode() + _END
 
 
 def _parse(document: bytes) -> Any:
