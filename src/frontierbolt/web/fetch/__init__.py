@@ -1,0 +1,1 @@
+"""Polite, bounded HTTP. `fetcher.Fetcher` turns a URL into an outcome; the rest are its parts."""

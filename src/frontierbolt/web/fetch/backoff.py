@@ -1,0 +1,78 @@
+"""Pauses that grow while a host stays in trouble. No I/O: the time is passed in."""
+
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+
+from cachetools import Cache, LRUCache
+
+from frontierbolt.settings.regulator import RegulatorSettings
+
+MAX_HOSTS = 100_000  # remembered by any one table; the least recently seen is forgotten first
+
+
+def retry_after_seconds(header: str | None, wall_time: float) -> float | None:
+    """A Retry-After header as seconds from now. None if it is absent, garbled or already past."""
+    if not header:
+        return None
+    try:
+        seconds = float(header)
+    except ValueError:
+        try:
+            date = parsedate_to_datetime(header)
+            seconds = date.replace(tzinfo=date.tzinfo or UTC).timestamp() - wall_time
+        except (ValueError, OverflowError):
+            return None
+    return seconds if seconds > 0 else None
+
+
+@dataclass(frozen=True, slots=True)
+class Pause:
+    until: float
+    reason: str
+    step_seconds: float  # what the next pause grows from
+
+
+class Backoff:
+    def __init__(
+        self,
+        settings: RegulatorSettings,
+        first_seconds: float,
+        chance: Callable[[], float] = random.random,
+    ) -> None:
+        self._settings = settings
+        self._first_seconds = first_seconds
+        self._chance = chance
+        self._pauses: LRUCache[str, Pause] = LRUCache(MAX_HOSTS)
+
+    def strike(self, key: str, now: float, reason: str, retry_after: float | None = None) -> Pause:
+        """Pause `key`. A running pause is never cut short, and grows only if the server asks."""
+        settings, last = self._settings, self._pauses.get(key)
+        if last is not None and now < last.until:
+            # Requests that were in flight together are one offence, not several.
+            step, until = last.step_seconds, last.until
+        else:
+            step = self._first_seconds
+            if last is not None and now <= last.until + settings.decay_seconds:
+                step = min(last.step_seconds * settings.factor, settings.max_seconds)
+            jittered = min(step * (1 + settings.jitter * self._chance()), settings.max_seconds)
+            until = now + (jittered if retry_after is None else 0)
+        if retry_after is not None:
+            until = max(until, now + min(retry_after, settings.retry_after_cap_seconds))
+        pause = self._pauses[key] = Pause(until, reason, step)
+        return pause
+
+    def forgive(self, key: str, now: float) -> None:
+        """`key` has answered well. A running pause stands; after it, the record is clean."""
+        if key in self._pauses and self.running(key, now) is None:
+            del self._pauses[key]
+
+    def running(self, key: str, now: float) -> Pause | None:
+        pause = self._pauses.get(key)
+        return pause if pause is not None and now < pause.until else None
+
+    def count_running(self, now: float) -> int:
+        # Not through the LRU's own look-up, which is slow and would count as a use.
+        return sum(now < Cache.__getitem__(self._pauses, key).until for key in self._pauses)
