@@ -38,7 +38,7 @@ class ParserBolt(LoopBolt):
     the sinks all run on one thread beside the bolt's own, so they may block.
     """
 
-    outputs = ["url", "metadata", "status", "outlinks"]  # noqa: RUF012 - streamparse wants a list
+    outputs: Any = ("url", "metadata", "status", "outlinks")
     _role = "parser"
     _sinks: tuple[Sink, ...] = ()
 
@@ -51,18 +51,17 @@ class ParserBolt(LoopBolt):
         return {}
 
     def open_sinks(self) -> list[Sink]:
-        """Where pages go. Called once, at the start, on the thread that will use the sinks."""
+        """Where pages go. Called once, after `initialize`, on the thread that will use them."""
         return open_folder(self._settings, str(self.task_id))
 
-    def initialize(self, storm_conf: dict[str, Any], context: dict[str, Any]) -> None:
-        self._settings = ParserSettings.read(storm_conf)
-        self._reader = PageReader(storm_conf, self.follow, self.extract)
+    def _open(self, conf: dict[str, Any]) -> None:
+        self._settings = ParserSettings.read(conf)
+        self._reader = PageReader(conf, self.follow, self.extract)
         self._waiting: deque[Tuple] = deque()  # the loop appends, and the worker pops
         self._waiting_bytes = 0
         self._current_url = ""
         self._arrived = asyncio.Event()
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="parser")
-        self._sinks = tuple(self._worker.submit(self.open_sinks).result())
         self._metrics.gauge("waiting", lambda: len(self._waiting))
         self._spawn(self._work())
 
@@ -88,8 +87,10 @@ class ParserBolt(LoopBolt):
         return len(self._waiting) >= _MAX_WAITING_TUPLES or self._waiting_bytes > _MAX_WAITING_BYTES
 
     async def _work(self) -> None:
+        self._sinks = tuple(await self._loop.run_in_executor(self._worker, self.open_sinks))
         patience = max(2 * self._storm.tuple_timeout_seconds, _MIN_PATIENCE_SECONDS)
-        while await self._arrived.wait():
+        while True:
+            await self._arrived.wait()
             self._arrived.clear()
             while self._waiting:
                 work = self._loop.run_in_executor(self._worker, self._store_group)

@@ -10,18 +10,24 @@ from urllib.parse import quote
 
 from ada_url import join_url
 
+from frontierbolt.text import well_formed
+
+# Servers refuse far less. The time to encode a host name grows with the square of its length.
+MAX_URL_LENGTH = 16_384
+
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
 # An escape, or a character that browsers leave bare and RFC 3986 forbids in a path or query.
 _RESPELT = re.compile(r"%[0-9A-Fa-f]{2}|[%\[\\\]^`{|}]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _SCHEME = re.compile(r"[\x00-\x20]*([A-Za-z][A-Za-z0-9+.-]*):")
 
 
 def normalise(url: str, base: str | None = None) -> str | None:
-    """Resolve `url` against `base`. None if that gives no http or https URL.
+    """Resolve `url` against `base`. None if that gives no http or https URL of a usable length.
 
     Normalising the result changes nothing.
     """
+    if len(url.partition("#")[0]) > MAX_URL_LENGTH:
+        return None
     try:
         resolved = join_url(well_formed(base) if base else "about:blank", well_formed(url))
     except ValueError:
@@ -37,7 +43,8 @@ def normalise(url: str, base: str | None = None) -> str | None:
         host = host.rstrip(".")
         return normalise(f"{scheme}://{host}{colon}{port}/{target}") if host else None
     path, _, query = _RESPELT.sub(_respell, target).partition("?")
-    return f"{scheme}://{authority}/{path}?{query}" if query else f"{scheme}://{authority}/{path}"
+    normal = f"{scheme}://{authority}/{path}{'?' if query else ''}{query}"
+    return normal if len(normal) <= MAX_URL_LENGTH else None
 
 
 def host_of(url: str) -> str:
@@ -50,11 +57,6 @@ def has_other_scheme(url: str) -> bool:
     """Whether this is a `mailto:`, `javascript:` or similar link, rather than a web address."""
     match = _SCHEME.match(url)
     return match is not None and match[1].lower() not in ("http", "https")
-
-
-def well_formed(text: str) -> str:
-    """`text` with each lone surrogate, which UTF-8 cannot carry, replaced by U+FFFD."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def _respell(match: re.Match[str]) -> str:

@@ -21,7 +21,6 @@ from frontierbolt.web.urls import normalise
 
 TRIMMED = "protocol.http.trimmed"
 
-_MAX_BASE_LENGTH = 8192  # every link is resolved against it
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _UNKNOWN_TYPES = (None, "unknown/unknown", "application/unknown", "*/*")
 _STARTS_LIKE_HTML = re.compile(
@@ -76,8 +75,6 @@ class ContentReader:
             document.add_refresh(instruction)
 
         base = (document.base and normalise(document.base, url)) or url
-        if len(base) > _MAX_BASE_LENGTH:
-            raise PageError(f"the base URL is longer than {_MAX_BASE_LENGTH} characters")
         resolve = Resolver(base, codec)
         if document.redirect is not None:
             if (target := resolve(document.redirect)) is None:

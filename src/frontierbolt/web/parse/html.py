@@ -17,7 +17,7 @@ _BLOCKS = frozenset({
 _UNSEEN = frozenset({"script", "style", "title", "iframe", "noembed", "noframes"})
 _LINK_ATTRIBUTES = {"a": "href", "area": "href", "frame": "src", "iframe": "src"}
 _NOTABLE = _BLOCKS | _UNSEEN | _LINK_ATTRIBUTES.keys() | {"base", "meta"}
-_REFRESH = re.compile(r"\s*([\d.]+)(?:\s*[;,]\s*|\s+)(?:url\s*=\s*)?(.+)", re.I | re.DOTALL)
+_REFRESH = re.compile(r"\s*([\d.]++)(?>\s*+[;,]\s*|\s+)(?:url\s*=\s*)?+(.+)", re.I | re.DOTALL)
 
 
 @dataclass
@@ -59,8 +59,8 @@ def read_document(markup: str) -> Document:
     for node in [node for node in tree.root.traverse() if node.tag in _NOTABLE]:
         tag = node.tag
         if tag in _BLOCKS:  # their words must stay apart; those of <b>in</b>line tags must not
-            node.insert_before(" ")
-            node.insert_after(" ")
+            node.insert_before(b" ")
+            node.insert_after(b" ")
             continue
         if tag in _LINK_ATTRIBUTES:
             _read_link(node.attributes, _LINK_ATTRIBUTES[tag], document)

@@ -6,19 +6,24 @@ every later paragraph. One pass over the tags estimates all three before the par
 """
 
 import re
-from collections import Counter
+from collections import defaultdict
 
 from frontierbolt.web.parse.errors import PageError
 
 MAX_ATTRIBUTES = 2000
-MAX_UNCLOSED_FORMATTING = 250
-# Markup this short, with fewer start tags than the cap, parses in about a second at worst.
+
+# Markup this short, with fewer start tags than the cap, parses in a second or two at worst.
 _SMALL_CHARACTERS = 100_000
+# A step is one look at an open element. The budget is about two seconds, or a million copies.
+_MAX_STEPS = 500_000_000
+_STEPS_PER_COPY = 500
+_ORDINARY_FORMATTING = 8
 
 _TOKEN = re.compile(
     r"""<(?:
-        !--.*?(?:-->|\Z)
+        !--(?:-?>|.*?(?:-->|\Z))
       | (script|style|textarea|title|xmp)[\s>].*?(?:</\1|\Z)
+      | (\w++)(?:\ \w++="[^"]*+"){0,9}+>[^<]*+</\2>  # a plain leaf, as most elements are
       | (/?)([a-z][^\s/>]*+)((?:[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+')?)*+)
     )""",
     re.IGNORECASE | re.DOTALL | re.VERBOSE | re.ASCII,
@@ -30,19 +35,26 @@ def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-# Void elements, and those that the next of their kind closes.
 _NEVER_NESTED = _names(
-    "a area base body br col colgroup embed frame head hr html img input link meta nobr option p "
+    "a area base body br col colgroup embed frame head hr html img input link meta nobr option "
     "param source tbody tfoot thead track wbr"
 )
-_CLOSED_BY_SIBLING = _names("dd dt li td th tr")
 _FORMATTING = _names("b big code em font i s small strike strong tt u")
-# The end tag of one of these also closes whatever was left open inside it.
-_CONTAINERS = _CLOSED_BY_SIBLING | _names(
-    "article aside blockquote button center details div dl fieldset figure footer h1 h2 h3 h4 h5 "
-    "h6 header main math nav object ol pre section select svg table template ul"
-)
 _CELLS = _names("td th tr table")
+# The end tag of one of these also closes whatever was left open inside it.
+_CONTAINERS = _CELLS | _names(
+    "article aside blockquote button center dd details div dl dt fieldset figure footer h1 h2 h3 "
+    "h4 h5 h6 header li main math nav object ol p pre section select svg table template ul"
+)
+# A start tag: the open elements that it closes, and those that shield them from it.
+_CLOSES = {
+    "li": (("li",), ("ul", "ol", "dd", "dt", "table")),
+    "dd": (("dd", "dt"), ("dl", "li", "table")),
+    "dt": (("dd", "dt"), ("dl", "li", "table")),
+    "td": (("td", "th"), ("table",)),
+    "th": (("td", "th"), ("table",)),
+    "tr": (("tr",), ("table",)),
+}
 
 
 def check_nesting(markup: str, max_depth: int) -> None:
@@ -50,23 +62,27 @@ def check_nesting(markup: str, max_depth: int) -> None:
     if len(markup) < _SMALL_CHARACTERS and markup.count("<") - markup.count("</") <= max_depth:
         return
     elements = _OpenElements()
+    steps = steps_per_tag = 0
     for token in _TOKEN.finditer(markup):
-        _, closing, name, attributes = token.groups()
-        if name is None:
+        steps += steps_per_tag
+        if steps > _MAX_STEPS:
+            raise PageError("too many elements are left open to parse the page in time")
+        if token.lastindex != 5:
             continue
+        closing, name, attributes = token.group(3, 4, 5)
         if len(attributes) > MAX_ATTRIBUTES < len(_ATTRIBUTE.findall(attributes)):
             raise PageError(f"a tag has more than {MAX_ATTRIBUTES} attributes")
-        name = name.lower()
-        if name in _NEVER_NESTED:
+        if (name := name.lower()) in _NEVER_NESTED:
             continue
         if closing:
             elements.close(name)
-            continue
-        elements.open(name, attributes)
-        if len(elements.stack) > max_depth:
+        else:
+            elements.open(name, attributes)
+        steps_per_tag = len(elements.stack)
+        if steps_per_tag > max_depth:
             raise PageError(f"elements are nested more than {max_depth} deep")
-        if len(elements.formatting) > MAX_UNCLOSED_FORMATTING:
-            raise PageError(f"more than {MAX_UNCLOSED_FORMATTING} formatting elements are unclosed")
+        if len(elements.formatting) > _ORDINARY_FORMATTING:
+            steps_per_tag += _STEPS_PER_COPY * (len(elements.formatting) - _ORDINARY_FORMATTING)
 
 
 class _OpenElements:
@@ -74,47 +90,46 @@ class _OpenElements:
 
     def __init__(self) -> None:
         self.stack: list[str] = []
-        # Distinct formatting tags, oldest first. Only their end tag or their cell's ends them.
+        # Distinct formatting tags, and their depth. Only their end tag or their cell's ends them.
         self.formatting: dict[tuple[str, str], int] = {}
-        self._counts: Counter[str] = Counter()
+        self._depths: defaultdict[str, list[int]] = defaultdict(list)
+        self._container_depths = [-1]
 
     def open(self, name: str, attributes: str) -> None:
-        if name in _FORMATTING:
+        if attributes.endswith("/") and (
+            name in ("svg", "math") or self._innermost(("svg", "math")) >= 0
+        ):
+            return
+        if name in _CONTAINERS:
+            if (depth := self._container_depths[-1]) >= 0 and self.stack[depth] == "p":
+                self._close_from(depth)
+            if name in _CLOSES:
+                siblings, shields = _CLOSES[name]
+                if (depth := self._innermost(siblings)) > self._innermost(shields):
+                    self._close_from(depth)
+            self._container_depths.append(len(self.stack))
+        elif name in _FORMATTING:
             self.formatting.setdefault((name, attributes), len(self.stack))
-            return
-        if name in _CLOSED_BY_SIBLING:
-            self._close_sibling(name)
-        elif attributes.endswith("/") and (self._counts["svg"] or self._counts["math"]):
-            return
+        self._depths[name].append(len(self.stack))
         self.stack.append(name)
-        self._counts[name] += 1
 
     def close(self, name: str) -> None:
         if name in _FORMATTING:
             for tag in reversed(self.formatting):
                 if tag[0] == name:
                     del self.formatting[tag]
-                    return
-        elif self._counts[name] and (name in _CONTAINERS or self.stack[-1] not in _CONTAINERS):
-            self._pop_through(name)
+                    break
+        depths = self._depths.get(name)
+        if depths and (name in _CONTAINERS or depths[-1] > self._container_depths[-1]):
+            self._close_from(depths[-1])
 
-    def _close_sibling(self, name: str) -> None:
-        if not self._counts[name]:
-            return
-        scope = ("table",) if name in _CELLS else ("ul", "ol", "dl", "li", "dd", "dt", "table")
-        for above in reversed(self.stack):
-            if above == name:
-                self._pop_through(name)
-                return
-            if above in scope and {above, name} != {"dd", "dt"}:
-                return
+    def _innermost(self, names: tuple[str, ...]) -> int:
+        return max([depths[-1] for name in names if (depths := self._depths[name])], default=-1)
 
-    def _pop_through(self, name: str) -> None:
-        while True:
-            popped = self.stack.pop()
-            self._counts[popped] -= 1
-            if popped == name:
-                break
-        if name in _CELLS and self.formatting:
-            depth = len(self.stack)
+    def _close_from(self, depth: int) -> None:
+        if self.formatting and self.stack[depth] in _CELLS:
             self.formatting = {tag: at for tag, at in self.formatting.items() if at <= depth}
+        while len(self.stack) > depth:
+            self._depths[self.stack.pop()].pop()
+        while self._container_depths[-1] >= depth:
+            self._container_depths.pop()

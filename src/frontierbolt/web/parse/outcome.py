@@ -8,6 +8,7 @@ import binascii
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from frontierbolt.errors import FrontierboltError
@@ -33,6 +34,7 @@ from frontierbolt.status.metadata import (
     values_of,
 )
 from frontierbolt.status.transfer import MetadataRules
+from frontierbolt.text import well_formed
 from frontierbolt.web.parse.content import ContentReader
 from frontierbolt.web.parse.errors import PageError
 from frontierbolt.web.parse.outlinks import HOPS, IS_SITEMAP, Outlinks, is_flagged
@@ -67,7 +69,8 @@ class Outcome:
     def condemn(self, fault: Exception) -> None:
         """Make this the page's ERROR. Of its links, only its site's sitemaps are still followed."""
         known = isinstance(fault, FrontierboltError)
-        cause = (str(fault) if known else f"{type(fault).__name__}: {fault}")[:_MAX_ERROR_LENGTH]
+        cause = str(fault) if known else f"{type(fault).__name__}: {fault}"
+        cause = well_formed(cause[:_MAX_ERROR_LENGTH])
         metadata = self.page.metadata
         # Without validators, a later visit gets the content again and not a 304.
         remove(metadata, AS_IS_DATE, REDIRECT_TO, ERROR_MESSAGE, *_VALIDATORS)
@@ -97,16 +100,18 @@ class PageReader:
 
     def read(self, url: str, content: Any, metadata: object, status: object) -> Outcome:
         """The arguments are a tuple's fields, unchecked but for `url`. `content` is base64."""
-        outcome = Outcome(Page(url, b"", {}, {}), Status.ERROR)
+        outcome = Outcome(Page(well_formed(url), b"", {}, {}), Status.ERROR)
         page = outcome.page
+        received: Metadata = {}
         try:
-            page.metadata = coerce_metadata(metadata)
+            received = _clean(metadata)
+            page.metadata = {key: values.copy() for key, values in received.items()}
             page.content = binascii.a2b_base64(content or "")
             outcome.status = coerce_status(status)
             self._judge(outcome)
-            page.metadata = coerce_metadata(page.metadata)  # a hook may have added to it
+            page.metadata = _clean(page.metadata)  # a hook may have left it in any state
         except Exception as fault:
-            page.metadata = {k: v for k, v in page.metadata.items() if _is_text_list(v)}
+            page.metadata = received
             outcome.condemn(fault)
         if (oversized := self._shed_oversized(page.metadata)) is not None:
             outcome.condemn(PageError(f"the metadata {oversized!r:.80} is too large to store"))
@@ -203,5 +208,9 @@ def _add_fields(record: dict[str, Any], fields: Mapping[str, Any]) -> None:
     record.update(fields)
 
 
-def _is_text_list(values: object) -> bool:
-    return isinstance(values, list) and all(isinstance(value, str) for value in values)
+def _clean(metadata: object) -> Metadata:
+    """Metadata that any sink can encode."""
+    checked = coerce_metadata(metadata)
+    if "".join(chain(checked, *checked.values())).isascii():
+        return checked
+    return {well_formed(key): [*map(well_formed, values)] for key, values in checked.items()}

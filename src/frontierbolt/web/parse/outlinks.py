@@ -100,7 +100,11 @@ class Outlinks:
         self.found[url] = self._decide(url, reason or self._bar_on_chain(), own)
 
     def add_unusable(self, link: str) -> None:
-        self.drops[Drop.SCHEME if has_other_scheme(link) else Drop.MALFORMED] += 1
+        if has_other_scheme(link):
+            self.drops[Drop.SCHEME] += 1
+        else:
+            overlong = len(link) > self._settings.max_url_length
+            self.drops[Drop.TOO_LONG if overlong else Drop.MALFORMED] += 1
 
     def dropped(self) -> dict[str, list[str]]:
         by_reason: dict[str, list[str]] = {}

@@ -15,6 +15,8 @@ from pathlib import Path
 
 from frontierbolt.errors import FrontierboltError
 
+NAME_GLOB = f"{'[0-9]' * 8}T*-{'[0-9]' * 5}"  # what is not ours is not ours to cut
+
 
 class DiskError(FrontierboltError):
     """Records cannot be written until the operator mends the disk or the folder."""

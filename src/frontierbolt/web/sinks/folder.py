@@ -5,7 +5,7 @@ from pathlib import Path
 
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.web.sinks import Sink, lines, warc
-from frontierbolt.web.sinks.files import mend
+from frontierbolt.web.sinks.files import NAME_GLOB, mend
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ def open_folder(settings: ParserSettings, task: str) -> list[Sink]:
 def mend_folder(folder: Path) -> None:
     """Cut off the records that killed tasks left half written. Their pages were never marked."""
     for suffix, measure in (lines.SUFFIX, lines.whole_length), (warc.SUFFIX, warc.whole_length):
-        for path in folder.glob(f"*{suffix}"):
+        for path in folder.glob(NAME_GLOB + suffix):
             try:
                 if cut := mend(path, measure):
                     logger.warning("cut a torn record of %d bytes from %s", cut, path)

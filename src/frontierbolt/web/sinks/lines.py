@@ -6,9 +6,9 @@ from pathlib import Path
 
 import msgspec
 
+from frontierbolt.text import well_formed
 from frontierbolt.web.parse.page import Page
 from frontierbolt.web.sinks.files import RotatingFiles
-from frontierbolt.web.urls import well_formed
 
 SUFFIX = ".jsonl"
 

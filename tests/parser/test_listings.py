@@ -1,0 +1,137 @@
+import gzip
+import html
+import re
+
+import pytest
+
+from support.parsing import (
+    PUBLIC_DATA,
+    SITE,
+    anchors,
+    needs_public_data,
+    read,
+    sitemap_index,
+    urlset,
+)
+
+A, B = f"{SITE}/a", f"{SITE}/b"
+SITEMAP = {"isSitemap": ["true"]}
+SEED = {"isSeed": ["true"], "depth": ["0"]}
+
+SITEMAPS = {
+    "xml": urlset(A, B).encode(),
+    "gzip": gzip.compress(urlset(A, B).encode()),
+    "text": f"\ufeff# pages\r\n{A}\r\n\r\n  {B}  ".encode(),
+    "gzipped text": gzip.compress(f"{A}\n{B}\n".encode()),
+    "utf-16": f"<?xml version='1.0' encoding='UTF-16'?>{urlset(A, B)}".encode("utf-16"),
+    "prolog": f"\n<?xml version='1.0'?><?style x?><!-- <html> -->{urlset(A, B)}".encode(),
+    "cdata": urlset(f"<![CDATA[{A}]]>", f"\n {B}\n").encode(),
+    "cut short": urlset(A, B, f"{SITE}/half-a-url").encode()[:-25],
+    "gzip cut short": gzip.compress(urlset(A, B).encode())[:-6],
+}
+FEEDS = {
+    "rss": f"""<rss><channel><title>News</title><link>{SITE}/</link>
+        <item><guid>{SITE}/id</guid><link>{A}</link></item><item><guid>{B}</guid></item>
+        <item><guid isPermaLink="false">{SITE}/id</guid></item></channel></rss>""",
+    "rss 1": f"""<rdf:RDF xmlns:rdf="urn:r" xmlns="urn:s"><channel><title>News</title></channel>
+        <item><link>{A}</link></item><item><link>/b</link></item></rdf:RDF>""",
+    "atom": """<feed xmlns="http://www.w3.org/2005/Atom" xml:base="/x/"><title>News</title>
+        <link href="home"/><entry><link href="../a"/><link rel="edit" href="e"/></entry>
+        <entry xml:base="/"><link rel="alternate" href="b"/></entry></feed>""",
+}
+
+
+@pytest.mark.parametrize("metadata", [SITEMAP, SEED], ids=["announced", "seed"])
+@pytest.mark.parametrize("name", SITEMAPS)
+def test_a_sitemap_is_known_by_its_content(name, metadata):
+    outcome = read(SITEMAPS[name], metadata=metadata, kind="text/html")
+    assert outcome.followed == {A: None, B: None}
+    assert outcome.page.metadata["isSitemap"] == ["true"]
+
+
+@pytest.mark.parametrize("name", FEEDS)
+def test_a_feed_gives_its_entries(name):
+    outcome = read(FEEDS[name], metadata=SEED, kind="application/xml")
+    assert list(outcome.followed) == [A, B]
+    assert outcome.page.record["title"] == "News"
+    assert outcome.page.metadata["isFeed"] == ["true"]
+
+
+def test_an_index_leads_to_sitemaps_at_its_own_depth():
+    conf = {"frontierbolt.max.depth": 0, "frontierbolt.include": "/docs/"}
+    outcome = read(sitemap_index(A), metadata=SEED, conf=conf)
+    assert outcome.followed == {A: SITEMAP | {"depth": ["0"], "frontierbolt.hops": ["1"]}}
+
+
+def test_a_chain_of_indexes_ends():
+    outcome = read(sitemap_index(A), metadata=SITEMAP | {"frontierbolt.hops": ["20"]})
+    assert outcome.page.record["dropped"] == {"long_chain": [A]}
+
+
+def test_xml_that_was_merely_linked_is_not_parsed():
+    outcome = read(urlset(A), kind="application/xml")
+    assert (outcome.status, outcome.followed) == ("FETCHED", {})
+
+
+def test_what_is_announced_as_a_sitemap_may_be_something_else():
+    assert list(read(anchors(A), metadata=SITEMAP).followed) == [A]
+    assert read("", metadata=SITEMAP, kind="text/xml").status == "FETCHED"
+    error = read("<error/>", metadata=SITEMAP, kind="text/xml").page.record["error"]
+    assert error == "the content is neither a sitemap nor a feed"
+
+
+def test_bare_ampersands_survive():
+    outcome = read(urlset(f"{A}?x&y=1&amp;z", f"<![CDATA[{B}?x&amp;y]]>"), metadata=SITEMAP)
+    assert list(outcome.followed) == [f"{A}?x&y=1&z", f"{B}?x&amp;y"]
+
+
+def test_a_truncated_list_does_not_yield_half_a_url():
+    metadata = SITEMAP | {"protocol.http.trimmed": ["true"]}
+    assert list(read(f"{A}\n{SITE}/hal", metadata=metadata).followed) == [A]
+
+
+def test_no_entity_is_resolved(tmp_path):
+    (tmp_path / "file").write_text("contents")
+    laughs = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
+    doctype = f'<!DOCTYPE x [<!ENTITY f SYSTEM "file://{tmp_path}/file"><!ENTITY e0 "a">{laughs}]>'
+    outcome = read(doctype + urlset(f"{SITE}/&f;", f"{SITE}/&e10;", B), metadata=SITEMAP)
+    assert outcome.page.record["outlinks"] == [B]
+    assert outcome.drops == {"malformed": 2}
+
+
+def test_the_size_cap_applies_after_unzipping():
+    content = gzip.compress(urlset(A).encode() + b" " * 2_000_000)
+    conf = {"frontierbolt.sitemap.content.limit": 1_000_000}
+    outcome = read(content, metadata=SITEMAP, conf=conf)
+    assert outcome.page.record["error"] == "the sitemap or feed is larger than 1000000 bytes"
+
+
+def test_a_seed_that_is_some_other_archive_is_only_recorded():
+    conf = {"frontierbolt.sitemap.content.limit": 1000}
+    content = gzip.compress(bytes(100_000))
+    assert read(content, metadata=SEED, kind="application/gzip", conf=conf).status == "FETCHED"
+
+
+@pytest.mark.parametrize("write", [urlset, lambda *urls: "\n".join(urls)], ids=["xml", "text"])
+def test_links_past_the_limit_are_counted(write):
+    content = write(*(f"{SITE}/{n}" for n in range(10)))
+    outcome = read(content, metadata=SITEMAP, conf={"parser.emitOutlinks.max.per.page": 3})
+    assert (len(outcome.followed), outcome.drops) == (3, {"too_many": 7})
+
+
+@needs_public_data
+def test_crawler_commons_sitemaps():
+    files = [path for path in (PUBLIC_DATA / "sitemaps").rglob("*") if path.is_file()]
+    assert len(files) >= 17
+    for path in files:
+        content = path.read_bytes()
+        text = (gzip.decompress(content) if path.suffix == ".gz" else content).decode("utf-8-sig")
+        if path.name == "atom.xml":
+            pattern = r'href="(\S+atom03(?:\.html)?)"'
+        elif text.startswith("http") or path.name == "sitemap.index.xml":
+            pattern = r"(?m)^(http\S+)"
+        else:
+            pattern = r"<(?:sit:)?loc>\s*(\S+?)\s*</"
+        expected = {html.unescape(url) for url in re.findall(pattern, text)}
+        outcome = read(content, metadata=SITEMAP, conf={"frontierbolt.scope": "any"})
+        assert expected and outcome.followed.keys() == expected, path.name
