@@ -88,9 +88,6 @@ class ParserSettings(Group):
         "Read at most this many links from a page, sitemap or feed; -1 is no limit.",
         at_least=-1,
     )
-    sitemap_discovery: bool = setting(
-        "sitemap.discovery", False, "Crawl the sitemaps that a site's robots.txt names."
-    )
     obey_nofollow: bool = setting(
         "robots.noFollow.strict", True, "Do not follow links or pages that are marked `nofollow`."
     )
