@@ -1,0 +1,1 @@
+"""The URLFrontier client: channels, streams, leases and queries."""
