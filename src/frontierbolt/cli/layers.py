@@ -14,6 +14,7 @@ from frontierbolt.settings.catalogue import GROUPS, definition_for, definitions
 _STORM_PREFIXES = ("topology.", "storm.", "worker.", "supervisor.", "nimbus.", "pystorm.")
 # Components run in another folder, where a relative path would name nothing.
 _FILE_KEYS = (
+    "frontierbolt.pages.dir",
     "urlfrontier.tls.trust.cert.collection",
     "urlfrontier.tls.client.cert.chain",
     "urlfrontier.tls.client.private.key",

@@ -1,7 +1,9 @@
 """The entry point: finds the subcommand, and turns the way it ends into an exit code."""
 
+import io
 import os
 import sys
+from difflib import get_close_matches
 from importlib import import_module
 from typing import NoReturn
 
@@ -37,6 +39,8 @@ class LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
+            if close := get_close_matches(cmd_name, COMMANDS, n=1):
+                ctx.fail(f"No such command {cmd_name!r}. Did you mean {close[0]!r}?")
             return None
         command: click.Command = import_module(f"frontierbolt.cli.{cmd_name}").command
         return command
@@ -58,6 +62,8 @@ def frontierbolt() -> None:
 def main() -> NoReturn:
     # gRPC's own log lines would bury the one line that says what is wrong.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a title that the locale lacks
     sys.exit(_run(sys.argv[1:]))
 
 

@@ -1,0 +1,66 @@
+"""`frontierbolt config`."""
+
+import json
+import re
+from typing import Any
+
+import click
+
+from frontierbolt.cli.crawl.configuration import topology_settings
+from frontierbolt.cli.folder import CrawlFolder
+from frontierbolt.cli.layers import Layer, check_values, is_storm_key, merge
+from frontierbolt.cli.target import DEFAULT_DIR, Target, target_options
+from frontierbolt.cli.terminal import print_table
+from frontierbolt.settings.catalogue import definition_for, definitions
+
+_SECRET = re.compile(r"pass(word)?$|secret|token|credential", re.IGNORECASE)
+# `crawl` refuses these, but a file meant for a cluster may well have them.
+_KEPT_IN_THE_FOLDER = ("frontierbolt.metrics.dir", "frontierbolt.drain.file")
+
+
+@click.command("config")
+@click.option("--changed", is_flag=True, help="Only those that are not at the components' default.")
+@click.option("--json", "as_json", is_flag=True, help="One JSON object.")
+@target_options
+def command(target: Target, changed: bool, as_json: bool) -> None:
+    """Print the settings that `crawl` would run with, and where each came from.
+
+    Later sources override earlier ones: the components' defaults, crawl's own, those saved in the
+    folder, each --config, --set, and other flags.
+    """
+    if target.directory not in (None, DEFAULT_DIR):
+        CrawlFolder.open(target.directory)  # a mistyped name must not pass for an empty folder
+    chosen = {key: value for key, value in target.conf.items() if key not in _KEPT_IN_THE_FOLDER}
+    folder = CrawlFolder(target.directory or DEFAULT_DIR)
+    crawls_own = Layer("crawl's default", topology_settings(chosen, folder))
+    built_in = Layer("default", {d.key: d.default for d in definitions() if d.pattern is None})
+    check_values(merge([crawls_own, *target.layers]))
+
+    in_force = _sources([crawls_own] if changed else [built_in, crawls_own])
+    in_force |= _sources(target.layers, skip_null=True)
+    if as_json:
+        print(json.dumps({k: {"value": v, "source": s} for k, (v, s) in sorted(in_force.items())}))
+    else:
+        print_table(
+            [(key, _shown(value), source) for key, (value, source) in sorted(in_force.items())]
+        )
+
+
+def _sources(layers: list[Layer], *, skip_null: bool = False) -> dict[str, tuple[Any, str]]:
+    """Each key's last value, and whose it is. From a user, null asks for the default."""
+    found: dict[str, tuple[Any, str]] = {}
+    for layer in layers:
+        for key, value in layer.values.items():
+            if value is None and skip_null:
+                found.pop(key, None)
+                continue
+            used = definition_for(key) or is_storm_key(key)
+            source = layer.source if used else f"{layer.source} (not used)"
+            found[key] = ("(hidden)" if value and _SECRET.search(key) else value, source)
+    return found
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return "unset" if value is None else json.dumps(value, ensure_ascii=False)

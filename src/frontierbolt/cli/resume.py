@@ -1,0 +1,24 @@
+"""`frontierbolt resume`."""
+
+import click
+
+from frontierbolt.cli.folder import CrawlFolder
+from frontierbolt.cli.hosts import read_host
+from frontierbolt.cli.pause import steer
+from frontierbolt.cli.target import Target, target_options
+from frontierbolt.cli.terminal import note
+
+
+@click.command("resume")
+@click.option(
+    "--host", metavar="HOST", callback=read_host, help="Only this host's queue, and any back-off."
+)
+@target_options
+def command(target: Target, host: str | None) -> None:
+    """Undo a pause.
+
+    A crawl that has stopped is resumed by running `frontierbolt crawl` again.
+    """
+    steer(target, host, paused=False)
+    if target.directory and target.is_embedded and not CrawlFolder(target.directory).in_use():
+        note(f"No crawl is running. To go on: frontierbolt crawl --dir {target.directory}")

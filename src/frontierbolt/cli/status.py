@@ -1,0 +1,190 @@
+"""`frontierbolt status`: what the frontier and the records say of one URL, taken together."""
+
+import json
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import click
+
+from frontierbolt.cli.folder import CrawlFolder
+from frontierbolt.cli.hosts import note_other_crawls, possible_keys
+from frontierbolt.cli.seeds import parse_urls
+from frontierbolt.cli.seeds.items import to_json
+from frontierbolt.cli.sightings import REASONS, Sightings, find_sightings
+from frontierbolt.cli.target import Target, target_options
+from frontierbolt.cli.terminal import counted, moment, note, plain, plain_json, print_table
+from frontierbolt.frontier.admin import Admin, StoredUrl, UnsupportedError
+from frontierbolt.status.keys import host_of
+from frontierbolt.status.metadata import ERROR_CAUSE, ERROR_COUNT, count_of, first
+from frontierbolt.web.records import Record, latest_record
+
+_POSTPONED = "frontierbolt.postponed"
+_SHOWN_FIELDS = (
+    "status",
+    "http_status",
+    "content_type",
+    "title",
+    "depth",
+    "referrer",
+    "fetched_at",
+)
+
+
+@dataclass
+class _Findings:
+    url: str
+    stored: StoredUrl | None = None
+    twin: str | None = None  # a URL that is easily taken for this one, and that the frontier has
+    obstacle: str | None = None  # what keeps its queue from being served
+    record: Record | None = None
+    has_records: bool = False
+    sightings: Sightings = field(default_factory=Sightings)
+
+    @property
+    def is_known(self) -> bool:
+        return bool(self.stored or self.record or self.sightings.pages)
+
+
+@click.command("status")
+@click.argument("url")
+@click.option("--json", "as_json", is_flag=True, help="One JSON object, with the whole record.")
+@target_options
+def command(target: Target, url: str, as_json: bool) -> None:
+    """Tell what happened to one URL, and why. Exits 1 if the crawl has never met it.
+
+    A crawl folder adds the URL's record, the pages that link to it, and why such a link was not
+    followed.
+    """
+    found = _Findings(parse_urls([url])[0].url)
+    pages = target.pages
+    try:
+        target.ask(lambda admin: _ask_frontier(admin, target, found, as_typed=url))
+    except UnsupportedError as error:
+        if pages is None:
+            raise
+        note(f"{error}; going by the records alone")
+    if pages is not None:
+        found.has_records = True
+        found.record = latest_record(pages, found.url)
+        found.sightings = find_sightings(pages, found.url)
+    if target.directory and target.is_embedded and not CrawlFolder(target.directory).in_use():
+        found.obstacle = found.obstacle or "the crawl has stopped: `frontierbolt crawl` resumes it"
+
+    if as_json:
+        print(plain_json(json.dumps(_as_json(found), ensure_ascii=False)))
+    else:
+        print(plain(found.url), plain(_explain(found)), sep="\n")
+        if details := list(_details(found)):
+            print()
+            print_table(details)
+    if not found.is_known:
+        raise click.exceptions.Exit(1)
+
+
+def _ask_frontier(admin: Admin, target: Target, found: _Findings, as_typed: str) -> None:
+    conf = target.conf
+
+    def find(url: str) -> StoredUrl | None:
+        answers = (admin.find(url, key) for key in possible_keys(host_of(url), conf))
+        return next(filter(None, answers), None)
+
+    # Another crawler that shares the frontier may have stored it without normalising.
+    found.stored = stored = find(found.url) or find(as_typed)
+    if stored is None:
+        found.twin = next(filter(find, _twins(found.url)), None)
+        note_other_crawls(admin)
+        return
+    found.url = stored.url
+    if not admin.is_active():
+        found.obstacle = "the frontier is paused: `frontierbolt resume` lets it go on"
+    elif admin.stats(stored.key).scheduled > 0 and stored.key not in admin.queues(servable=True):
+        found.obstacle = "its queue is blocked, by `frontierbolt pause --host` or by back-off"
+
+
+def _twins(url: str) -> Iterator[str]:
+    scheme, _, rest = url.partition("://")
+    other_name = rest.removeprefix("www.") if rest.startswith("www.") else f"www.{rest}"
+    other_end = rest.removesuffix("/") if rest.endswith("/") else f"{rest}/"
+    yield f"{'https' if scheme == 'http' else 'http'}://{rest}"
+    yield from (f"{scheme}://{other}" for other in (other_name, other_end, f"{rest}index.html"))
+
+
+def _explain(found: _Findings) -> str:
+    if found.record:
+        return _outcome(found.record)
+    if found.stored:
+        return _standing(found.stored, found.obstacle, found.has_records)
+    if dropped := found.sightings.dropped:
+        reasons = "; ".join(REASONS.get(reason, reason) for reason, _ in dropped.most_common())
+        return f"Not fetched: it was seen as a link and not followed, because {reasons}."
+    if found.sightings.pages:
+        return "Not fetched: it was seen as a link, but the frontier does not hold it yet."
+    twin = f" The frontier does have {found.twin}" if found.twin else ""
+    if found.has_records:
+        return f"Unknown: it is not a seed, and no page fetched so far links to it.{twin}"
+    return f"Unknown to the frontier. With --dir, the records would show a dropped link.{twin}"
+
+
+def _outcome(record: Record) -> str:
+    if record["status"] == "ERROR":
+        return f"Failed: {record.get('error') or 'no cause was recorded'}"
+    if record["status"] == "REDIRECTION":
+        target = record.get("redirect_to")
+        reasons = [REASONS.get(reason, reason) for reason in record.get("dropped", {})]
+        dropped = f", which was not followed, because {reasons[0]}." if reasons else ""
+        return f"Redirected to {target}{dropped}"
+    return (
+        "Fetched, and marked noindex, so its text was not kept."
+        if record.get("noindex")
+        else "Fetched."
+    )
+
+
+def _standing(stored: StoredUrl, obstacle: str | None, has_records: bool) -> str:
+    if not stored.due:
+        where = "It has no record here." if has_records else "With --dir, its record would say how."
+        return f"Completed: fetched, or failed for good. {where}"
+    when = "its turn" if stored.due <= time.time() else moment(stored.due)
+    if postponed := first(stored.metadata, _POSTPONED):
+        cause = f" It was postponed: {postponed}."
+    elif failures := count_of(stored.metadata, ERROR_COUNT):
+        last = first(stored.metadata, ERROR_CAUSE)
+        cause = f" {counted(failures, 'attempt')} failed{f': {last}' if last else ''}."
+    else:
+        cause = ""
+    return f"Scheduled: waiting for {when}{f', but {obstacle}' if obstacle else ''}.{cause}"
+
+
+def _details(found: _Findings) -> Iterator[tuple[str, str]]:
+    if record := found.record:
+        for name in _SHOWN_FIELDS:
+            if record.get(name) is not None:
+                yield name, str(record[name])[:200]
+        if links := record.get("outlinks"):
+            dropped = [f"{len(urls):,} {why}" for why, urls in record.get("dropped", {}).items()]
+            yield (
+                "outlinks",
+                f"{len(links):,}" + (f" (dropped: {', '.join(dropped)})" if dropped else ""),
+            )
+    for position, page in enumerate(found.sightings.examples):
+        yield "" if position else "linked from", page
+    if more := found.sightings.pages - len(found.sightings.examples):
+        yield "", f"and {more:,} more"
+    if stored := found.stored:
+        yield "queue", stored.key
+        yield "next fetch", moment(stored.due) if stored.due else "never"
+        for position, (name, values) in enumerate(stored.metadata.items()):
+            yield "" if position else "metadata", f"{name}={' '.join(values)[:200]}"
+
+
+def _as_json(found: _Findings) -> dict[str, Any]:
+    return {
+        "url": found.url,
+        "explanation": _explain(found),
+        "item": found.stored and to_json(found.stored),
+        "record": found.record,
+        "linking_pages": found.sightings.pages,
+        "dropped": dict(found.sightings.dropped),
+    }

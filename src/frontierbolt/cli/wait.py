@@ -1,0 +1,120 @@
+"""`frontierbolt wait`."""
+
+import math
+import time
+
+import click
+
+from frontierbolt.cli.hosts import note_other_crawls
+from frontierbolt.cli.target import Target, target_options
+from frontierbolt.cli.terminal import counted, moment, note
+from frontierbolt.errors import FrontierboltError
+from frontierbolt.frontier.admin import Admin, Stats, UnreachableError, UnsupportedError
+
+_POLL_SECONDS = 1.0
+# One tuple per URL lets a page's status land before its outlinks, whose batch lingers a second.
+_QUIET_SECONDS = 3.0
+_STALL_SECONDS = 10.0
+_REPORT_SECONDS = 30.0
+_OUTAGE_SECONDS = 120.0
+
+
+@click.command("wait")
+@click.option(
+    "--idle",
+    is_flag=True,
+    help="Also stop when all that is left is due later, as in a crawl that revisits pages.",
+)
+@click.option(
+    "--timeout", type=click.FloatRange(min=0), metavar="SECONDS", help="Exit 1 after this long."
+)
+@target_options
+def command(target: Target, idle: bool, timeout: float | None) -> None:
+    """Block until a crawl is finished: nothing is in process and nothing is scheduled."""
+    watcher = _Watcher(idle=idle, embedded=target.is_embedded)
+    if target.ask(note_other_crawls):
+        raise click.exceptions.Exit(1)
+    answered_at = time.monotonic()
+    deadline = math.inf if timeout is None else answered_at + timeout
+    while True:
+        try:
+            if outcome := target.ask(watcher.look):
+                print(outcome)
+                return
+            answered_at = time.monotonic()
+        except UnreachableError as error:  # the crawl outlives a restart, and so should this
+            if time.monotonic() > min(answered_at + _OUTAGE_SECONDS, deadline):
+                raise
+            watcher.say_once(f"{error}; trying again")
+        if time.monotonic() > deadline and not watcher.is_confirming:
+            raise FrontierboltError(f"not finished after {timeout:g} s: {_left(watcher.stats)}")
+        time.sleep(_POLL_SECONDS)
+
+
+def _left(stats: Stats) -> str:
+    return f"{counted(max(stats.scheduled, 0), 'URL')} scheduled, {stats.in_process:,} in process"
+
+
+class _Watcher:
+    """Listing is slow, so it is done only once the counters have stood still, and not repeated."""
+
+    def __init__(self, *, idle: bool, embedded: bool) -> None:
+        self.stats = Stats()
+        self.is_confirming = False
+        self._idle = idle
+        self._embedded = embedded
+        self._changed_at = self._reported_at = time.monotonic()
+        self._listed_at = -math.inf
+        self._said: set[str] = set()
+
+    def say_once(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            note(text)
+
+    def look(self, admin: Admin) -> str | None:
+        """The closing line, once there is no more to wait for."""
+        now, stats = time.monotonic(), admin.stats()
+        if stats != self.stats:
+            self.stats, self._changed_at, self._listed_at = stats, now, -math.inf
+        if now - self._reported_at >= _REPORT_SECONDS:
+            self._reported_at = now
+            note(f"{_left(stats)}, {stats.completed:,} completed")
+
+        still = now - self._changed_at
+        seems_done = stats.scheduled <= 0 and not stats.in_process
+        self.is_confirming = seems_done and still < _QUIET_SECONDS
+        if stats.in_process or still < _QUIET_SECONDS:
+            return None
+        if not (seems_done or self._idle or still >= _STALL_SECONDS):
+            return None
+        if now - self._listed_at < _REPORT_SECONDS:
+            return None
+        self._listed_at = now
+        if self._is_finished(admin):
+            return f"Finished: {counted(stats.completed, 'URL')} completed."
+        return self._explain_stillness(admin)
+
+    def _is_finished(self, admin: Admin) -> bool:
+        try:
+            return admin.is_finished(trust_counters=self._embedded)
+        except UnsupportedError as error:
+            self.say_once(f"{error}; going by its counters, which can drift")
+            return admin.is_finished(trust_counters=True)
+
+    def _explain_stillness(self, admin: Admin) -> str | None:
+        try:
+            due = admin.next_due()
+        except UnsupportedError:
+            if self._idle:
+                raise
+            due = None
+        if due and due > time.time() and admin.stats() == self.stats:
+            if self._idle:
+                return f"Idle: the next URL is due at {moment(due)}."
+            self.say_once(f"Nothing is due before {moment(due)}. With --idle, this would stop now.")
+        elif not admin.is_active():
+            self.say_once("The frontier is paused: `frontierbolt resume` lets it go on.")
+        elif time.monotonic() - self._changed_at >= _STALL_SECONDS:
+            self.say_once("Nothing is moving: is a topology running, or are the queues blocked?")
+        return None
