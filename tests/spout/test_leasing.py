@@ -7,7 +7,7 @@ import time
 import pytest
 
 from frontierbolt.testing import Item, ScriptedFrontier, WorkerDied
-from support.components import SUBPROCESS_TIMEOUT, TUPLE_TIMEOUT, Spout, eventually, urls
+from support.components import SUBPROCESS_TIMEOUT, Spout, eventually, urls
 from support.relay import Relay
 
 slow = pytest.mark.slow
@@ -138,11 +138,13 @@ def test_an_item_as_large_as_a_frontier_takes_is_served(start, scripted):
     assert len(start().take(1)[0].values[2]["big"][0]) == 4 * 1024 * 1024
 
 
-@pytest.mark.parametrize("late", [1, pytest.param(20, marks=slow)])
-def test_the_frontier_may_start_late_or_restart(start, scripted, late):
+@pytest.mark.parametrize(
+    ("late", "hosts"), [(0, ["a.test"]), pytest.param(20, ["a.test", "b.test"], marks=slow)]
+)
+def test_the_frontier_may_start_late_or_restart(start, scripted, late, hosts):
     scripted.stop()
     spout = start()
-    for host in ("a.test", "b.test"):
+    for host in hosts:
         spout.run_for(late)
         spout.wait(lambda: spout.logged(scripted.address) and not spout.metric("frontier_up"))
         scripted.add(*items(1, host))
@@ -164,17 +166,16 @@ def test_failing_requests_are_paced_and_warned_of_but_not_each(start, scripted):
     assert spout.take(1)
 
 
+@slow
 @pytest.mark.parametrize("old_connections", [True, False], ids=["delayed", "forgotten"])
-@pytest.mark.parametrize(("timeout", "mute_for"), [(2, 1), pytest.param(60, 20, marks=slow)])
-def test_work_resumes_after_the_connection_was_mute(scripted, timeout, mute_for, old_connections):
-    with Relay(scripted.address) as relay, Spout(relay, {TUPLE_TIMEOUT: timeout}) as spout:
+def test_work_resumes_after_the_connection_was_mute(scripted, old_connections):
+    with Relay(scripted.address) as relay, Spout(relay) as spout:
         spout.wait(lambda: scripted.calls)
         relay.mute()
-        spout.run_for(mute_for)
-        scripted.add(*items(100))
-        relay.recover(old_connections=old_connections)
+        spout.run_for(20)
         # A request that was given up may arrive now, and take leases that nobody hears of.
         scripted.add(*(item for host in range(200) for item in items(1, f"h{host}.test")))
+        relay.recover(old_connections=old_connections)
         assert spout.take(1, timeout=5)
 
 

@@ -49,6 +49,7 @@ def test_near_the_end_of_its_lease_a_failed_url_is_left_to_the_frontier(start, s
     assert spout.take(1)[0].values == emission.values
 
 
+@pytest.mark.slow
 def test_a_url_that_sat_out_its_lease_in_the_buffer_is_not_emitted(start, scripted):
     scripted.add(*(Item(url, "a.test") for url in urls(5)))
     spout = start({TUPLE_TIMEOUT: 30, LEASE: 62, "topology.max.spout.pending": 1})
@@ -68,6 +69,7 @@ def test_a_lease_too_short_for_the_tuple_timeout_is_warned_of_and_still_works(st
     assert spout.logged(LEASE)
 
 
+@pytest.mark.slow
 def test_the_default_lease_outlives_a_tuple_tree(start, scripted):
     scripted.add(PAGE)
     spout = start({TUPLE_TIMEOUT: 1})
@@ -114,6 +116,18 @@ def test_an_acked_url_comes_again_when_it_is_due_again(start, scripted):
     [again] = spout.take(1)
     assert again.values[0] == PAGE.url
     assert "depth" not in again.values[2]  # as stored now, not as served before
+
+
+@pytest.mark.parametrize("settle", ["ack", "fail"])
+def test_a_url_due_again_before_its_tuple_is_settled_waits_for_that(start, scripted, settle):
+    scripted.add(PAGE)
+    spout = start()
+    [first] = spout.take(1)
+    scripted.add(Item(PAGE.url, PAGE.key, {"fetch.error.count": ["1"]}, due=1))
+    spout.outlast_requests()
+    assert len(spout.emitted) == 1
+    getattr(spout, settle)(first.id)
+    assert spout.take(1)[0].values[2]["fetch.error.count"] == ["1"]  # its new lease is not wasted
 
 
 def test_one_url_in_two_crawls_is_fetched_for_both(start, scripted):

@@ -9,6 +9,13 @@ from frontierbolt.bolts import StatusUpdaterBolt
 from frontierbolt.spouts import FrontierSpout
 
 NEW_YEAR = datetime(2040, 1, 1, tzinfo=UTC)
+EMITS = {
+    "emit-and-ask-for-task-ids": {"need_task_ids": True},
+    "emit-directly": {"direct_task": 3},
+    "emit-on-an-undeclared-stream": {"stream": "nowhere"},
+    "emit-too-few-values": {"tup": ["key"]},
+    "emit-what-json-cannot-hold": {"tup": ["key", object()]},
+}
 
 
 def misbehave(url, place):
@@ -32,11 +39,14 @@ class CustomUpdater(StatusUpdaterBolt):
 
     def process(self, tup):
         misbehave(tup.values.url, "process")
+        if (options := EMITS.get(tup.values.url.rpartition("/")[2])) is not None:
+            self.emit(**{"tup": ["key", {}], "stream": "queue", **options})
         super().process(tup)
         misbehave(tup.values.url, "the-end")
         if "/settle-again" in tup.values.url:
             self.fail(tup)
             self.fail(tup)
+            self.emit(["key", {}], stream="queue", anchors=[tup])
 
     def queue_key(self, url, metadata):
         misbehave(url, "queue_key")

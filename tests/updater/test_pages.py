@@ -99,6 +99,7 @@ def test_a_large_page_that_fails_part_way_is_not_written(start, scripted):
     assert [item.url for item in known(scripted)] == ["http://b.test/"]
 
 
+@pytest.mark.slow
 def test_a_large_page_that_makes_progress_does_not_expire(start, scripted):
     scripted.script = None
     bolt = start({WINDOW: 2, ACK_TIMEOUT: 1.5})

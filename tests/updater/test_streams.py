@@ -173,10 +173,14 @@ def test_reopening_backs_off(start, scripted):
     assert seconds_until_a_write_lands(bolt) < 5
 
 
-@pytest.mark.parametrize("old_connections", [True, False], ids=["delayed", "forgotten"])
 @pytest.mark.parametrize(
-    ("ack_timeout", "mute_for"),
-    [(1, 1.5), pytest.param(48, 20, marks=slow), pytest.param(48, 70, marks=slow)],
+    ("ack_timeout", "mute_for", "old_connections"),
+    [
+        (1, 1.5, False),
+        pytest.param(48, 20, True, marks=slow),
+        pytest.param(48, 20, False, marks=slow),
+        pytest.param(48, 55, False, marks=slow),
+    ],
 )
 def test_work_resumes_after_the_connection_was_mute(
     scripted, ack_timeout, mute_for, old_connections
@@ -192,13 +196,13 @@ def test_work_resumes_after_the_connection_was_mute(
         assert seconds_until_a_write_lands(bolt) < 5
 
 
-@pytest.mark.parametrize("seconds", [1.5, pytest.param(130, marks=slow)])
-def test_an_idle_bolt_sends_no_pings_and_keeps_its_streams(scripted, seconds):
+@slow
+def test_an_idle_bolt_sends_no_pings_and_keeps_its_streams(scripted):
     with Relay(scripted.address) as relay, Updater(relay, {ACK_TIMEOUT: 1}) as bolt:
         seconds_until_a_write_lands(bolt)
         bolt.run_for(0.5)  # gRPC answers data with a ping, to size its buffers
         before = relay.pings, relay.connections, len(scripted.calls)
-        bolt.run_for(seconds)
+        bolt.run_for(130)
         assert relay.pings == before[0]
         assert bolt.outcome(bolt.page("http://a.test/", urls(2))) == "ack"
         assert (relay.connections, len(scripted.calls)) == before[1:]

@@ -40,8 +40,16 @@ def test_hooks_choose_the_queue_and_the_date(custom, site):
     assert stored[other].due == pytest.approx(time.time() + 86400, abs=60)
 
 
-@pytest.mark.parametrize("fault", ["noise-in-process", "flood-in-next_fetch", "sleep-in-process"])
-def test_printing_and_dawdling_are_harmless(custom, site, fault):
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "noise-in-process",
+        "flood-in-next_fetch",
+        "emit-and-ask-for-task-ids",
+        pytest.param("sleep-in-process", marks=pytest.mark.slow),
+    ],
+)
+def test_printing_asking_and_dawdling_are_harmless(custom, site, fault):
     assert (
         between_neighbours(custom, site, lambda: custom.fetched(f"http://{site}/{fault}")) == "ack"
     )
@@ -75,6 +83,13 @@ def test_a_fault_in_a_hook_costs_a_page_only_that_link(custom, site):
     assert custom.outcome(custom.page(page, [bad, good])) == "ack"
     assert [url in custom.frontier.stored for url in (page, good, bad)] == [True, True, False]
     assert custom.frontier.stored[page].due > 0
+
+
+def test_an_emit_that_storm_cannot_take_fails_only_that_tuple(start, site):
+    bolt = start({"my.prefix": "my"}, CustomUpdater)
+    faults = ["directly", "on-an-undeclared-stream", "what-json-cannot-hold", "too-few-values"]
+    sent = [bolt.fetched(f"http://{site}/emit-{fault}") for fault in faults]
+    assert bolt.outcomes([*sent, bolt.fetched(f"http://{site}/")]) == ["fail"] * 4 + ["ack"]
 
 
 def test_an_exception_is_reported_with_its_traceback(start):
