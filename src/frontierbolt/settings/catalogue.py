@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.definition import Definition, Group
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.frontier import FrontierSettings
@@ -23,6 +24,7 @@ GROUPS: tuple[type[Group], ...] = (
     RegulatorSettings,
     ParserSettings,
     StormSettings,
+    CrawlSettings,
 )
 
 

@@ -41,7 +41,7 @@ class LocalStorm:
     ) -> None:
         self._scratch = scratch.absolute()
         shutil.rmtree(self._scratch, ignore_errors=True)
-        self._scratch.mkdir(parents=True)
+        self._scratch.mkdir(0o700, parents=True)  # the definition may hold a password
         log_file.parent.mkdir(parents=True, exist_ok=True)
         log_file.open("a").close()  # if it cannot be written, fail before there is a process
         definition = self._scratch / "topology.yaml"

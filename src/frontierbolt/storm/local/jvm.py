@@ -22,6 +22,8 @@ _FLAGS = (
     "-Dfile.encoding=UTF-8",
     "-Dzookeeper.forceSync=no",  # its data is thrown away with the JVM
     "-Dzookeeper.preAllocSize=64",
+    # The default client sleeps for 100 ms whenever it closes, a dozen times in each start.
+    "-Dzookeeper.clientCnxnSocket=org.apache.storm.shade.org.apache.zookeeper.ClientCnxnSocketNetty",
     "-Dzookeeper.jmx.log4j.disable=true",
     "-Dzookeeper.sasl.client=false",
     "-Dlog4j2.disableJmx=true",

@@ -19,11 +19,16 @@ _BLAME_SECONDS = 5.0  # a traceback older than this is one that its component su
 
 _SHELL_LOG = re.compile(r"ShellLog pid:\d+, name:(\S+) (.*)", re.DOTALL)
 _LAUNCHED = re.compile(r"Launched subprocess with pid (\d+)")
-_FATAL = re.compile(r'Halting process|Async loop died|Exception in thread "main"')
+_FATAL = re.compile(
+    r'Halting process|Async loop died|Exception in thread "main"|Thread .*,main\] died'
+)
 _JAVA_FRAMES = re.compile(r"\n\s*(?:\tat |\t\.\.\. \d+ more).*")
 _PYTHON_ERROR = re.compile(
     rf"(?:{CRASH_PREFIX}|Traceback \(most recent call last\):).*?(?=\s*(?:\n\tat |\Z))", re.DOTALL
 )
+_REPORTED = re.compile(r"Error\njava.lang.Exception: Shell Process Exception: (.*)", re.DOTALL)
+_LAST_WORDS = (ALERT_PREFIX, CRASH_PREFIX, " raised while processing ")
+_UNNAMED = "topology"  # the source of an error that a component reports
 _COMPONENT = re.compile(r"name:(\S+?) ?exitCode:")
 
 
@@ -34,11 +39,17 @@ class Event:
     text: str
     from_component: bool = False
 
+    @property
+    def is_last_words(self) -> bool:
+        """Whether it will come again as the topology's cause of death, or as its alert."""
+        return any(mark in self.text for mark in _LAST_WORDS)
+
 
 class StormLog:
     """Reads the JVM's output on a thread of its own, which alone writes these attributes."""
 
     def __init__(self, output: IO[bytes], path: Path, on_event: Callable[[Event], None]) -> None:
+        self.started = False
         self.component_pids: list[int] = []
         self.alert: str | None = None  # a fault that a component wants the operator to mend
         self.fatal: str | None = None  # the event after which the topology cannot go on
@@ -88,22 +99,27 @@ class StormLog:
             return Event("WARN", "java", line.rstrip())
         if said := _SHELL_LOG.match(text):
             return Event(level, said[1], said[2].rstrip(), from_component=True)
+        if reported := _REPORTED.match(text):
+            return Event(level, _UNNAMED, _JAVA_FRAMES.sub("", reported[1]).rstrip(), True)
         # A component's standard error is logged under the component's name.
         return Event(level, logger, text.rstrip(), not logger.startswith("org."))
 
     def _notice(self, event: Event) -> None:
-        if launched := _LAUNCHED.match(event.text):
-            self.component_pids.append(int(launched[1]))
-        if alert := re.search(f"Shell Process Exception: {ALERT_PREFIX}(.*)", event.text):
-            self.alert = self.alert or alert[1]
+        if event.source == _UNNAMED and event.text.startswith(ALERT_PREFIX):
+            self.alert = self.alert or event.text.removeprefix(ALERT_PREFIX)
         if self.fatal is None:
             if time.monotonic() - self._python_error[1] > _BLAME_SECONDS:
                 self._python_error = ("", 0.0)
             if error := _PYTHON_ERROR.search(event.text):
                 self._python_error = (error[0], time.monotonic())
-            if not event.from_component and _FATAL.match(event.text):
-                self.fatal = event.text
-                self.muted = True  # Storm repeats a bolt's death thousands of times a second
+        if event.from_component:
+            return
+        if launched := _LAUNCHED.match(event.text):
+            self.component_pids.append(int(launched[1]))
+        self.started |= event.text.startswith("Opened spout")
+        if self.fatal is None and _FATAL.match(event.text):
+            self.fatal = event.text
+            self.muted = True  # Storm repeats a bolt's death thousands of times a second
 
 
 class _LogFile(RotatingFileHandler):
@@ -114,4 +130,4 @@ class _LogFile(RotatingFileHandler):
         try:
             super().close()
         except OSError:
-            self.stream = None  # type: ignore[assignment]
+            self.stream = None

@@ -8,9 +8,10 @@
     </Console>
   </Appenders>
   <Loggers>
-    <!-- Storm's daemons are talkative. What components log comes through these two, or under their own names. -->
+    <!-- Storm's daemons are talkative. These three tell of the components, and pass on what they log. -->
     <Logger name="org.apache.storm.task.ShellBolt" level="info"/>
     <Logger name="org.apache.storm.spout.ShellSpout" level="info"/>
+    <Logger name="org.apache.storm.executor.spout.SpoutExecutor" level="info"/>
     <Logger name="org.apache.storm.shade" level="error"/>
     <Logger name="org.apache.storm.flux" level="error"/>
     <Logger name="org.apache.storm" level="${sys:frontierbolt.storm.log:-warn}"/>

@@ -1,0 +1,5 @@
+"""`frontierbolt crawl`."""
+
+from frontierbolt.cli.crawl.flags import command
+
+__all__ = ["command"]

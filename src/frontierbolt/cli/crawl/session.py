@@ -1,0 +1,166 @@
+"""One run of `crawl`, from its seeds to its summary."""
+
+import time
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from frontierbolt.cli.crawl import configuration
+from frontierbolt.cli.crawl.demo import DEMO_SETTINGS, settle_demo
+from frontierbolt.cli.crawl.display import open_display
+from frontierbolt.cli.crawl.frontier import OwnFrontier
+from frontierbolt.cli.crawl.loop import CrawlLoop
+from frontierbolt.cli.crawl.progress import Ending
+from frontierbolt.cli.crawl.summary import Summary
+from frontierbolt.cli.crawl.supervisor import Supervisor
+from frontierbolt.cli.crawl.survey import survey
+from frontierbolt.cli.crawl.watch import FrontierWatch
+from frontierbolt.cli.folder import CrawlFolder
+from frontierbolt.cli.injection import inject
+from frontierbolt.cli.layers import Layer, check_values, merge
+from frontierbolt.cli.main import DONE, INTERRUPTED
+from frontierbolt.cli.seeds import Rejected, Seed, SeedFile, parse_urls
+from frontierbolt.cli.target import Target
+from frontierbolt.cli.terminal import counted, note, plain
+from frontierbolt.errors import FrontierboltError, SettingsError
+from frontierbolt.frontier.admin import Admin, UnsupportedError
+from frontierbolt.settings.crawl import CrawlSettings
+from frontierbolt.settings.frontier import FrontierSettings
+from frontierbolt.storm.local import prepare_jvm
+
+Seeds = list[Iterable[Seed | Rejected]]
+
+
+def crawl(
+    directory: Path, urls: Sequence[str], files: Sequence[str], layers: list[Layer], *, demo: bool
+) -> int:
+    """Returns the exit code."""
+    began_at = time.monotonic()
+    seeds: Seeds = [*([parse_urls(urls)] if urls else []), *map(SeedFile, files)]
+    target = Target(directory, layers)
+    # Whatever can be refused is refused before the folder is made.
+    check_values(configuration.topology_settings(target.conf, CrawlFolder(directory)))
+    if not (seeds or demo or CrawlFolder(directory).exists() or not target.is_embedded):
+        raise SettingsError(
+            f"there is no crawl in {directory} to resume: give a URL or --seeds FILE, or try --demo"
+        )
+    if parser := CrawlSettings.read(merge(layers)).parser:
+        configuration.parser_class(parser)
+
+    with ExitStack() as stack:
+        folder = stack.enter_context(CrawlFolder.claim(directory))
+        site = settle_demo(folder, stack, wanted=demo, seeded=bool(seeds))
+        chosen = target.conf
+        if site is not None:
+            note(f"Serving the demo site at {site.url}")
+            seeds.append(parse_urls([site.url]))
+        conf = configuration.topology_settings((DEMO_SETTINGS if site else {}) | chosen, folder)
+        run = _Run(folder, conf, stack, embedded=target.is_embedded)
+        run.remember(chosen)
+        run.seed(seeds)
+        pages = Path(conf["frontierbolt.pages.dir"]) if conf["frontierbolt.pages.dir"] else None
+        summary = run.complete(Summary(Ending.FINISHED, directory, pages, 0), began_at)
+
+    summary = replace(summary, seconds=time.monotonic() - began_at)
+    for line in summary.lines():
+        print(plain(line))
+    if failure := summary.failure():
+        raise FrontierboltError(failure)
+    return INTERRUPTED if summary.ending is Ending.INTERRUPTED else DONE
+
+
+class _Run:
+    """Has reached its frontier, after starting it if it is the embedded one."""
+
+    def __init__(
+        self, folder: CrawlFolder, conf: dict[str, Any], stack: ExitStack, *, embedded: bool
+    ) -> None:
+        self._folder = folder
+        self._conf = conf
+        self._frontier: OwnFrontier | None = None
+        with ThreadPoolExecutor(1) as aside:
+            starting = aside.submit(lambda: embedded and stack.enter_context(OwnFrontier(folder)))
+            self._topology = configuration.topology_for(conf)
+        if frontier := starting.result():
+            self._frontier = frontier
+            conf["urlfrontier.address"] = [frontier.process.address]
+            conf["urlfrontier.tls.enabled"] = False
+        self._admin = stack.enter_context(Admin(FrontierSettings.read(conf)))
+
+    def remember(self, chosen: dict[str, Any]) -> None:
+        saved, stats = self._folder.saved_settings(), self._admin.stats()
+        if stats.queues:
+            queued = max(stats.scheduled, 0)
+            note(f"Resuming with {counted(stats.completed, 'URL')} done and {queued:,} queued")
+        if stats.queues or saved:
+            for change in configuration.changes(saved, chosen):
+                note(change)
+        was, now = (CrawlSettings.read(settings).continuous for settings in (saved, chosen))
+        if now and not was and stats.completed:
+            note("The URLs that are done were never given a date, so they will not be revisited")
+        self._folder.save_settings(configuration.to_save(chosen))
+
+    def seed(self, seeds: Seeds) -> None:
+        if seeds:
+            note(f"Seeds: {inject(self._conf, *seeds)}")
+        if not self._admin.stats().queues and not CrawlSettings.read(self._conf).continuous:
+            raise FrontierboltError(
+                f"the crawl {self._admin.crawl_id!r} has no URLs: give a URL or --seeds FILE"
+            )
+
+    def complete(self, blank: Summary, began_at: float) -> Summary:
+        summary = blank if self._has_nothing_to_do() else self._run_topology(blank, began_at)
+        if summary.pages is not None:
+            from frontierbolt.web.sinks.folder import mend_folder
+
+            mend_folder(summary.pages)  # a parser does so as it starts, but none may follow
+        return summary
+
+    def _has_nothing_to_do(self) -> bool:
+        if CrawlSettings.read(self._conf).continuous:
+            return False
+        try:
+            finished = self._admin.is_finished(trust_counters=self._frontier is not None)
+        except UnsupportedError:
+            return False
+        if finished:
+            note("Nothing is left to fetch. To crawl these pages again, name a new --dir")
+        return finished
+
+    def _run_topology(self, blank: Summary, began_at: float) -> Summary:
+        jvm = prepare_jvm(note)
+        watch = FrontierWatch(self._admin, embedded=self._frontier is not None)
+        with ExitStack() as stack:
+            display = stack.enter_context(closing(open_display()))
+            supervisor = stack.enter_context(
+                Supervisor(
+                    jvm, self._topology, self._conf, self._folder, self._frontier, display.say
+                )
+            )
+            watch.start()
+            stack.callback(watch.stop)
+            ending = CrawlLoop(self._conf, supervisor, watch, display, began_at).run()
+
+        view = watch.view
+        queued, leftovers = (
+            view.stats.scheduled,
+            view.leftovers if ending is Ending.LEFT_HOSTS else (),
+        )
+        if not view.trouble:
+            with suppress(FrontierboltError):  # the view is a moment old, which will do
+                queued = self._admin.stats().scheduled
+                if ending is Ending.LIMIT and not supervisor.totals["parser.records"]:
+                    leftovers = tuple(survey(self._admin))
+        if ending is Ending.LIMIT and queued == 0 and self._frontier is not None:
+            ending = Ending.FINISHED
+        return replace(
+            blank,
+            ending=ending,
+            queued=max(queued, sum(leftover.urls for leftover in leftovers)),
+            totals=supervisor.totals,
+            leftovers=leftovers,
+            restarts=supervisor.restarts,
+        )

@@ -1,0 +1,47 @@
+"""Settings of the `crawl` command itself."""
+
+import re
+from dataclasses import dataclass
+
+from frontierbolt.settings.definition import Group, setting
+
+
+def _check_class(name: str) -> None:
+    if name and not re.fullmatch(r"\w+(\.\w+)*:\w+", name):
+        raise ValueError("module:Class, such as myparser:PriceParser for a class in myparser.py")
+
+
+@dataclass(frozen=True)
+class CrawlSettings(Group):
+    """The `crawl` command"""
+
+    continuous: bool = setting(
+        "frontierbolt.crawl.continuous", False, "Keep running, and revisit pages on schedule."
+    )
+    sources_minutes: float = setting(
+        "frontierbolt.crawl.sources.interval",
+        60.0,
+        "Minutes between visits to seeds, feeds and sitemaps in a continuous crawl, unless "
+        "`fetchInterval.default` is shorter.",
+        at_least=0,
+    )
+    patience_seconds: float = setting(
+        "frontierbolt.crawl.patience.secs",
+        65.0,
+        "A one-off crawl leaves its paused and unreachable hosts after this long without a page, "
+        "or after a sixth of it if no host has answered at all.",
+        at_least=0,
+    )
+    parser: str = setting(
+        "frontierbolt.crawl.parser",
+        "",
+        "A subclass of `ParserBolt` to use in its place, as `module:Class`.",
+        check=_check_class,
+    )
+    parsers: int = setting(
+        "frontierbolt.crawl.parsers",
+        1,
+        "Parser processes. More help a fast crawl on a machine with cores to spare.",
+        at_least=1,
+        at_most=64,
+    )
