@@ -1,0 +1,1 @@
+"""Measures frontierbolt beside what it competes with. Run `python -m benchmarks --help`."""
