@@ -19,8 +19,6 @@ def crawl_topology(
         fetcher = FetcherBolt.spec(inputs={spout: Grouping.fields("key")})
         parser = parser_class.spec(inputs={fetcher: Grouping.LOCAL_OR_SHUFFLE}, par=parsers)
         updater = StatusUpdaterBolt.spec(inputs={parser: Grouping.fields("url")}, par=nodes)
-        regulator = QueueRegulatorBolt.spec(
-            inputs={updater["queue"]: Grouping.fields("key")}, par=nodes
-        )
+        regulator = QueueRegulatorBolt.spec(inputs={updater["queue"]: Grouping.fields("key")})
 
     return Crawl

@@ -15,12 +15,12 @@ PATIENCE_SECONDS = 240  # the first start on a machine fetches Storm
 COMPONENTS = ("FrontierSpout", "FetcherBolt", "ParserBolt", "StatusUpdaterBolt", "RegulatorBolt")
 
 
-def until(condition, what, seconds=PATIENCE_SECONDS):
+def until(condition, what, seconds=PATIENCE_SECONDS, poll=0.05):
     """The first true value of `condition()`."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"waited in vain for {what}"
-        time.sleep(0.05)
+        time.sleep(poll)
     return value
 
 
@@ -77,13 +77,13 @@ class Command:
     def err(self):
         return self._final[1] if self._err.closed else _contents(self._err)
 
-    def until(self, condition, what):
+    def until(self, condition, what, **options):
         def holds():
             value = condition()
             assert value or self.process.poll() is None, f"ended before {what}:\n{self.err}"
             return value
 
-        return until(holds, what)
+        return until(holds, what, **options)
 
     def finish(self, code=0, seconds=PATIENCE_SECONDS):
         with suppress(psutil.TimeoutExpired):

@@ -26,10 +26,10 @@ class CrawlFolder:
         self.pages = self.path / "pages"
         self.logs = self.path / "logs"
         self.metrics = self.path / "metrics"
-        self.scratch = self.path / "run"  # emptied by whoever claims the folder next
+        self.scratch = self.path / ".storm"  # there only while a topology runs
         self.lock_fds: tuple[int, ...] = ()  # for children that must keep the folder claimed
         self._manifest = self.path / "crawl.json"
-        self._lock = self.path / "lock"
+        self._lock = self.path / "crawl.lock"
 
     @classmethod
     def open(cls, path: Path) -> Self:
@@ -49,6 +49,7 @@ class CrawlFolder:
         """Create the folder if need be, and keep every other writer out of it meanwhile."""
         folder = cls(path)
         folder.saved_settings()  # refuses a newer format before anything is touched
+        folder._refuse_to_take_over()
         with folder._writing():
             folder.path.mkdir(parents=True, exist_ok=True)
             lock = folder._lock.open("a")
@@ -105,6 +106,15 @@ class CrawlFolder:
     def live_frontier(self) -> str | None:
         """The address that the command now using this folder has announced, if there is one."""
         return self._holder().get("frontier") if self.in_use() else None
+
+    def _refuse_to_take_over(self) -> None:
+        """A crawl empties metrics/ and mends the files in pages/, so those must be its own."""
+        for path in self.metrics, self.pages:
+            if path.is_dir() and any(path.iterdir()) and not self.exists():
+                raise FrontierboltError(
+                    f"{self.path} is not a crawl folder, but has its own {path.name}/: "
+                    "name another folder with --dir"
+                )
 
     def _holder(self) -> dict[str, Any]:
         try:

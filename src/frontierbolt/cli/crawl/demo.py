@@ -23,7 +23,7 @@ def settle_demo(
     folder: CrawlFolder, stack: ExitStack, *, wanted: bool, seeded: bool
 ) -> DemoSite | None:
     """Make the folder ready for this run. Returns the demo's site if the run is to crawl it."""
-    marker = folder.path / "demo"
+    marker = folder.path / "demo.url"
     url = marker.read_text().strip() if marker.is_file() else None
     left = _urls_left(folder, url) if url else None
     if url is None or left is None:
@@ -65,7 +65,7 @@ def _urls_left(folder: CrawlFolder, site_url: str) -> int | None:
 
 
 def _clear(folder: CrawlFolder) -> None:
-    for path in folder.pages, folder.logs, folder.metrics:
+    for path in folder.pages, folder.metrics:
         shutil.rmtree(path, ignore_errors=True)
     for path in folder.path.glob(f"{folder.database.name}*"):  # with SQLite's own beside it
         path.unlink()

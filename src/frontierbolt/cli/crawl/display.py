@@ -59,11 +59,10 @@ def why_waiting(reading: Reading, progress: Progress, delay_seconds: float) -> s
         return f"the lease on {leased}, held by an earlier run or another crawler, to end"
     if leftovers := progress.leftovers(reading):
         next_up = min(leftovers, key=lambda leftover: leftover.wakes_at)
-        when = f"in {duration(next_up.wakes_at - time.time())}" if next_up.wakes_at else "later"
-        if next_up.crawl_delay:
-            return f"{next_up.key} asks for a Crawl-delay of {next_up.crawl_delay} s; next {when}"
-        if next_up.trouble:
-            return f"{next_up.key} is tried again {when}: {next_up.trouble}"
+        seconds = next_up.wakes_at - time.time()
+        when = f"in {duration(seconds)}" if seconds > 0 else "when it may be"
+        if next_up.reason:
+            return f"{next_up.key} is tried {when}: {next_up.reason}"
         return f"the next visit is due {when}"
     if frontier.finished:
         return "nothing is scheduled; `frontierbolt inject` adds seeds"

@@ -35,6 +35,7 @@ class CrawlLoop:
         self._delay_seconds = FetcherSettings.read(conf).delay_seconds
         self._spouts = len(FrontierSettings.read(conf).addresses)
         self._progress = Progress(CrawlSettings.read(conf), self._delay_seconds, self._spouts)
+        self._completed_before = watch.view.stats.completed
         self._interrupts = 0
 
     def run(self) -> Ending:
@@ -45,7 +46,7 @@ class CrawlLoop:
         """None if it was interrupted."""
         cleared_at = 0.0
         while not self._interrupts:
-            self._supervisor.check(revive=True)
+            self._check(revive=True)
             reading = self._read()
             if ending := self._progress.ending(reading, time.time()):
                 return ending
@@ -67,7 +68,7 @@ class CrawlLoop:
         with suppress(OSError):  # then there is no way to tell the components
             self._supervisor.drain()
             while self._interrupts < 2 and time.monotonic() < deadline:
-                if not self._supervisor.check(revive=False):
+                if not self._check(revive=False):
                     break
                 reading = self._read()
                 in_flight = reading.figures["spout.beingProcessed"]
@@ -76,6 +77,10 @@ class CrawlLoop:
                     break
                 self._show(reading, f"{in_flight:,} under way")
         return Ending.INTERRUPTED
+
+    def _check(self, *, revive: bool) -> bool:
+        completed = self._watch.view.stats.completed - self._completed_before
+        return self._supervisor.check(completed, revive=revive)
 
     def _read(self) -> Reading:
         reading = Reading(self._watch.view, self._supervisor.figures, self._supervisor.totals)

@@ -1,6 +1,5 @@
 """How a crawl is going, and whether it is over. No I/O: readings and the time are passed in."""
 
-import math
 from collections import Counter, deque
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -127,10 +126,10 @@ class Progress:
         leftovers = self.leftovers(reading)
         if self._settings.continuous or not leftovers or reading.frontier.stats.in_process:
             return None
-        if any(leftover.crawl_delay for leftover in leftovers):
-            return None  # slow, but on its way
+        if any(leftover.is_slow for leftover in leftovers):
+            return None
         patience_left = self._patience(reading) - self.quiet_seconds
-        soonest = min((leftover.wakes_at for leftover in leftovers), default=math.inf)
+        soonest = min(leftover.wakes_at for leftover in leftovers)
         if patience_left <= 0 or soonest - wall_time > patience_left:
             return Ending.LEFT_HOSTS
         return None

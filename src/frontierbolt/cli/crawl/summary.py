@@ -83,7 +83,7 @@ class Summary:
 
     def _hosts_left(self) -> Iterator[str]:
         for leftover in self.leftovers[:_SHOWN]:
-            reason = leftover.trouble or f"next due {moment(leftover.wakes_at)}"
+            reason = leftover.reason or f"next due {moment(leftover.wakes_at)}"
             yield f"{leftover.key} ({leftover.urls:,}): {reason}"
         if len(self.leftovers) > _SHOWN:
             more = counted(len(self.leftovers) - _SHOWN, "more host")

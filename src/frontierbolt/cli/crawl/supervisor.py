@@ -40,6 +40,7 @@ class Supervisor:
         self.restarts = 0
         self.figures: Counter[str] = Counter()  # of the topology's present life
         self._earlier: Counter[str] = Counter()
+        self._completed = 0
         self._jvm = jvm
         self._topology = topology
         self._conf = conf
@@ -62,8 +63,12 @@ class Supervisor:
     def totals(self) -> Counter[str]:
         return self._earlier + self.figures
 
-    def check(self, *, revive: bool) -> bool:
-        """Bring the figures up to date and restart what has died. False if anything stays dead."""
+    def check(self, completed: int, *, revive: bool) -> bool:
+        """Bring the figures up to date and restart what has died. False if anything stays dead.
+
+        `completed` is how many more URLs the frontier has as done than when the run began.
+        """
+        self._completed = completed
         self._read_figures()
         if alert := self._storm.log.alert or (self._frontier and self._frontier.alert):
             raise FrontierboltError(alert)
@@ -97,7 +102,7 @@ class Supervisor:
         shutil.rmtree(self._folder.metrics, ignore_errors=True)
         conf = dict(self._conf)
         if (limit := SpoutSettings.read(conf).max_pages) >= 0:
-            conf["frontierbolt.max.pages"] = max(limit - self._earlier["parser.records"], 0)
+            conf["frontierbolt.max.pages"] = max(limit - self._pages_done(), 0)
         self.clear_leases()
         self._starting_for = 0.0
         self._checked_at = time.monotonic()
@@ -114,6 +119,10 @@ class Supervisor:
     def _read_figures(self) -> None:
         self.figures = flattened(read_metrics(self._folder.metrics))
 
+    def _pages_done(self) -> int:
+        # A killed parser takes its latest count with it, and a page to revisit is never completed.
+        return max(self.totals["parser.records"], self._completed)
+
     def _failure_to_start(self) -> str | None:
         now = time.monotonic()
         self._starting_for += min(now - self._checked_at, 1.0)  # a sleep does not count
@@ -125,7 +134,7 @@ class Supervisor:
     def _note_death(self, what: str, cause: str) -> None:
         if os.strerror(errno.ENOSPC) in cause:
             raise FrontierboltError(f"cannot write to {self._folder.path}: the disk is full")
-        now, records = time.monotonic(), self.totals["parser.records"]
+        now, records = time.monotonic(), self._pages_done()
         then, records_then = self._last_death
         if records > records_then or now - then > _FORGIVEN_SECONDS:
             self._deaths.clear()

@@ -1,12 +1,13 @@
 """Why each host still has URLs, found by listing them when the crawl has gone quiet."""
 
+import time
 from dataclasses import dataclass
 
 from frontierbolt.frontier.admin import Admin, StoredUrl, UnsupportedError
-from frontierbolt.status.metadata import ERROR_COUNT, ERROR_MESSAGE, first
+from frontierbolt.status.metadata import ERROR_COUNT, ERROR_MESSAGE, count_of, first
+from frontierbolt.web.fetch.keys import BLOCKED_UNTIL, POSTPONED
 
-_POSTPONED = "frontierbolt.postponed"
-_CRAWL_DELAY = "robots.crawl.delay"
+_MERELY_SLOW = ("robots.txt sets a Crawl-delay", "the host is busy")  # the fetcher's words
 
 
 @dataclass(frozen=True)
@@ -14,8 +15,12 @@ class Leftover:
     key: str
     urls: int
     wakes_at: float = 0  # epoch seconds; 0 if there is no telling
-    trouble: str | None = None
-    crawl_delay: str | None = None  # if that alone holds the host back
+    reason: str | None = None  # none if its URLs are simply not due yet
+    is_slow: bool = False  # nothing is wrong: it is waiting for its turn
+
+    @property
+    def trouble(self) -> str | None:
+        return None if self.is_slow else self.reason
 
 
 def survey(admin: Admin) -> list[Leftover]:
@@ -26,35 +31,37 @@ def survey(admin: Admin) -> list[Leftover]:
         try:
             leftover = _examine(admin, key, blocked=key not in servable)
         except UnsupportedError:
-            leftover = Leftover(key, admin.stats(key).scheduled, trouble="paused or unreachable")
-        if leftover is not None and leftover.urls > 0:
+            leftover = Leftover(key, admin.stats(key).scheduled, reason="paused or unreachable")
+        if leftover.urls > 0:
             leftovers.append(leftover)
     return sorted(leftovers, key=lambda leftover: -leftover.urls)
 
 
-def _examine(admin: Admin, key: str, *, blocked: bool) -> Leftover | None:
-    count, earliest = 0, 0
-    held: StoredUrl | None = None  # the one that was put off the longest, which knows the most
+def _examine(admin: Admin, key: str, *, blocked: bool) -> Leftover:
+    count = earliest = blocked_until = 0
+    latest_excuse: tuple[int, str] | None = None
     for stored in admin.urls([key]):
         if stored.due:
             count += 1
             earliest = min(earliest or stored.due, stored.due)
-            if _excuse(stored) and (held is None or stored.due > held.due):
-                held = stored
-    if count == 0:
-        return None
-    if held is None:
-        return Leftover(key, count, 0, "paused") if blocked else Leftover(key, count, earliest)
-    # No call tells when a block ends, but a URL that was postponed by it is due just then.
-    wakes_at = held.due if blocked else earliest
-    excuse = _excuse(held) or ""
-    if "Crawl-delay" in excuse and (delay := first(held.metadata, _CRAWL_DELAY)):
-        return Leftover(key, count, wakes_at, crawl_delay=delay)
-    return Leftover(key, count, wakes_at, excuse)
+            # No call tells when a block ends, but the URL that asked for it remembers.
+            blocked_until = max(blocked_until, count_of(stored.metadata, BLOCKED_UNTIL))
+            if excuse := _excuse(stored):
+                latest_excuse = max(latest_excuse or (0, ""), (stored.due, excuse))
+    wakes_at = max(earliest, blocked_until)
+    overdue = wakes_at <= time.time()
+    if latest_excuse is not None:
+        reason = latest_excuse[1]
+        return Leftover(key, count, wakes_at, reason, reason.startswith(_MERELY_SLOW))
+    if blocked:
+        return Leftover(key, count, 0 if overdue else wakes_at, "its queue is paused")
+    if overdue:  # as after a long Crawl-delay has moved into the frontier
+        return Leftover(key, count, 0, "its queue has a delay in the frontier", is_slow=True)
+    return Leftover(key, count, wakes_at)
 
 
 def _excuse(stored: StoredUrl) -> str | None:
-    if postponed := first(stored.metadata, _POSTPONED):
+    if postponed := first(stored.metadata, POSTPONED):
         return postponed
     if first(stored.metadata, ERROR_COUNT):
         return first(stored.metadata, ERROR_MESSAGE) or "a fetch failed"
