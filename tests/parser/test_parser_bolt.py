@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from frontierbolt.bolts import ParserBolt
+from frontierbolt.bolts import ParserBolt, _parser
 from frontierbolt.metrics import read_metrics
 from frontierbolt.testing import BoltHost, WorkerDied
 from frontierbolt.web.records import all_records
@@ -58,6 +58,14 @@ class Customised(ParserBolt):
 class SmallDisk(ParserBolt):
     def initialize(self, conf, context):
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+
+class Stuck(ParserBolt):
+    def initialize(self, conf, context):
+        _parser._MIN_PATIENCE_SECONDS = _parser._CLOSE_SECONDS = 0
+
+    def extract(self, page):
+        time.sleep(3600)
 
 
 def start(folder, bolt=ParserBolt, fields=FIELDS, **conf):
@@ -179,6 +187,14 @@ def test_a_sitemap_of_50000_urls_and_its_warc_record(tmp_path):
     _, metadata, _, outlinks = host.emitted[0].values
     assert outlinks == urls and "protocol._response.headers_" not in metadata
     assert len(list(tmp_path.glob("pages/*.warc.gz"))) == 1
+
+
+def test_a_hook_that_never_returns_stops_the_task_and_names_the_page(tmp_path):
+    with (
+        pytest.raises(WorkerDied, match=f"stuck for 2 s on '{SITE}/page'"),
+        start(tmp_path, Stuck, **{"topology.message.timeout.secs": 1}) as host,
+    ):
+        host.outcome(host.send(fetch()))
 
 
 def test_a_bad_setting_stops_the_start(tmp_path):

@@ -153,6 +153,11 @@ def test_warc_headers_describe_the_body_as_it_is_stored(tmp_path):
     assert (head["Content-Encoding"], head["X-Crawler-Content-Encoding"]) == (None, "gzip")
 
 
+def test_a_fetcher_that_gives_no_headers_is_reported_once(tmp_path, caplog):
+    store(WarcSink(tmp_path, "1", 10**6), read("a").page, read("b").page)
+    assert caplog.text.count("set frontierbolt.warc for the fetcher too") == 1
+
+
 def test_warcio_accepts_rotated_files(tmp_path):
     store(WarcSink(tmp_path, "1", 2000), *(page(n, "x" * n) for n in range(10)))
     paths = sorted(tmp_path.iterdir())

@@ -28,6 +28,7 @@ _GROUP_SECONDS = 0.05  # of parsing between two syncs, when there is always more
 _MAX_WAITING_TUPLES = 256
 _MAX_WAITING_BYTES = 32 * 2**20
 _MIN_PATIENCE_SECONDS = 120
+_CLOSE_SECONDS = 5
 
 
 class ParserBolt(LoopBolt):
@@ -79,9 +80,10 @@ class ParserBolt(LoopBolt):
             self._pause_intake()
 
     def cleanup(self) -> None:
+        """Closes the sinks, so an override must call it."""
         for sink in self._sinks:
             # Behind the group that is under way, but a stuck hook must not prevent the exit.
-            self._worker.submit(sink.close).result(timeout=5)
+            self._worker.submit(sink.close).result(_CLOSE_SECONDS)
 
     def _is_full(self) -> bool:
         return len(self._waiting) >= _MAX_WAITING_TUPLES or self._waiting_bytes > _MAX_WAITING_BYTES
@@ -95,7 +97,7 @@ class ParserBolt(LoopBolt):
             while self._waiting:
                 work = self._loop.run_in_executor(self._worker, self._store_group)
                 if not (await asyncio.wait([work], timeout=patience))[0]:
-                    raise FrontierboltError(f"stuck for {patience} s on {self._current_url!r}")
+                    raise FrontierboltError(f"stuck for {patience:g} s on {self._current_url!r}")
                 self._settle_group(*work.result())
 
     def _store_group(self) -> tuple[list[tuple[Tuple, Outcome]], Exception | None]:

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import logging
 import mmap
 import re
 import time
@@ -17,6 +18,8 @@ from frontierbolt.web.parse.outlinks import is_flagged
 from frontierbolt.web.parse.page import Page
 from frontierbolt.web.sinks.files import RotatingFiles
 from frontierbolt.web.urls import normalise
+
+logger = logging.getLogger(__name__)
 
 SUFFIX = ".warc.gz"
 REQUEST_HEAD = "protocol._request.headers_"
@@ -35,10 +38,14 @@ class WarcSink:
         self._output = io.BytesIO()
         self._writer = WARCWriter(self._output, gzip=False, warc_version="1.1")
         self._stamp = int(time.time())
+        self._warned = False
 
     def write(self, page: Page) -> None:
         """A page that got no response, such as one barred by robots.txt, leaves no record."""
         head, url = first(page.metadata, RESPONSE_HEAD), normalise(page.url)
+        if head is None and page.content and not self._warned:
+            self._warned = True
+            logger.warning("pages are not archived: set frontierbolt.warc for the fetcher too")
         if head is None or url is None:
             return
         fields = {"WARC-Date": page.record["fetched_at"]}
