@@ -99,7 +99,18 @@ def test_no_request_can_lease_past_the_page_limit():
 def test_a_retry_counts_once_against_the_page_limit():
     leases = holding("a1", max_pages=2)
     leases.acked(emitted(leases)["a1"], 0.0)
+    leases.audited(postponed=False)
     for url in ("a1", "a2", "a3"):
         leases.offer(lease(url))
     assert list(emitted(leases)) == ["a1", "a2"]
     assert leases.limit_reached
+
+
+def test_a_url_that_was_only_postponed_gives_its_place_back():
+    leases = holding("a1", "a2", max_pages=2)
+    for tuple_id in emitted(leases).values():
+        leases.acked(tuple_id, 0.0)
+    assert not leases.limit_reached
+    leases.audited(postponed=False)
+    leases.audited(postponed=True)
+    assert leases.begin(Request(10, 10)) == Request(1, 1)

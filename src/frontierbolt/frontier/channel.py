@@ -7,6 +7,8 @@ import grpc
 from frontierbolt.settings import invalid
 from frontierbolt.settings.frontier import FrontierSettings
 
+_CHAIN = "urlfrontier.tls.client.cert.chain"
+
 # There are no keepalive pings: the reference server drops an idle client that sends them.
 _OPTIONS = (
     ("grpc.enable_http_proxy", 0),  # http_proxy is meant for the pages
@@ -35,11 +37,25 @@ def tls_credentials(settings: FrontierSettings) -> grpc.ChannelCredentials | Non
     """None for plain text. The files are checked here: gRPC would only fail to connect."""
     if not settings.tls:
         return None
-    return grpc.ssl_channel_credentials(
-        _certificates("urlfrontier.tls.trust.cert.collection", settings.tls_trusted_file),
-        _private_key(settings),
-        _certificates("urlfrontier.tls.client.cert.chain", settings.tls_chain_file),
-    )
+    trusted = _certificates("urlfrontier.tls.trust.cert.collection", settings.tls_trusted_file)
+    chain = _certificates(_CHAIN, settings.tls_chain_file)
+    key = None if chain is None else _private_key(settings, chain)
+    return grpc.ssl_channel_credentials(trusted, key, chain)
+
+
+def why_unreachable(settings: FrontierSettings, error: grpc.RpcError) -> str:
+    """Explain a failed first call, with a hint if the cause may be TLS."""
+    details = error.details() or error.code().name
+    if "Connection refused" in details:
+        return "connection refused"
+    if error.code() is grpc.StatusCode.DEADLINE_EXCEEDED:
+        details = "it does not answer"
+    cause = details.split("last error: ")[-1][:200]
+    if "resolving" in cause:
+        return cause
+    if settings.tls:
+        return f"{cause} (check urlfrontier.tls.*)"
+    return f"{cause} (if it needs TLS, set urlfrontier.tls.enabled)"
 
 
 def _target(address: str) -> str:
@@ -61,13 +77,12 @@ def _certificates(key: str, path: str | None) -> bytes | None:
     return pem
 
 
-def _private_key(settings: FrontierSettings) -> bytes | None:
+def _private_key(settings: FrontierSettings, chain: bytes) -> bytes:
     """The client's key, decrypted: gRPC takes no password."""
-    key, path = "urlfrontier.tls.client.private.key", settings.tls_key_file
-    if not path:
-        return None
-    from cryptography.hazmat.primitives import serialization  # only mutual TLS needs it
+    from cryptography import x509  # only mutual TLS needs it
+    from cryptography.hazmat.primitives import serialization
 
+    key, path = "urlfrontier.tls.client.private.key", settings.tls_key_file or ""
     pem = _read(key, path)
     password = (settings.tls_key_password or "").encode() if b"ENCRYPTED" in pem else None
     try:
@@ -75,6 +90,12 @@ def _private_key(settings: FrontierSettings) -> bytes | None:
     except (TypeError, ValueError):
         remedy = f"a PEM private key, with the right {key}.password if it is encrypted"
         raise invalid(key, path, remedy) from None
+    try:
+        certificate = x509.load_pem_x509_certificate(chain)
+    except ValueError:
+        raise invalid(_CHAIN, settings.tls_chain_file, "a PEM file of certificates") from None
+    if certificate.public_key() != private_key.public_key():
+        raise invalid(key, path, f"the key of the first certificate in {_CHAIN}")
     return private_key.private_bytes(
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )

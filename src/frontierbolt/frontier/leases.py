@@ -59,6 +59,7 @@ class Leases:
         self._acked_during_request: dict[Identity, Lease] = {}
         self._requesting = False
         self._admitted: set[Identity] = set()  # kept only under a page limit
+        self.unaudited: deque[Lease] = deque()  # acked, but perhaps only postponed
         self._numbers = itertools.count(1)
         self._acks: tuple[Counter[Queue], Counter[Queue]] = Counter(), Counter()  # now, and before
         self._acks_turn_at = 0.0
@@ -77,7 +78,7 @@ class Leases:
 
     @property
     def limit_reached(self) -> bool:
-        return self._allowance(1) == 0
+        return self._allowance(1) == 0 and not self.unaudited
 
     # From the frontier
 
@@ -119,7 +120,7 @@ class Leases:
                 held.successor = lease
                 return
         if self._settings.max_pages >= 0 and lease.identity not in self._admitted:
-            if self.limit_reached:
+            if self._allowance(1) == 0:
                 return
             self._admitted.add(lease.identity)
         self._hold(lease)
@@ -127,6 +128,12 @@ class Leases:
     def end(self) -> None:
         self._requesting = False
         self._acked_during_request.clear()
+
+    def audited(self, *, postponed: bool) -> None:
+        """The first unaudited URL counts against the page limit only if it was really tried."""
+        lease = self.unaudited.popleft()
+        if postponed and lease.identity not in self._held:
+            self._admitted.discard(lease.identity)
 
     # To and from Storm
 
@@ -147,6 +154,8 @@ class Leases:
         if self._settings.fast_bucket:
             self._turn_acks(now)
             self._acks[0][lease.queue] += 1
+        if self._settings.max_pages >= 0:
+            self.unaudited.append(lease)
         if self._requesting:  # the answer on its way may have been made before this ack
             self._acked_during_request[lease.identity] = lease
         self._release(lease)
@@ -194,7 +203,7 @@ class Leases:
 
     def _give_back(self, lease: Lease) -> None:
         self._counters["given_back"] += 1
-        if lease.successor is None:
+        if lease.successor is None and not lease.failures:  # it was never emitted
             self._admitted.discard(lease.identity)
         self._release(lease)
 

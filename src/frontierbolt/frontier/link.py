@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 import grpc
 
-from frontierbolt.frontier.channel import open_async_channel, tls_credentials
+from frontierbolt.frontier.channel import open_async_channel, tls_credentials, why_unreachable
 from frontierbolt.frontier.stubs import urlfrontier_pb2 as pb
 from frontierbolt.frontier.stubs import urlfrontier_pb2_grpc as rpc
 from frontierbolt.settings.frontier import FrontierSettings
@@ -23,7 +23,6 @@ Warn = Callable[[str, str], None]  # takes a kind, by which warnings are rate-li
 _SILENCE_SECONDS = 1.5
 _PROBE_SECONDS = 1.5
 _CHECK_SECONDS = 0.5
-_NO_ANSWER = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
 
 
 class Link:
@@ -64,13 +63,13 @@ class Link:
         while True:
             await self._until_silent()
             async with open_async_channel(self._settings, self.address) as fresh:
-                trouble = await _probe(fresh, wait=False)
+                trouble = await self._probe(fresh, wait=False)
             if self._silent_since is None:
                 continue
             self.trouble = trouble
             if trouble:
                 self._warn("unreachable", f"cannot reach the frontier at {self.address}: {trouble}")
-            elif await _probe(channel, wait=True) and self._silence() > _PROBE_SECONDS:
+            elif await self._probe(channel, wait=True) and self._silence() > _PROBE_SECONDS:
                 return
             elif self._is_waiting():
                 self._silent_since = time.monotonic()  # both answer, so the frontier is only slow
@@ -89,14 +88,13 @@ class Link:
     def _silence(self) -> float:
         return 0.0 if self._silent_since is None else time.monotonic() - self._silent_since
 
-
-async def _probe(channel: grpc.aio.Channel, *, wait: bool) -> str | None:
-    """What kept the frontier from answering, or None. A refusal is an answer too."""
-    try:
-        await rpc.URLFrontierStub(channel).GetActive(
-            pb.Local(local=True), timeout=_PROBE_SECONDS, wait_for_ready=wait
-        )
-    except grpc.aio.AioRpcError as error:
-        if error.code() in _NO_ANSWER:
-            return error.details() or error.code().name
-    return None
+    async def _probe(self, channel: grpc.aio.Channel, *, wait: bool) -> str | None:
+        """What kept the frontier from answering, or None."""
+        try:
+            await rpc.URLFrontierStub(channel).GetActive(
+                pb.Local(local=True), timeout=_PROBE_SECONDS, wait_for_ready=wait
+            )
+        except grpc.aio.AioRpcError as error:
+            if error.code() is not grpc.StatusCode.UNIMPLEMENTED:  # that is an answer too
+                return why_unreachable(self._settings, error)
+        return None

@@ -17,8 +17,10 @@ from frontierbolt.metrics import Metrics
 from frontierbolt.settings.frontier import DEFAULT_CRAWL_ID, FrontierSettings
 from frontierbolt.settings.spout import SpoutSettings
 from frontierbolt.status.keys import escape
+from frontierbolt.status.metadata import POSTPONED
 
 _DEADLINE_SECONDS = 30.0
+_AUDIT_SECONDS = 2.0
 _IDLE_GAP_SECONDS = 0.5
 
 
@@ -66,6 +68,7 @@ class FrontierReader:
         while True:
             await self.active.wait()
             self.progress.clear()
+            await self._audit(stub)
             started = monotonic()
             overdue = started - answered_at >= self._settings.max_query_gap_ms / 1000
             requests = self.leases.requests(started, overdue=overdue)
@@ -78,6 +81,19 @@ class FrontierReader:
                         await self.progress.wait()
             gap = self._settings.min_query_gap_ms / 1000 if requests else 0.01
             await asyncio.sleep(started + gap - monotonic())
+
+    async def _audit(self, stub: "rpc.URLFrontierAsyncStub") -> None:
+        """An ack does not say whether the page was fetched or put off, but the frontier does."""
+        for _ in range(len(self.leases.unaudited)):
+            lease = self.leases.unaudited[0]
+            crawl_id, key = lease.queue
+            request = pb.URLStatusRequest(url=lease.url, key=key, crawlID=crawl_id)
+            try:
+                stored = await stub.GetURLStatus(request, timeout=_AUDIT_SECONDS)
+                postponed = POSTPONED in stored.known.info.metadata
+            except grpc.aio.AioRpcError:  # an old or sharded frontier cannot say
+                postponed = False
+            self.leases.audited(postponed=postponed)
 
     async def _lease(self, stub: "rpc.URLFrontierAsyncStub", wanted: Request) -> int:
         if not self.active.is_set() or (request := self.leases.begin(wanted)) is None:

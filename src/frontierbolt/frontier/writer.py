@@ -57,6 +57,8 @@ class FrontierWriter(Generic[Token]):
         self._loop = asyncio.get_running_loop()
         self._has_unsent = {lane: asyncio.Event() for lane in Lane}
         self._answers = dict.fromkeys(Lane, 0)
+        self._give_up_at = dict.fromkeys(Lane, math.inf)  # on a stream that owes an answer
+        self._ack_timeout = limits.ack_timeout_seconds
         self._reaction_scheduled = False
         self._timer: asyncio.TimerHandle | None = None
         metrics.gauge("window.urls", lambda: core.in_flight)
@@ -135,11 +137,13 @@ class FrontierWriter(Generic[Token]):
     async def _run_stream(self, channel: grpc.aio.Channel, lane: Lane) -> None:
         call = _open(channel, lane)
         self._metrics.count("streams.opened")
+        self._give_up_at[lane] = math.inf
         try:
             async with asyncio.TaskGroup() as tasks:
                 sender = tasks.create_task(self._send(call, lane))
-                await self._receive(call, lane)
-                sender.cancel()
+                receiver = tasks.create_task(self._receive(call, lane))
+                receiver.add_done_callback(lambda _: sender.cancel())
+                sender.add_done_callback(lambda _: call.done() or receiver.cancel())
         finally:
             call.cancel()
         code = await call.code()
@@ -152,25 +156,32 @@ class FrontierWriter(Generic[Token]):
                 "or sharded: discovered URLs will be sent singly, which is slower",
             )
         else:
-            details = await call.details()
-            self._warn("stream", f"the {lane.value} stream ended with {code.name}: {details!r}")
+            ending = f"{code.name}: {await call.details()!r}"
+            self._warn("stream", f"{lane.value} at {self.link.address} ended with {ending}")
 
     async def _send(self, call: _Call, lane: Lane) -> None:
-        with contextlib.suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError):
-            while True:  # until the stream ends, which `_receive` notices too
+        """Returns when the stream ends, or has been silent for so long that it is not worth using.
+
+        That can happen on a sound connection: a proxy loses its upstream, or the server its slots.
+        """
+        with contextlib.suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError, TimeoutError):
+            while True:
                 await self._until_unsent(lane)
-                if call.done():
+                if call.done() or (now := monotonic()) >= self._give_up_at[lane]:
                     return
-                message = self.core.take(lane, monotonic())
+                message = self.core.take(lane, now)
                 self._react()
                 if message is not None:
-                    await call.write(_encode(lane, message))
+                    self._give_up_at[lane] = min(self._give_up_at[lane], now + self._ack_timeout)
+                    async with asyncio.timeout(self._ack_timeout):
+                        await call.write(_encode(lane, message))
 
     async def _receive(self, call: _Call, lane: Lane) -> None:
         with contextlib.suppress(grpc.aio.AioRpcError):
             while isinstance(ack := await call.read(), pb.BatchAck | pb.AckMessage):
                 statuses = ack.statuses if isinstance(ack, pb.BatchAck) else [ack.status]
                 self._answers[lane] += 1
+                self._give_up_at[lane] = math.inf
                 self.link.heard()
                 self.core.answered(lane, ack.ID, statuses, monotonic())
                 self._react()

@@ -59,6 +59,7 @@ class SpoutSettings(Group):
     max_pages: int = setting(
         "frontierbolt.max.pages",
         -1,
-        "A spout task stops after this many different URLs. -1 is no limit.",
+        "A spout task stops after this many different URLs, not counting those that the fetcher "
+        "postpones. -1 is no limit.",
         at_least=-1,
     )

@@ -26,6 +26,8 @@ OLD_SIGNATURE = "signatureOld"
 SERVED_KEY = "frontierbolt.key"
 SERVED_CRAWL_ID = "frontierbolt.crawlid"
 
+POSTPONED = "frontierbolt.postponed"  # why a URL was put off unfetched, in words for the operator
+
 # What a seed permits. Always stored and inherited.
 SCOPE = "frontierbolt.scope"
 PRIVATE_HOSTS = "frontierbolt.private"

@@ -17,8 +17,7 @@ _STUCK_AFTER_TUPLE_TIMEOUTS = 2
 
 
 class LoopBolt(LoopComponent, Bolt):
-    """Storm kills the worker for a second ack, an emit anchored on a settled tuple, or an emit on
-    an undeclared stream. Here the first two are ignored, and the third raises.
+    """Storm kills the worker for a second ack, or an anchor that is settled: both are ignored.
 
     An exception in `process` fails that tuple alone.
     """
@@ -64,13 +63,9 @@ class LoopBolt(LoopComponent, Bolt):
         direct_task: int | None = None,
         need_task_ids: bool = False,
     ) -> Any:
-        if (stream or "default") not in self.context.get("streams", [stream or "default"]):
-            raise ValueError(f"the stream {stream or 'default'!r} is not among this bolt's outputs")
-        if direct_task is not None:
-            raise ValueError("Storm cannot read a direct emit from a multilang bolt")
         ids = [anchor if isinstance(anchor, str) else anchor.id for anchor in anchors or ()]
         live = [anchor for anchor in ids if anchor in self._unsettled]
-        return super().emit(tup, stream=stream, anchors=live, need_task_ids=need_task_ids)
+        return super().emit(tup, stream, live, direct_task, need_task_ids)
 
     def _settle(self, command: str, tup: Tuple | str) -> None:
         tuple_id = tup if isinstance(tup, str) else tup.id

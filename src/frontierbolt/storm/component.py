@@ -140,6 +140,8 @@ class LoopComponent(Component):
         if message.get("command") == "log":
             self._logs.append(frame(message))  # bounded, since Storm may not be reading
         else:
+            if message.get("command") == "emit":
+                _check_emit(message, self.context.get("stream->outputfields"))
             self._pipe.queue(frame(message))
         self._flush_soon()
 
@@ -269,3 +271,16 @@ class LoopComponent(Component):
         print(message, file=sys.stderr)
         self._pipe.queue(frame({"command": "error", "msg": message}))
         self._exit(1)
+
+
+def _check_emit(message: dict[str, Any], declared: dict[str, list[str]] | None) -> None:
+    """Raise here, where it costs one tuple, for an emit that would kill the worker."""
+    stream, values = message.get("stream", "default"), message["tuple"]
+    if "task" in message:
+        raise ValueError("Storm cannot read a direct emit from a multilang component")
+    if declared is None:
+        return
+    if stream not in declared:
+        raise ValueError(f"the stream {stream!r} is not among this component's outputs")
+    if len(values) != len(declared[stream]):
+        raise ValueError(f"{len(values)} values do not fit the fields {declared[stream]}")

@@ -28,8 +28,9 @@ class LoopSpout(LoopComponent, Spout):
         self._hold: asyncio.TimerHandle | None = None
 
     def emit(self, *args: Any, **kwargs: Any) -> Any:
+        tasks = super().emit(*args, **kwargs)
         self._emitted = True
-        return super().emit(*args, **kwargs)
+        return tasks
 
     def _wake(self) -> None:
         """There may be something to emit now."""
