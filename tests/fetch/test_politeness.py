@@ -1,6 +1,7 @@
 """robots.txt, delays and pauses, as real servers see them."""
 
 import gzip
+import socket
 import threading
 import time
 from email.utils import formatdate
@@ -124,6 +125,14 @@ def test_an_unknown_host_is_postponed():
         assert "name was not found" in fetcher.get("http://a.test/").metadata[POSTPONED][0]
 
 
+def test_a_connection_that_is_never_accepted_is_the_sites_fault():
+    config = {"http.timeout": 2000, "http.robots.file.skip": True}
+    with socket.create_server(("127.0.0.1", 0), backlog=0) as deaf, Fetching(config) as fetcher:
+        with socket.create_connection(deaf.getsockname()):  # fills the backlog
+            outcome = fetcher.get("http://{}:{}/".format(*deaf.getsockname()))
+        assert outcome.metadata[POSTPONED] == ["the site is unreachable: connection timed out"]
+
+
 def test_a_dead_port_does_not_hold_up_the_rest_of_its_host():
     config = {"frontierbolt.unreachable.pause.secs": 1000}
     with closed_port() as port, Site() as site, Fetching(config) as fetcher:
@@ -220,6 +229,21 @@ def test_an_overloaded_host_is_left_alone_at_once_and_others_go_on(code, form):
     for outcome in queued:
         assert outcome.metadata[POSTPONED] == [f"the host answered HTTP {code}"]
         assert 550 < seconds_until_due(outcome.metadata) <= 661
+
+
+def test_a_429_at_the_end_of_a_robots_redirect_pauses_the_host_that_gave_it():
+    with Site() as site, Site(host="127.0.0.2") as other, Fetching() as fetcher:
+        fetcher.get(other.url)
+        site.routes[ROBOTS] = reply(301, Location=f"{other.url}/rules")
+        other.routes["/rules"] = reply(429, Retry_After=600)
+        assert all(POSTPONED in fetcher.get(each.url).metadata for each in (site, other))
+
+
+@pytest.mark.parametrize(("pauses", "status"), [(False, "FETCHED"), (True, "FETCH_ERROR")])
+def test_a_broken_answer_pauses_the_host_only_if_that_is_asked_for(pauses, status):
+    config = {"urlfrontier.backoff.on.exceptions": pauses, "urlfrontier.backoff.base.secs": 600}
+    with Site({"/0": [b"nonsense\r\n\r\n"]}) as site, Fetching(config) as fetcher:
+        assert fetcher.get_all(pages(site, 2))[1].status == status
 
 
 def test_a_short_pause_is_waited_out():

@@ -116,7 +116,7 @@ def test_an_earlier_attempt_leaves_no_trace():
 def test_validators_survive_an_error_and_a_304_loses_nothing():
     answers = in_turn(
         reply(body="one", ETag='"1"', Last_Modified=DATE, Content_Type="text/plain"),
-        reply(500, ETag='"oops"', Content_Type="text/plain"),
+        reply(500, ETag='"oops"'),
         b"HTTP/1.1 304 Not Modified\r\n\r\n",
     )
     with Site({"/a": answers}) as site, Fetching() as fetcher:
@@ -229,7 +229,12 @@ def test_a_broken_answer_is_a_fetch_error_with_a_printable_cause(answer):
 
 
 def test_a_garbled_error_page_keeps_its_status():
-    assert fetch(reply(404, TEXT, Content_Encoding="gzip")).status == "ERROR"
+    answer = reply(404, TEXT, Content_Encoding="gzip")
+    assert fetch(answer, {"frontierbolt.warc": True}).status == "ERROR"
+
+
+def test_an_error_pages_body_is_not_waited_for():
+    assert fetch(dripping(b"HTTP/1.1 410 Gone\r\n\r\n")).status == "ERROR"
 
 
 def test_a_certificate_that_is_not_trusted_is_named(tmp_path):

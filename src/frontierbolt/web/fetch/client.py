@@ -95,8 +95,12 @@ class HttpClient:
         settings: FetcherSettings,
         guard: AddressGuard,
         deadline_seconds: float,
-        resolver: AbstractResolver | None = None,
+        resolver: AbstractResolver | None,
+        *,
+        every_body: bool,
     ) -> None:
+        """Unless `every_body`, only the body of a 2xx is waited for."""
+        self._every_body = every_body
         self._deadline_seconds = deadline_seconds
         headers = {
             "User-Agent": settings.user_agent,
@@ -145,6 +149,8 @@ class HttpClient:
                 asyncio.timeout(self._deadline_seconds),
                 session.get(URL(url, encoded=True), headers=headers, allow_redirects=False) as raw,
             ):
+                if raw.status >= 300 and not self._every_body:
+                    return Response(raw, b"", trimmed=False)
                 limit = limit_for(raw.headers.get("Content-Type", ""))
                 return await _read(raw, _NO_LIMIT if limit < 0 else limit)
         except aiohttp.ClientConnectorError as error:

@@ -65,10 +65,10 @@ class Fetcher:
         self._counters = metrics.counters
         self._keys = QueueKeys(KeySettings(mode=settings.queue_mode))
         self._guard = AddressGuard(settings.private_allowed)
-        self._client = HttpClient(settings, self._guard, deadline, resolver)
+        archive = ParserSettings.read(conf).warc
+        self._client = HttpClient(settings, self._guard, deadline, resolver, every_body=archive)
         self._hosts = Hosts(settings, self._backoff, self._client, clock)
         self._robots = RobotsCache(settings, self._hosts, self._gap_after_robots, metrics, clock)
-        archive = ParserSettings.read(conf).warc
         self._responses = ResponseRules(settings.kept_headers, archive=archive)
         self._hosts.register_gauges(metrics)
 

@@ -113,8 +113,7 @@ class ResponseRules:
 
     def outcome(self, earlier: Metadata, response: Response) -> Outcome:
         code, metadata, headers = response.status, _carried_over(earlier), self._kept(response)
-        succeeded = 200 <= code < 300
-        if succeeded or code == 304:
+        if 200 <= code < 300 or code == 304:
             status = Status.FETCHED
         elif location := response.location:
             status = Status.REDIRECTION
@@ -125,28 +124,32 @@ class ResponseRules:
             if status is Status.FETCH_ERROR:  # the last attempt's cause becomes maxFetchErrors
                 metadata[ERROR_MESSAGE] = [f"HTTP {code}"]
 
-        # After a 304 or a passing fault, the page is still the one that was seen last time.
-        if code != 304 and status is not Status.FETCH_ERROR:
-            for key in [key for key in metadata if key.lower().startswith(keys.HEADER_PREFIX)]:
-                del metadata[key]
         if status is not Status.FETCHED:  # an error page's validators would vouch for the error
             headers = {key: values for key, values in headers.items() if key not in _VALIDATORS}
-        metadata |= headers
+        if status is Status.FETCH_ERROR:  # the page is still the one that was seen last time
+            metadata = headers | metadata
+        elif code == 304:
+            metadata |= headers
+        else:
+            metadata = _without_headers(metadata) | headers
         metadata[HTTP_STATUS] = [str(code)]
-
+        if response.trimmed:
+            metadata[keys.TRIMMED] = ["true"]
         if self._archive:
             metadata[keys.REQUEST_HEAD] = [response.request_head()]
             metadata[keys.RESPONSE_HEAD] = [response.response_head()]
-        elif not succeeded:
-            return Outcome(status, metadata)
-        if response.trimmed:
-            metadata[keys.TRIMMED] = ["true"]
         return Outcome(status, metadata, response.body)
 
     def _kept(self, response: Response) -> Metadata:
-        kept: Metadata = {}
-        wanted, all_wanted = self._headers, "*" in self._headers
-        for name, value in response.raw.headers.items():
-            if (name := name.lower()) in wanted or all_wanted:
-                kept.setdefault(keys.HEADER_PREFIX + name, []).append(header_text(value))
-        return kept
+        headers = response.raw.headers
+        names = set(map(str.lower, headers)) if "*" in self._headers else self._headers
+        return {
+            keys.HEADER_PREFIX + name: list(map(header_text, headers.getall(name)))
+            for name in names
+            if name in headers
+        }
+
+
+def _without_headers(metadata: Metadata) -> Metadata:
+    prefix = keys.HEADER_PREFIX
+    return {key: values for key, values in metadata.items() if not key.lower().startswith(prefix)}

@@ -99,6 +99,8 @@ class RobotsCache:
         assert turn is not None
         try:
             response = await self._hosts.request(target, turn, self._size_limit)
+            if target.host != page.host:  # a redirect led here, and this host may want a pause
+                self._hosts.note_response(target, response)
             if response.status == 429 or response.status >= 500:
                 reason = f"robots.txt is unreachable: HTTP {response.status}"
                 raise self._hosts.note_outage(page, reason, response)
