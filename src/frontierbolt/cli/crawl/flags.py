@@ -8,7 +8,7 @@ import click
 from frontierbolt.cli.layers import Layer, checked_layer
 from frontierbolt.cli.options import settings_options
 
-_KEYS = {
+SETTING_KEYS = {
     "frontier": "urlfrontier.address",
     "crawl_id": "urlfrontier.crawlid",
     "delay": "fetcher.server.delay",
@@ -87,7 +87,7 @@ def command(
         flags["frontier"] = flags["frontier"].split(",")
     given = [
         checked_layer(f"--{name.replace('_', '-')}", {key: flags[name]})
-        for name, key in _KEYS.items()
+        for name, key in SETTING_KEYS.items()
         if flags[name] not in (None, ())
     ]
 
