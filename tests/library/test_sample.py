@@ -1,0 +1,80 @@
+"""The streamparse project at the repository's root stays true to the library."""
+
+import json
+import runpy
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from frontierbolt.cli.crawl.configuration import topology_settings
+from frontierbolt.cli.folder import CrawlFolder
+from frontierbolt.cli.layers import check_values
+from frontierbolt.settings.catalogue import definition_for
+from frontierbolt.topology import crawl_topology
+from support.components import Updater
+
+ROOT = Path(__file__).parents[2]
+COMMAND_LINE_ONLY = {"cjdk", "click", "jgo", "rich", "ruamel.yaml"}
+
+
+@pytest.fixture
+def sample(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "src")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "src"))
+    yield runpy.run_path(str(ROOT / "topologies/crawl.py"))["Crawl"]
+    for name in [name for name in sys.modules if name.partition(".")[0] in ("bolts", "spouts")]:
+        del sys.modules[name]
+
+
+def wiring(topology):
+    """Each component's library class, inputs with their groupings, and outputs."""
+    return {
+        spec.name: (
+            next(c for c in spec.component_cls.__mro__ if c.__module__.startswith("frontierbolt.")),
+            {(stream.componentId, stream.streamId): how for stream, how in spec.inputs.items()},
+            spec.outputs,
+        )
+        for spec in topology.specs
+    }
+
+
+def test_the_sample_is_wired_like_the_topology_that_crawl_runs(sample):
+    assert wiring(sample) == wiring(crawl_topology())
+    assert sample.config.items() >= crawl_topology().config.items()
+
+
+def test_the_sample_stores_the_metadata_that_a_continuous_crawl_needs(sample, tmp_path):
+    crawl = topology_settings({"frontierbolt.crawl.continuous": True}, CrawlFolder(tmp_path))
+    key = "frontierbolt.metadata.persist"
+    assert sorted(sample.config[key]) == sorted(crawl[key])
+
+
+def test_every_setting_in_the_project_is_known_and_valid(sample):
+    environments = json.loads((ROOT / "config.json").read_text())["envs"]
+    assert set(environments) == {"local", "production"}
+    for environment in environments.values():
+        for spec in sample.specs:
+            conf = environment["options"] | sample.config | json.loads(spec.config)
+            check_values(conf)
+            assert [k for k in conf if not (k.startswith("topology.") or definition_for(k))] == []
+
+
+def test_workers_install_what_the_components_need_and_never_frontierbolt_by_name():
+    lines = (ROOT / "virtualenvs/crawl.txt").read_text().splitlines()
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+
+    needed = [
+        each for each in project["dependencies"] if each.split(">")[0] not in COMMAND_LINE_ONLY
+    ]
+    assert [line for line in lines if not line.startswith("#")] == needed
+
+
+def test_the_samples_updater_fetches_a_dated_article_once(sample, embedded_frontier):
+    dated, other = "http://a.test/2024/05/article", "http://a.test/2024/"
+    with Updater(embedded_frontier, component=sample.updater.component_cls) as bolt:
+        assert bolt.outcomes([bolt.fetched(dated), bolt.fetched(other)]) == ["ack", "ack"]
+
+    due = {url: item.refetchable_from_date for url, item in embedded_frontier.records().items()}
+    assert due[dated] == 0 < due[other]
