@@ -12,15 +12,15 @@ from streamparse import Tuple
 
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.settings.parser import ParserSettings
-from frontierbolt.status.metadata import Status, remove
+from frontierbolt.status.metadata import Status
 from frontierbolt.storm.bolt import LoopBolt
+from frontierbolt.web.fetch.keys import REQUEST_HEAD, RESPONSE_HEAD
 from frontierbolt.web.parse.outcome import Outcome, PageReader
 from frontierbolt.web.parse.page import Page
 from frontierbolt.web.sinks import Sink
 from frontierbolt.web.sinks.batch import Batch
 from frontierbolt.web.sinks.files import DiskError
 from frontierbolt.web.sinks.folder import open_folder
-from frontierbolt.web.sinks.warc import REQUEST_HEAD, RESPONSE_HEAD
 
 __all__ = ["Page", "ParserBolt", "Sink"]
 
@@ -136,7 +136,8 @@ class ParserBolt(LoopBolt):
 
     def _pass_on(self, tup: Tuple, outcome: Outcome) -> None:
         page = outcome.page
-        remove(page.metadata, REQUEST_HEAD, RESPONSE_HEAD)
+        for bulky in REQUEST_HEAD, RESPONSE_HEAD:
+            page.metadata.pop(bulky, None)
         outlinks = [url if own is None else [url, own] for url, own in outcome.followed.items()]
         self.emit([page.url, page.metadata, outcome.status.value, outlinks], anchors=[tup])
         self.ack(tup)

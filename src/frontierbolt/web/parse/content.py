@@ -6,7 +6,8 @@ from collections import Counter
 
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.parser import ParserSettings
-from frontierbolt.status.metadata import OLD_SIGNATURE, SIGNATURE, first, put, values_of
+from frontierbolt.status.metadata import OLD_SIGNATURE, SIGNATURE, first, put
+from frontierbolt.web.fetch.keys import TRIMMED
 from frontierbolt.web.parse import directives
 from frontierbolt.web.parse.charsets import decode
 from frontierbolt.web.parse.errors import PageError
@@ -18,8 +19,6 @@ from frontierbolt.web.parse.page import CONTENT_TYPE, Page
 from frontierbolt.web.parse.resolve import Resolver
 from frontierbolt.web.scope import Drop
 from frontierbolt.web.urls import normalise
-
-TRIMMED = "protocol.http.trimmed"
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _UNKNOWN_TYPES = (None, "unknown/unknown", "application/unknown", "*/*")
@@ -39,10 +38,10 @@ class ContentReader:
     def read(self, page: Page, url: str, outlinks: Outlinks, *, is_seed: bool) -> None:
         """Raises PageError if the content is beyond a limit. `url` is the page's, normalised."""
         _sign(page)
-        if is_flagged(page.metadata, TRIMMED):
+        if TRIMMED in page.metadata:
             page.record["truncated"] = True
         if not self._settings.skip_robots_headers:
-            headers = values_of(page.metadata, "protocol.x-robots-tag")
+            headers = page.metadata.get("protocol.x-robots-tag", ())
             _mark(page, directives.from_headers(headers, self._names))
         announced = is_flagged(page.metadata, IS_SITEMAP) or is_flagged(page.metadata, IS_FEED)
         if (announced or is_seed) and (listing := self._listing(page, url)) is not None:
@@ -71,7 +70,7 @@ class ContentReader:
         page.record.update(title=document.title, text=document.text)
         if not self._settings.skip_robots_meta:
             _mark(page, directives.from_meta(document.meta, self._names))
-        for instruction in values_of(page.metadata, "protocol.refresh"):
+        for instruction in page.metadata.get("protocol.refresh", ()):
             document.add_refresh(instruction)
 
         base = (document.base and normalise(document.base, url)) or url
@@ -109,6 +108,6 @@ def _mark(page: Page, found: set[str]) -> None:
 
 def _sign(page: Page) -> None:
     """Tell the adaptive scheduler whether the page has changed. MD5 is what StormCrawler uses."""
-    if (previous := first(page.metadata, SIGNATURE)) is not None:
-        put(page.metadata, OLD_SIGNATURE, previous)
-    put(page.metadata, SIGNATURE, hashlib.md5(page.content, usedforsecurity=False).hexdigest())
+    if previous := page.metadata.get(SIGNATURE):
+        put(page.metadata, OLD_SIGNATURE, *previous)
+    page.metadata[SIGNATURE] = [hashlib.md5(page.content, usedforsecurity=False).hexdigest()]

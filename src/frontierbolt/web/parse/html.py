@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborAttributes, LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 # fmt: off
 _BLOCKS = frozenset({
@@ -60,10 +60,11 @@ def read_document(markup: str) -> Document:
         tag = node.tag
         if tag in _BLOCKS:  # their words must stay apart; those of <b>in</b>line tags must not
             node.insert_before(b" ")
-            node.insert_after(b" ")
+            if (after := node.next or node.parent) is not None and after.tag not in _BLOCKS:
+                node.insert_after(b" ")
             continue
         if tag in _LINK_ATTRIBUTES:
-            _read_link(node.attributes, _LINK_ATTRIBUTES[tag], document)
+            _read_link(node.attrs, _LINK_ATTRIBUTES[tag], document)
         elif tag == "meta":
             _read_meta(node, document)
         elif tag == "base" and document.base is None:
@@ -79,9 +80,9 @@ def read_document(markup: str) -> Document:
     return document
 
 
-def _read_link(attributes: dict[str, str | None], name: str, document: Document) -> None:
+def _read_link(attributes: LexborAttributes, name: str, document: Document) -> None:
     link = attributes.get(name)
-    if link is None:
+    if link is None or document.links.get(link):
         return
     relations = attributes.get("rel")
     if relations and "nofollow" in relations.lower().replace(",", " ").split():

@@ -22,8 +22,7 @@ _ORDINARY_FORMATTING = 8
 _TOKEN = re.compile(
     r"""<(?:
         !--(?:-?>|.*?(?:-->|\Z))
-      | (script|style|textarea|title|xmp)[\s>].*?(?:</\1|\Z)
-      | (\w++)(?:\ \w++="[^"]*+"){0,9}+>[^<]*+</\2>  # a plain leaf, as most elements are
+      | (\w++)(?:\ \w++="[^"]*+"){0,9}+>[^<]*+</\1>  # a plain leaf, as most elements are
       | (/?)([a-z][^\s/>]*+)((?:[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+')?)*+)
     )""",
     re.IGNORECASE | re.DOTALL | re.VERBOSE | re.ASCII,
@@ -39,6 +38,11 @@ _NEVER_NESTED = _names(
     "a area base body br col colgroup embed frame head hr html img input link meta nobr option "
     "param source tbody tfoot thead track wbr"
 )
+_RAW_TEXT_ENDS = {
+    name: re.compile(rf"</{name}[\s/>]", re.IGNORECASE | re.ASCII)
+    for name in _names("iframe noembed noframes script style textarea title xmp")
+}
+_FOREIGN = ("svg", "math")
 _FORMATTING = _names("b big code em font i s small strike strong tt u")
 _CELLS = _names("td th tr table")
 # The end tag of one of these also closes whatever was left open inside it.
@@ -59,23 +63,33 @@ _CLOSES = {
 
 def check_nesting(markup: str, max_depth: int) -> None:
     """Raise PageError if `markup` is too costly to parse."""
-    if len(markup) < _SMALL_CHARACTERS and markup.count("<") - markup.count("</") <= max_depth:
-        return
+    if len(markup) < _SMALL_CHARACTERS:
+        tags = markup.count("<")
+        if tags <= max_depth or tags - markup.count("</") <= max_depth:
+            return
     elements = _OpenElements()
-    steps = steps_per_tag = 0
-    for token in _TOKEN.finditer(markup):
+    position = steps = steps_per_tag = merged_attributes = 0
+    while token := _TOKEN.search(markup, position):
+        position = token.end()
         steps += steps_per_tag
         if steps > _MAX_STEPS:
             raise PageError("too many elements are left open to parse the page in time")
-        if token.lastindex != 5:
+        if token.lastindex != 4:
             continue
-        closing, name, attributes = token.group(3, 4, 5)
-        if len(attributes) > MAX_ATTRIBUTES < len(_ATTRIBUTE.findall(attributes)):
-            raise PageError(f"a tag has more than {MAX_ATTRIBUTES} attributes")
-        if (name := name.lower()) in _NEVER_NESTED:
+        closing, name, attributes = token.group(2, 3, 4)
+        name = name.lower()
+        if name in ("html", "body"):  # a second such tag adds its attributes to the first
+            merged_attributes += len(_ATTRIBUTE.findall(attributes))
+            _check_attributes(merged_attributes)
+        elif len(attributes) > MAX_ATTRIBUTES:
+            _check_attributes(len(_ATTRIBUTE.findall(attributes)))
+        if name in _NEVER_NESTED:
             continue
         if closing:
             elements.close(name)
+        elif name in _RAW_TEXT_ENDS and not elements.in_foreign_content():
+            end = _RAW_TEXT_ENDS[name].search(markup, position)
+            position = end.start() if end else len(markup)
         else:
             elements.open(name, attributes)
         steps_per_tag = len(elements.stack)
@@ -83,6 +97,11 @@ def check_nesting(markup: str, max_depth: int) -> None:
             raise PageError(f"elements are nested more than {max_depth} deep")
         if len(elements.formatting) > _ORDINARY_FORMATTING:
             steps_per_tag += _STEPS_PER_COPY * (len(elements.formatting) - _ORDINARY_FORMATTING)
+
+
+def _check_attributes(number: int) -> None:
+    if number > MAX_ATTRIBUTES:
+        raise PageError(f"a tag has more than {MAX_ATTRIBUTES} attributes")
 
 
 class _OpenElements:
@@ -95,9 +114,14 @@ class _OpenElements:
         self._depths: defaultdict[str, list[int]] = defaultdict(list)
         self._container_depths = [-1]
 
+    def in_foreign_content(self) -> bool:
+        """Inside SVG or MathML, a tag may close itself, and <style> holds markup."""
+        depth = self._container_depths[-1]
+        return depth >= 0 and self.stack[depth] in _FOREIGN
+
     def open(self, name: str, attributes: str) -> None:
         if attributes.endswith("/") and (
-            name in ("svg", "math") or self._innermost(("svg", "math")) >= 0
+            name in _FOREIGN or (name not in _CONTAINERS and self.in_foreign_content())
         ):
             return
         if name in _CONTAINERS:

@@ -35,6 +35,7 @@ from frontierbolt.status.metadata import (
 )
 from frontierbolt.status.transfer import MetadataRules
 from frontierbolt.text import well_formed
+from frontierbolt.web.fetch.keys import ETAG, EXCEPTION, LAST_MODIFIED, SITEMAPS
 from frontierbolt.web.parse.content import ContentReader
 from frontierbolt.web.parse.errors import PageError
 from frontierbolt.web.parse.outlinks import HOPS, IS_SITEMAP, Outlinks, is_flagged
@@ -45,8 +46,6 @@ from frontierbolt.web.urls import has_other_scheme, host_of, normalise
 
 MAX_METADATA_BYTES = 3 * 2**20  # leaves room for the rest of a 4 MiB message to the frontier
 
-_SITEMAPS = "fetch.sitemaps"
-_VALIDATORS = ("protocol.etag", "protocol.last-modified")
 _MAX_ERROR_LENGTH = 500
 _REPLACEABLE_FIELDS = {"title", "text"}
 _OPTIONAL_FIELDS = {"error", "redirect_to", "dropped", "noindex", "nofollow", "truncated"}
@@ -73,7 +72,7 @@ class Outcome:
         cause = well_formed(cause[:_MAX_ERROR_LENGTH])
         metadata = self.page.metadata
         # Without validators, a later visit gets the content again and not a 304.
-        remove(metadata, AS_IS_DATE, REDIRECT_TO, ERROR_MESSAGE, *_VALIDATORS)
+        remove(metadata, AS_IS_DATE, REDIRECT_TO, ERROR_MESSAGE, ETAG, LAST_MODIFIED)
         put(metadata, ERROR_CAUSE, cause)
         put(metadata, ERROR_SOURCE, "content parsing")
         self.status, self.final, self.fault = Status.ERROR, True, fault
@@ -119,7 +118,7 @@ class PageReader:
 
     def _judge(self, outcome: Outcome) -> None:
         page, status, metadata = outcome.page, outcome.status, outcome.page.metadata
-        if status is Status.DISCOVERED or first(metadata, AS_IS_DATE) is not None:
+        if status is Status.DISCOVERED or AS_IS_DATE in metadata:
             outcome.final = False
         elif status is Status.FETCH_ERROR:
             outcome.final = is_last_attempt(metadata, self._max_fetch_errors)
@@ -137,8 +136,7 @@ class PageReader:
         follow = self._follow
         outlinks = Outlinks(url, metadata, self._settings, self._scope, lambda u: follow(u, page))
         outcome.followed, outcome.drops = outlinks.followed, outlinks.drops
-        if sitemaps := values_of(metadata, _SITEMAPS):
-            remove(metadata, _SITEMAPS)
+        if sitemaps := metadata.pop(SITEMAPS, None):
             outlinks.add_sitemaps(sitemaps, Resolver(url), listed=False)
         has_content = status is Status.FETCHED and page.record["http_status"] != 304
         if has_content:
@@ -172,11 +170,13 @@ class PageReader:
         """Other tools inject seeds without a mark. They are known by having come from nowhere."""
         if is_flagged(metadata, IS_SEED):
             return True
-        from_nowhere = first(metadata, DEPTH) in (None, "0") and first(metadata, HOPS) is None
+        from_nowhere = first(metadata, DEPTH) in (None, "0") and HOPS not in metadata
         return self._tracks_depth and from_nowhere
 
     def _shed_oversized(self, metadata: Metadata) -> str | None:
         """Remove the largest stored keys until the rest fit. Returns the first, if any."""
+        if len(_all_text(metadata)) < MAX_METADATA_BYTES // 100:
+            return None
         sizes = {
             key: len("".join([key, *values]).encode(errors="surrogatepass")) + 8 * (len(values) + 1)
             for key, values in self._stored(metadata).items()
@@ -195,7 +195,7 @@ class PageReader:
 
 
 def _describe_failure(metadata: Metadata) -> str:
-    cause = first(metadata, ERROR_CAUSE) or first(metadata, "fetch.exception") or ""
+    cause = first(metadata, ERROR_CAUSE) or first(metadata, EXCEPTION) or ""
     message = first(metadata, ERROR_MESSAGE) or ""
     text = message if cause in message else ": ".join(filter(None, [cause, message]))
     return text[:_MAX_ERROR_LENGTH] or "the fetch failed"
@@ -208,9 +208,13 @@ def _add_fields(record: dict[str, Any], fields: Mapping[str, Any]) -> None:
     record.update(fields)
 
 
+def _all_text(metadata: Metadata) -> str:
+    return " ".join(chain(metadata, *metadata.values()))
+
+
 def _clean(metadata: object) -> Metadata:
     """Metadata that any sink can encode."""
     checked = coerce_metadata(metadata)
-    if "".join(chain(checked, *checked.values())).isascii():
+    if _all_text(checked).isascii():
         return checked
     return {well_formed(key): [*map(well_formed, values)] for key, values in checked.items()}

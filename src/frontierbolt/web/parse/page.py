@@ -18,6 +18,7 @@ from frontierbolt.status.metadata import (
     first,
     values_of,
 )
+from frontierbolt.web.fetch.keys import FETCH_TIME
 from frontierbolt.web.parse.html import parse_tree
 
 CONTENT_TYPE = "protocol.content-type"
@@ -66,6 +67,6 @@ def media_type(metadata: Metadata) -> str:
 
 def _fetch_time(metadata: Metadata) -> datetime:
     try:
-        return datetime.fromtimestamp(float(first(metadata, "fetch.time") or time.time()), UTC)
+        return datetime.fromtimestamp(float(first(metadata, FETCH_TIME) or time.time()), UTC)
     except (ValueError, OverflowError, OSError):
         return datetime.now(UTC)

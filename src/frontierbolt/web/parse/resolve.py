@@ -26,7 +26,9 @@ class Resolver:
 
     def __call__(self, link: str) -> str | None:
         if "#" in link:
-            link = link[: link.index("#") + 1]  # the mark stays, or spaces before it would go
+            link = link.partition("#")[0]
+            if link[-1:] <= " ":
+                link += "#"  # or white space before the fragment would be trimmed
         if self._query_codec and not link.isascii():
             link = _encode_query(link, self._query_codec)
         if len(link) <= self._max_remembered:

@@ -13,8 +13,7 @@ from typing import Any
 from warcio.warcwriter import WARCWriter
 
 from frontierbolt.status.metadata import first
-from frontierbolt.web.parse.content import TRIMMED
-from frontierbolt.web.parse.outlinks import is_flagged
+from frontierbolt.web.fetch.keys import REQUEST_HEAD, RESPONSE_HEAD, TRIMMED
 from frontierbolt.web.parse.page import Page
 from frontierbolt.web.sinks.files import RotatingFiles
 from frontierbolt.web.urls import normalise
@@ -22,8 +21,6 @@ from frontierbolt.web.urls import normalise
 logger = logging.getLogger(__name__)
 
 SUFFIX = ".warc.gz"
-REQUEST_HEAD = "protocol._request.headers_"
-RESPONSE_HEAD = "protocol._response.headers_"
 
 _GZIP_HEADER_BYTES = 10
 _CHUNK_BYTES = 64 * 1024
@@ -51,7 +48,7 @@ class WarcSink:
         fields = {"WARC-Date": page.record["fetched_at"]}
         lines = [f"X-Crawler-{line}" if _STALE.match(line) else line for line in _lines(head)]
         lines.append(f"Content-Length: {len(page.content)}")
-        cut = {"WARC-Truncated": "length"} if is_flagged(page.metadata, TRIMMED) else {}
+        cut = {"WARC-Truncated": "length"} if TRIMMED in page.metadata else {}
         response = self._record(url, "response", lines, page.content, fields | cut)
         members = self._member(response)
         if (head := first(page.metadata, REQUEST_HEAD)) is not None:
