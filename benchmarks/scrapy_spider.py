@@ -20,6 +20,7 @@ class ManualSpider(scrapy.Spider):
         "ROBOTSTXT_OBEY": True,
         "COOKIES_ENABLED": False,
         "HTTPPROXY_ENABLED": False,
+        "REMOTE_CONTROL_ENABLED": False,
         "TELNETCONSOLE_ENABLED": False,
         "LOG_LEVEL": "WARNING",
     }
