@@ -1,5 +1,7 @@
 """The metadata that the fetcher writes, beyond what `status.metadata` names."""
 
+from frontierbolt.status.metadata import POSTPONED as POSTPONED
+
 HEADER_PREFIX = "protocol."
 ETAG = "protocol.etag"
 LAST_MODIFIED = "protocol.last-modified"
@@ -12,5 +14,4 @@ FETCH_TIME = "fetch.time"
 SITEMAPS = "fetch.sitemaps"
 CRAWL_DELAY = "robots.crawl.delay"
 
-POSTPONED = "frontierbolt.postponed"  # why the URL was put off, in words for the operator
 BLOCKED_UNTIL = "frontierbolt.blocked.until"  # epoch seconds before which its host takes no more

@@ -12,6 +12,7 @@ from frontierbolt.status.metadata import (
     ERROR_MESSAGE,
     ERROR_SOURCE,
     HTTP_STATUS,
+    POSTPONED,
     REDIRECT_TO,
     Metadata,
     Status,
@@ -42,12 +43,12 @@ _OF_ONE_ATTEMPT = frozenset(
         ERROR_MESSAGE,
         ERROR_SOURCE,
         HTTP_STATUS,
+        POSTPONED,
         REDIRECT_TO,
         keys.BLOCKED_UNTIL,
         keys.CRAWL_DELAY,
         keys.EXCEPTION,
         keys.FETCH_TIME,
-        keys.POSTPONED,
         keys.REQUEST_HEAD,
         keys.RESPONSE_HEAD,
         keys.RETRY_AFTER,
@@ -98,7 +99,7 @@ def failed(earlier: Metadata, failure: FetchFailure) -> Outcome:
 def postponed(earlier: Metadata, reason: str, wall_time: float) -> Outcome:
     """The URL was not tried, so no error is counted against it. It is due again at `wall_time`."""
     metadata = _carried_over(earlier)
-    metadata |= {AS_IS_DATE: [iso_instant(math.ceil(wall_time))], keys.POSTPONED: [reason]}
+    metadata |= {AS_IS_DATE: [iso_instant(math.ceil(wall_time))], POSTPONED: [reason]}
     return Outcome(Status.FETCH_ERROR, metadata)
 
 
