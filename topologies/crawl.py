@@ -19,10 +19,10 @@ class Crawl(Topology):
             "frontierbolt.updater.fill.batches": True,
             "frontierbolt.metadata.path.max": 1,  # the referrer, and not the whole trail
             "frontierbolt.metadata.persist": [
-                "isSeed",
-                "protocol.etag",
-                "protocol.last-modified",
-                "robots.crawl.delay",
+                *("isSeed", "isFeed", "isSitemap"),  # for intervals of their own
+                *("protocol.etag", "protocol.last-modified"),  # for conditional requests
+                "robots.crawl.delay",  # for the regulator
+                "error.message",  # for `frontierbolt status`
             ],
         }
     )

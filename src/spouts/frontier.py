@@ -1,5 +1,7 @@
 """Customising the spout: settings of its own."""
 
+from typing import Any
+
 from frontierbolt.spouts import FrontierSpout
 
 
@@ -7,4 +9,4 @@ class BroadSpout(FrontierSpout):
     """A polite crawl's speed comes from its number of hosts, so this asks often, and for many."""
 
     # A component's config outranks the topology's, config.json and `sparse submit -o`.
-    config = {"urlfrontier.max.buckets": 100, "spout.min.delay.queries": 250}  # noqa: RUF012
+    config: Any = {"urlfrontier.max.buckets": 100, "spout.min.delay.queries": 250}  # noqa: RUF012
