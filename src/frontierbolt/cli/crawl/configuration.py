@@ -29,7 +29,14 @@ _VALIDATORS = ("protocol.etag", "protocol.last-modified")
 
 def to_save(chosen: Mapping[str, Any]) -> dict[str, Any]:
     """A password is given anew to each run. It has no place in a folder that gets passed on."""
-    return {key: value for key, value in chosen.items() if "password" not in key.lower()}
+    kept = {key: value for key, value in chosen.items() if "password" not in key.lower()}
+    return _with_absolute_pages_dir(kept)
+
+
+def _with_absolute_pages_dir(conf: dict[str, Any]) -> dict[str, Any]:
+    if not (pages := conf.get(_PAGES_DIR)):
+        return conf
+    return conf | {_PAGES_DIR: str(Path(pages).expanduser().absolute())}
 
 
 def changes(saved: Mapping[str, Any], chosen: Mapping[str, Any]) -> Iterator[str]:
@@ -48,8 +55,7 @@ def topology_settings(chosen: Mapping[str, Any], folder: CrawlFolder) -> dict[st
         if chosen.get(key):
             raise SettingsError(f"{key} is {chosen[key]!r}, but `crawl` keeps that in its folder")
     conf = defaults(chosen) | {key: value for key, value in chosen.items() if value is not None}
-    if pages := conf.get(_PAGES_DIR, folder.pages):
-        conf[_PAGES_DIR] = str(Path(pages).expanduser().absolute())
+    conf = _with_absolute_pages_dir({_PAGES_DIR: folder.pages} | conf)
     conf[_METRICS_DIR] = str(folder.metrics)
     conf[_DRAIN_FILE] = str(folder.scratch / "drain")
     conf["frontierbolt.metadata.persist"] = [

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from frontierbolt.cli.crawl.display import open_display
 from frontierbolt.cli.crawl.frontier import OwnFrontier
 from frontierbolt.cli.crawl.loop import CrawlLoop
 from frontierbolt.cli.crawl.progress import Ending
-from frontierbolt.cli.crawl.summary import Summary
+from frontierbolt.cli.crawl.summary import Outcome, Summary
 from frontierbolt.cli.crawl.supervisor import Supervisor
 from frontierbolt.cli.crawl.survey import survey
 from frontierbolt.cli.crawl.watch import FrontierWatch
@@ -61,15 +60,15 @@ def crawl(
         run = _Run(folder, conf, stack, embedded=target.is_embedded)
         run.remember(chosen)
         run.seed(seeds)
-        pages = Path(conf["frontierbolt.pages.dir"]) if conf["frontierbolt.pages.dir"] else None
-        summary = run.complete(Summary(Ending.FINISHED, directory, pages, 0), began_at)
+        outcome = run.complete(began_at)
 
-    summary = replace(summary, seconds=time.monotonic() - began_at)
+    pages = Path(conf["frontierbolt.pages.dir"]) if conf["frontierbolt.pages.dir"] else None
+    summary = Summary(outcome, directory, pages, time.monotonic() - began_at)
     for line in summary.lines():
         print(plain(line))
     if failure := summary.failure():
         raise FrontierboltError(failure)
-    return INTERRUPTED if summary.ending is Ending.INTERRUPTED else DONE
+    return INTERRUPTED if outcome.ending is Ending.INTERRUPTED else DONE
 
 
 class _Run:
@@ -111,56 +110,44 @@ class _Run:
                 f"the crawl {self._admin.crawl_id!r} has no URLs: give a URL or --seeds FILE"
             )
 
-    def complete(self, blank: Summary, began_at: float) -> Summary:
-        summary = blank if self._has_nothing_to_do() else self._run_topology(blank, began_at)
-        if summary.pages is not None:
-            from frontierbolt.web.sinks.folder import mend_folder
+    def complete(self, began_at: float) -> Outcome:
+        from frontierbolt.web.sinks.folder import mend_folder  # loaded with the topology
 
-            mend_folder(summary.pages)  # a parser does so as it starts, but none may follow
-        return summary
+        try:
+            if self._has_nothing_to_do():
+                note("Nothing is left to fetch. To crawl these pages again, name a new --dir")
+                return Outcome(Ending.FINISHED)
+            return self._run_topology(began_at)
+        finally:
+            if pages := self._conf["frontierbolt.pages.dir"]:
+                mend_folder(Path(pages))  # a parser does so as it starts, but none may follow
 
     def _has_nothing_to_do(self) -> bool:
         if CrawlSettings.read(self._conf).continuous:
             return False
         try:
-            finished = self._admin.is_finished(trust_counters=self._frontier is not None)
+            return self._admin.is_finished(trust_counters=self._frontier is not None)
         except UnsupportedError:
             return False
-        if finished:
-            note("Nothing is left to fetch. To crawl these pages again, name a new --dir")
-        return finished
 
-    def _run_topology(self, blank: Summary, began_at: float) -> Summary:
+    def _run_topology(self, began_at: float) -> Outcome:
         jvm = prepare_jvm(note)
-        watch = FrontierWatch(self._admin, embedded=self._frontier is not None)
-        with ExitStack() as stack:
-            display = stack.enter_context(closing(open_display()))
-            supervisor = stack.enter_context(
-                Supervisor(
-                    jvm, self._topology, self._conf, self._folder, self._frontier, display.say
-                )
-            )
-            watch.start()
-            stack.callback(watch.stop)
+        with (
+            closing(FrontierWatch(self._admin, embedded=self._frontier is not None)) as watch,
+            closing(open_display()) as display,
+            Supervisor(
+                jvm, self._topology, self._conf, self._folder, self._frontier, display.say
+            ) as supervisor,
+        ):
             ending = CrawlLoop(self._conf, supervisor, watch, display, began_at).run()
 
-        view = watch.view
-        queued, leftovers = (
-            view.stats.scheduled,
-            view.leftovers if ending is Ending.LEFT_HOSTS else (),
-        )
+        view, totals = watch.view, supervisor.totals
+        queued = view.stats.scheduled
+        leftovers = view.leftovers if ending is Ending.LEFT_HOSTS else ()
         if not view.trouble:
-            with suppress(FrontierboltError):  # the view is a moment old, which will do
+            with suppress(FrontierboltError):  # then the view, a moment older, will do
                 queued = self._admin.stats().scheduled
-                if ending is Ending.LIMIT and not supervisor.totals["parser.records"]:
+                if ending is Ending.LIMIT and not totals["parser.records"]:
                     leftovers = tuple(survey(self._admin))
-        if ending is Ending.LIMIT and queued == 0 and self._frontier is not None:
-            ending = Ending.FINISHED
-        return replace(
-            blank,
-            ending=ending,
-            queued=max(queued, sum(leftover.urls for leftover in leftovers)),
-            totals=supervisor.totals,
-            leftovers=leftovers,
-            restarts=supervisor.restarts,
-        )
+        queued = max(queued, sum(leftover.urls for leftover in leftovers))  # counters can drift
+        return Outcome(ending, totals, queued, leftovers, supervisor.restarts)

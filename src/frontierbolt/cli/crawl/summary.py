@@ -9,7 +9,8 @@ from pathlib import Path
 
 from frontierbolt.cli.crawl.progress import Ending
 from frontierbolt.cli.crawl.survey import Leftover
-from frontierbolt.cli.terminal import counted, moment
+from frontierbolt.cli.target import DEFAULT_DIR
+from frontierbolt.cli.terminal import counted, moment, plain
 from frontierbolt.web.records import Record, all_records
 
 _SHOWN = 5
@@ -22,48 +23,54 @@ _HEADLINES = {
 
 
 @dataclass(frozen=True)
-class Summary:
+class Outcome:
     ending: Ending
-    directory: Path
-    pages: Path | None
-    seconds: float
-    queued: int = 0
     totals: Counter[str] = field(default_factory=Counter)
+    queued: int = 0
     leftovers: Sequence[Leftover] = ()
     restarts: int = 0
 
+
+@dataclass(frozen=True)
+class Summary:
+    outcome: Outcome
+    directory: Path  # as the user named it
+    pages: Path | None
+    seconds: float
+
     def lines(self) -> Iterator[str]:
-        totals = self.totals
+        outcome, totals = self.outcome, self.outcome.totals
         yield (
-            f"{_HEADLINES[self.ending]} after {self.seconds:.1f} s: "
+            f"{_HEADLINES[outcome.ending]} after {self.seconds:.1f} s: "
             f"{counted(totals['parser.records_fetched'], 'page')} fetched, "
             f"{counted(totals['parser.records_redirection'], 'redirect')}, "
             f"{counted(totals['parser.records_error'], 'error')}"
         )
         if dropped := self._dropped():
             yield f"  not followed  {dropped}"
-        if self.restarts:
-            yield f"  restarts      {self.restarts}"
-        if self.pages is not None:
+        if outcome.restarts:
+            yield f"  restarts      {outcome.restarts}"
+        if self.pages is not None and self.pages.is_dir():
             yield f"  records       {_short(self.pages)}{os.sep}"
         if totals["parser.records_error"]:
             yield f"  errors        {self._command('export --broken')}"
-        if self.queued:
-            left = counted(self.queued, "URL")
+        if outcome.queued:
+            left = counted(outcome.queued, "URL")
             yield f"  left          {left}; to go on: {self._command('crawl')}"
             yield from (f"                {line}" for line in self._hosts_left())
 
     def failure(self) -> str | None:
         """Why nothing could be fetched, if nothing could."""
-        if self.ending is Ending.INTERRUPTED or self.totals["parser.records_fetched"]:
+        outcome = self.outcome
+        if outcome.ending is Ending.INTERRUPTED or outcome.totals["parser.records_fetched"]:
             return None
-        if any(leftover.trouble for leftover in self.leftovers):
+        if any(leftover.trouble for leftover in outcome.leftovers):
             reasons = list(self._hosts_left())
-        elif self.ending is Ending.LIMIT and not self.totals["parser.records_error"]:
+        elif outcome.ending is Ending.LIMIT and not outcome.totals["parser.records_error"]:
             return None
         else:
             reasons = [f"{record['url']}: {_fault(record)}" for record in self._only_failures()]
-        return "\n  ".join(["nothing could be fetched:", *reasons]) if reasons else None
+        return "\n  ".join(["nothing could be fetched:", *map(plain, reasons)]) if reasons else None
 
     def _only_failures(self) -> Sequence[Record]:
         """The folder's last few records, unless some run has fetched a page."""
@@ -77,20 +84,21 @@ class Summary:
     def _dropped(self) -> str:
         return ", ".join(
             f"{number:,} {name.removeprefix('parser.dropped_').replace('_', ' ')}"
-            for name, number in self.totals.most_common()
+            for name, number in self.outcome.totals.most_common()
             if name.startswith("parser.dropped_")
         )
 
     def _hosts_left(self) -> Iterator[str]:
-        for leftover in self.leftovers[:_SHOWN]:
+        leftovers = self.outcome.leftovers
+        for leftover in leftovers[:_SHOWN]:
             reason = leftover.reason or f"next due {moment(leftover.wakes_at)}"
             yield f"{leftover.key} ({leftover.urls:,}): {reason}"
-        if len(self.leftovers) > _SHOWN:
-            more = counted(len(self.leftovers) - _SHOWN, "more host")
+        if len(leftovers) > _SHOWN:
+            more = counted(len(leftovers) - _SHOWN, "more host")
             yield f"and {more}: {self._command('stats --queues')}"
 
     def _command(self, words: str) -> str:
-        elsewhere = self.directory != Path("crawl")
+        elsewhere = self.directory != DEFAULT_DIR
         return f"frontierbolt {words}" + f" --dir {shlex.quote(str(self.directory))}" * elsewhere
 
 

@@ -40,6 +40,7 @@ class FrontierWatch(threading.Thread):
         self._changed_at = time.monotonic()
         self._rank_at = self._confirm_at = 0.0
         self._stopping = threading.Event()
+        self.start()
 
     @property
     def view(self) -> FrontierView:
@@ -47,7 +48,7 @@ class FrontierWatch(threading.Thread):
             return replace(self._view, trouble=f"{self._admin.address} does not answer")
         return self._view
 
-    def stop(self) -> None:
+    def close(self) -> None:
         self._stopping.set()
 
     def run(self) -> None:

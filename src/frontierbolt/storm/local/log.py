@@ -29,6 +29,7 @@ _PYTHON_ERROR = re.compile(
 _REPORTED = re.compile(r"Error\njava.lang.Exception: Shell Process Exception: (.*)", re.DOTALL)
 _LAST_WORDS = (ALERT_PREFIX, CRASH_PREFIX, " raised while processing ")
 _UNNAMED = "topology"  # the source of an error that a component reports
+_CLOSED_PIPE = re.compile("Pipe to subprocess seems to be broken|Broken pipe|Stream closed")
 _COMPONENT = re.compile(r"name:(\S+?) ?exitCode:")
 
 
@@ -72,10 +73,11 @@ class StormLog:
             return "\n".join(list(self._unformatted)[-5:]) or None
         if self._python_error[0]:
             return self._python_error[0].removeprefix(CRASH_PREFIX)
-        if "Pipe to subprocess seems to be broken" in self.fatal and (
-            component := _COMPONENT.search(self.fatal)
-        ):
-            return f"the process of the component {component[1]!r} ended without a word"
+        if component := _COMPONENT.search(self.fatal):
+            if _CLOSED_PIPE.search(self.fatal):
+                return f"the process of the component {component[1]!r} was killed, or exited"
+            if "heartbeat timeout" in self.fatal:
+                return f"the component {component[1]!r} stopped answering Storm"
         text = "\n".join(self._unformatted) if self.fatal in self._unformatted else self.fatal
         return _JAVA_FRAMES.sub("", text).strip()
 
