@@ -35,6 +35,7 @@ SPELLINGS = {
     "all on one line": f"{A};{B};{C}",
     "labels": f"{A} Home page\n{B}\n{C}\n",
     "bullets": f"- {A}\n* {B}\n3. {C}\n",
+    "pasted": f"```text\n{LIST}```\n",
     "csv": TABLE,
     "csv under titles": f"Site links,,\nMade 2030-01-01,,\n,,\n{TABLE},,\n",
     "semicolons": f"Name;Web site\nA;{A}\nB;{B}\nC;{C}\n",
@@ -49,6 +50,8 @@ SPELLINGS = {
     "an unknown header": f'Nom,Lien\nA,{A}\nB,"{B}"\nC,{C}\n',
     "no header, URL second": f'1,{A},x\n2,"{B}",y\n3,{C},z\n',
     "no header, URL first": f"{A};Home\n{B};Shop\n{C};Cafe\n",
+    "no header, an empty column": f'{A},,1\n"{B}",,2\n{C},,3\n',
+    "no header, a tab in a cell": f"{A};Home\tpage\n{B};Shop\n{C};Cafe\n",
     "no header, tabs": f"A\t{A}\nB\t{B}\nC\t{C}\n",
     "hyperlinks": f'url\tn\n=HYPERLINK("{A}")\t1\n=HYPERLINK("{B}";"B")\t2\n{C}\t3\n',
     "records": "".join(json.dumps({"url": url, "title": "x"}) + "\n" for url in (A, B, C)),
@@ -132,6 +135,11 @@ def test_stormcrawler_metadata(read, gap):
     }
 
 
+def test_metadata_may_come_before_the_url(read):
+    (seed,) = read(f"tag=a, b\t{B}")
+    assert (seed.url, seed.metadata["tag"]) == (B, ["a, b"])
+
+
 def test_a_seed_is_the_same_from_anywhere(read):
     item = '{"discovered": {"info": {"url": "HTTPS://A.test"}}}'
     seeds = [*parse_urls(["a.test"]), *read(A), *read(item)]
@@ -189,6 +197,8 @@ def test_a_row_is_reported_by_its_line(read):
 def test_files_that_are_not_text_are_named(read):
     with pytest.raises(FrontierboltError, match="save the sheet as CSV"):
         read(b"PK\x03\x04\x14\x00\x06\x00")
+    with pytest.raises(FrontierboltError, match="line 2: JSON must have one object a line"):
+        read(json.dumps([{"url": A, "hosts": ["b.test"]}], indent=2))
     with pytest.raises(FrontierboltError, match="cut-off gzip"):
         read(gzip.compress(LIST.encode())[:-9])
 

@@ -53,6 +53,7 @@ def test_a_file_saved_on_windows(read, encoding):
     [
         "fetcher.server.delay: 2",
         "config:\n  fetcher.server.delay: '2'",
+        "```yaml\nconfig:\n\xa0\xa0fetcher.server.delay:\xa02\n```",
         "config:\nfetcher.server.delay: 2",
         "fetcher:\n  server:\n    delay: 2",
         '{"config": {"fetcher.server.delay": 2.0}}',

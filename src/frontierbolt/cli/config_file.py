@@ -19,7 +19,7 @@ _NULL = "tag:yaml.org,2002:null"
 def read_config_file(path: Path) -> Layer:
     try:
         with path.open("rb") as file:
-            text = "\n".join(read_lines(file, str(path)))
+            text = "\n".join(map(_as_typed, read_lines(file, str(path))))
     except OSError as error:
         raise SettingsError(f"cannot read {path}: {error.strerror}") from None
     except FrontierboltError as error:
@@ -33,6 +33,11 @@ def read_config_file(path: Path) -> Layer:
     except (YAMLError, ValueError, RecursionError) as error:
         raise SettingsError(f"{path}: {str(error).splitlines()[0]}") from None
     return checked_layer(str(path), values)
+
+
+def _as_typed(line: str) -> str:
+    """Undo what pasting from a web page brings: a fence, and spaces that are not YAML's."""
+    return "" if line.startswith("```") else line.replace("\xa0", " ")
 
 
 class _Document:

@@ -36,7 +36,7 @@ _DEFAULTS = {
 }
 _READ_AHEAD_BYTES = 256 * 1024
 _LATEST_DATE = 9_999_999_999  # a longer one stalls its queue on the reference server
-_OUTAGE_SECONDS = 2.0
+_SILENCE_SECONDS = 8.0  # a busy frontier may be quiet for a while; a dead one refuses at once
 _CHECK_SECONDS = 0.05
 
 
@@ -187,9 +187,9 @@ class _Injection:
                     if not writer.core.waiting_jobs:
                         return
                     writer.flush()
-            if writer.link.trouble is None:
+            if (trouble := writer.link.trouble) is None:
                 reached_at = time.monotonic()
-            elif time.monotonic() - reached_at > _OUTAGE_SECONDS:
+            elif "refused" in trouble or time.monotonic() - reached_at > _SILENCE_SECONDS:
                 self._failed = True
             self._on_progress()
             self._wake.clear()

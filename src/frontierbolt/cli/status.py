@@ -17,10 +17,9 @@ from frontierbolt.cli.target import Target, target_options
 from frontierbolt.cli.terminal import counted, moment, note, plain, plain_json, print_table
 from frontierbolt.frontier.admin import Admin, StoredUrl, UnsupportedError
 from frontierbolt.status.keys import host_of
-from frontierbolt.status.metadata import ERROR_CAUSE, ERROR_COUNT, count_of, first
+from frontierbolt.status.metadata import ERROR_CAUSE, ERROR_COUNT, POSTPONED, count_of, first
 from frontierbolt.web.records import Record, latest_record
 
-_POSTPONED = "frontierbolt.postponed"
 _SHOWN_FIELDS = (
     "status",
     "http_status",
@@ -147,7 +146,7 @@ def _standing(stored: StoredUrl, obstacle: str | None, has_records: bool) -> str
         where = "It has no record here." if has_records else "With --dir, its record would say how."
         return f"Completed: fetched, or failed for good. {where}"
     when = "its turn" if stored.due <= time.time() else moment(stored.due)
-    if postponed := first(stored.metadata, _POSTPONED):
+    if postponed := first(stored.metadata, POSTPONED):
         cause = f" It was postponed: {postponed}."
     elif failures := count_of(stored.metadata, ERROR_COUNT):
         last = first(stored.metadata, ERROR_CAUSE)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 import grpc
 
 from frontierbolt.errors import FrontierboltError
-from frontierbolt.frontier.channel import open_channel
+from frontierbolt.frontier.channel import open_channel, why_unreachable
 from frontierbolt.frontier.stubs import urlfrontier_pb2 as pb
 from frontierbolt.frontier.stubs import urlfrontier_pb2_grpc as rpc
 from frontierbolt.settings.frontier import FrontierSettings
@@ -30,7 +30,6 @@ _ITEMS_PER_READ = 1000
 _PASSES = 20
 
 _SILENCE = (grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED)
-_REFUSED = "connection refused"
 
 
 class UnreachableError(FrontierboltError):
@@ -180,14 +179,7 @@ class Admin:
         except grpc.RpcError as error:
             if error.code() is grpc.StatusCode.UNIMPLEMENTED:  # a refusal is an answer too
                 return
-            cause = _cause(error)
-            if cause != _REFUSED and "resolving" not in cause:
-                remedy = (
-                    "check urlfrontier.tls.*"
-                    if self._settings.tls
-                    else "if it needs TLS, set urlfrontier.tls.enabled"
-                )
-                cause += f" ({remedy})"
+            cause = why_unreachable(self._settings, error)
             raise UnreachableError(f"cannot reach the frontier at {address}: {cause}") from error
 
     def _ask(self, call: str, request: object) -> list[Any]:
@@ -224,9 +216,12 @@ def _translating(address: str, call: str) -> Iterator[None]:
             listing = call in ("ListURLs", "GetURLStatus")
             why = "it is sharded, or older than 2.4" if listing else "is it really a URLFrontier?"
             raise UnsupportedError(f"{frontier} has no {call}: {why}") from error
-        if error.code() in (grpc.StatusCode.UNAVAILABLE, *_SILENCE):
-            raise UnreachableError(f"cannot reach {frontier}: {_cause(error)}") from error
-        raise FrontierboltError(f"{frontier} failed {call}: {_cause(error)!r}") from error
+        if error.code() in _SILENCE:
+            raise UnreachableError(f"{frontier} does not answer") from error
+        cause = (error.details() or error.code().name).split("last error: ")[-1][:200]
+        if error.code() is grpc.StatusCode.UNAVAILABLE:
+            raise UnreachableError(f"cannot reach {frontier}: {cause}") from error
+        raise FrontierboltError(f"{frontier} failed {call}: {cause!r}") from error
 
 
 def _signed(number: int) -> int:
@@ -241,10 +236,3 @@ def _read_some(stream: Any) -> list[pb.URLItem]:
         return list(islice(stream, _ITEMS_PER_READ))
     finally:
         watchdog.cancel()
-
-
-def _cause(error: grpc.RpcError) -> str:
-    if error.code() in _SILENCE:
-        return "it does not answer"
-    details = error.details() or error.code().name
-    return _REFUSED if "Connection refused" in details else details.split("last error: ")[-1][:200]

@@ -10,7 +10,7 @@ from frontierbolt.cli.seeds.items import Rejected, Seed, from_json, new_seed
 from frontierbolt.cli.seeds.layout import Entry, find_entries
 from frontierbolt.cli.seeds.spelling import unwrap
 from frontierbolt.cli.terminal import note
-from frontierbolt.errors import SettingsError
+from frontierbolt.errors import FrontierboltError, SettingsError
 from frontierbolt.status.metadata import Metadata
 
 __all__ = ["Rejected", "Seed", "SeedFile", "parse_urls"]
@@ -66,6 +66,8 @@ class SeedFile:
 
     def _parse(self, entry: Entry) -> Seed | Rejected:
         where = f"{self.name}, line {entry.line}"
+        if entry.text in ("{", "[{"):  # its other lines could be mistaken for seeds
+            raise FrontierboltError(f"{where}: JSON must have one object a line, as `jq -c` writes")
         metadata: Metadata = {}
         for name, value in entry.fields:
             metadata.setdefault(name, []).append(value)

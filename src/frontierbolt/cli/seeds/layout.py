@@ -97,8 +97,8 @@ class _Lookahead:
 
 
 def _is_filler(line: str) -> bool:
-    """Blank, a comment, or a spreadsheet's empty row."""
-    return line.lstrip(' \t\xa0\x1a,;|"')[:1] == "" or line.lstrip(' \t"').startswith("#")
+    """Blank, a comment, a spreadsheet's empty row, or the fence around pasted text."""
+    return line.lstrip(' \t\xa0\x1a,;|"')[:1] == "" or line.lstrip(' \t"').startswith(("#", "```"))
 
 
 def _is_json(line: str) -> bool:
@@ -184,7 +184,7 @@ def _table(source: _Lookahead, delimiter: str, column: int | None) -> Iterator[E
 
 
 def _fields(cells: list[str]) -> tuple[tuple[str, str], ...]:
-    matches = (_FIELD.fullmatch(cell.strip()) for cell in cells[1:])
+    matches = (_FIELD.fullmatch(cell.strip()) for cell in cells)
     return tuple((match[1], match[2].strip()) for match in matches if match and match[2].strip())
 
 
@@ -199,12 +199,15 @@ def _urls_in_row(number: int, cells: list[str]) -> list[Entry]:
 def _guess_delimiter(source: _Lookahead, remark: Callable[[int, str], None]) -> str | None:
     """The delimiter of a table that has no header, or None for a list."""
     first = source.peek(1)
-    if not first or "\t" in first[0][1] or _is_json(first[0][1]):
+    if not first or _is_json(first[0][1]):
         return None
     for delimiter in _DELIMITERS[1:]:
-        if delimiter not in first[0][1]:
+        if delimiter not in first[0][1].partition("\t")[0]:
             continue
-        rows = [_split(text, delimiter) for _, text in source.peek(_SAMPLE_LINES)]
+        sample = [text for _, text in source.peek(_SAMPLE_LINES)]
+        if all("\t" in text.strip() for text in sample):
+            return None
+        rows = [_split(text, delimiter) for text in sample]
         divided = [row for row in rows if len(row) > 1]
         if len(divided) * 2 <= len(rows):
             continue
@@ -220,7 +223,7 @@ def _guess_delimiter(source: _Lookahead, remark: Callable[[int, str], None]) -> 
 
 
 def _is_surely_divided(cells: list[str]) -> bool:
-    head, following = unwrap(cells[0]), cells[1]
+    head, following = unwrap(cells[0]), next(filter(None, cells[1:]), "")
     if not looks_like_url(head):
         return any(looks_like_url(unwrap(cell)) for cell in cells[1:])
     if "=" in following:  # /page.html;jsessionid=1
