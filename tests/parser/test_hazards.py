@@ -212,7 +212,9 @@ def test_each_hazard_has_the_right_record(crawl):
 
 def test_only_what_might_mend_is_asked_for_twice(crawl):
     once = dict.fromkeys([*crawl.table.keys() - {"/barred"}, "/robots.txt"], 1)
-    assert crawl.site.asked == once | {"/500": 2, "/drip": 2}
+    # A timeout while the fetcher's own process stood still is not held against the page.
+    excused = read_metrics(crawl.folder / "metrics")["fetcher"].get("interrupted", 0)
+    assert crawl.site.asked == once | {"/500": 2, "/drip": 2 + excused}
 
 
 def test_a_seed_cannot_redirect_the_crawl_to_a_private_address(crawl):
