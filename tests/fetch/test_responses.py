@@ -1,5 +1,6 @@
 """What each kind of answer becomes, and the limits on time and size."""
 
+import base64
 import gzip
 import ssl
 import tracemalloc
@@ -8,6 +9,7 @@ import zlib
 import brotli
 import pytest
 
+from frontierbolt.testing import BoltHost
 from frontierbolt.web.fetch.encodings import decode
 from support.servers import ROBOTS, Fetching, Site, dripping, in_turn, reply
 from support.tls import Authority
@@ -237,16 +239,33 @@ def test_an_error_pages_body_is_not_waited_for():
     assert fetch(dripping(b"HTTP/1.1 410 Gone\r\n\r\n")).status == "ERROR"
 
 
-def test_a_certificate_that_is_not_trusted_is_named(tmp_path):
+def secure_site(authority, routes=()):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(*Authority(tmp_path).issue())
+    context.load_cert_chain(*authority.issue())
 
     class SecureSite(Site):
         def finish_request(self, request, address):
             with context.wrap_socket(request, server_side=True) as secured:
                 super().finish_request(secured, address)
 
-    with SecureSite() as site, Fetching() as fetcher:
+    return SecureSite(routes)
+
+
+def test_a_page_is_fetched_over_tls_from_a_trusted_site(tmp_path, monkeypatch):
+    authority = Authority(tmp_path)
+    monkeypatch.setenv("SSL_CERT_FILE", str(authority.certificate))  # read as the process starts
+    config = {"fetcher.server.delay": 0, "frontierbolt.private.allow": "127.0.0.1"}
+    with (
+        secure_site(authority, {"/a": reply(body=TEXT)}) as site,
+        BoltHost("frontierbolt.bolts.FetcherBolt", ["url"], config=config) as host,
+    ):
+        host.outcome(host.send([f"https://127.0.0.1:{site.port}/a"]))
+    _, content, _, status = host.emitted[0].values
+    assert (status, base64.b64decode(content)) == ("FETCHED", TEXT)
+
+
+def test_a_certificate_that_is_not_trusted_is_named(tmp_path):
+    with secure_site(Authority(tmp_path)) as site, Fetching() as fetcher:
         outcome = fetcher.get(f"https://127.0.0.1:{site.port}/")
     assert "bad certificate" in outcome.metadata["frontierbolt.postponed"][0]
     assert site.paths == []

@@ -227,3 +227,12 @@ def test_the_nesting_cap_is_exact_for_tidy_markup():
     check_nesting("<div>" * 50 + "</div>" * 50 + "<div></div>", 50)
     with pytest.raises(PageError, match="nested more than 50 deep"):
         check_nesting("<div>" * 51, 50)
+
+
+def test_markup_that_gets_past_the_estimate_is_still_given_up_on(monkeypatch):
+    monkeypatch.setattr("frontierbolt.web.parse.html._STEP_SECONDS", 0.002)
+    outcome = read("<div>" * 25_000, conf={"frontierbolt.max.nesting": 10**6})
+    assert (outcome.status, outcome.page.record["error"]) == (
+        "ERROR",
+        "parsing took more than 0.03 s",
+    )

@@ -11,7 +11,7 @@ _CHAIN = "urlfrontier.tls.client.cert.chain"
 
 # There are no keepalive pings: the reference server drops an idle client that sends them.
 _OPTIONS = (
-    ("grpc.enable_http_proxy", 0),  # http_proxy is meant for the pages
+    ("grpc.enable_http_proxy", 0),  # a web proxy in the environment is not for this traffic
     ("grpc.enable_retries", 0),  # it would copy each message; Storm does the retrying
     ("grpc.max_receive_message_length", -1),  # an item near 4 MiB comes back a little larger
     ("grpc.initial_reconnect_backoff_ms", 100),

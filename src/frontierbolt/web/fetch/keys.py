@@ -1,7 +1,5 @@
 """The metadata that the fetcher writes, beyond what `status.metadata` names."""
 
-from frontierbolt.status.metadata import POSTPONED as POSTPONED
-
 HEADER_PREFIX = "protocol."
 ETAG = "protocol.etag"
 LAST_MODIFIED = "protocol.last-modified"

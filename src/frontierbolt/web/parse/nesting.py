@@ -13,7 +13,7 @@ from frontierbolt.web.parse.errors import PageError
 MAX_ATTRIBUTES = 2000
 
 # Markup this short, with fewer start tags than the cap, parses in a second or two at worst.
-_SMALL_CHARACTERS = 100_000
+SMALL_CHARACTERS = 100_000
 # A step is one look at an open element. The budget is about two seconds, or a million copies.
 _MAX_STEPS = 500_000_000
 _STEPS_PER_COPY = 500
@@ -63,7 +63,7 @@ _CLOSES = {
 
 def check_nesting(markup: str, max_depth: int) -> None:
     """Raise PageError if `markup` is too costly to parse."""
-    if len(markup) < _SMALL_CHARACTERS:
+    if len(markup) < SMALL_CHARACTERS:
         tags = markup.count("<")
         if tags <= max_depth or tags - markup.count("</") <= max_depth:
             return
