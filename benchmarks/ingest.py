@@ -75,6 +75,9 @@ def ingest(plan: Plan) -> str:
         large.send(large.batches(sizes.held_urls, 50))
         require("queues", frontier.stats().numberOfQueues, sizes.held_queues)
 
+        if plan.reference:
+            when_empty(REFERENCE, 50)  # uncounted: a JVM is slow until it has compiled its code
+
         cases = {}
         for order, in_a_row in _ORDERS.items():
             cases[f"{order}: empty"] = partial(when_empty, EMBEDDED, in_a_row)
