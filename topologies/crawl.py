@@ -33,6 +33,4 @@ class Crawl(Topology):
     # Bodies are large, so they stay in their worker if it has a parser.
     parser = DescribingParser.spec(inputs={fetcher: Grouping.LOCAL_OR_SHUFFLE}, par=2)
     updater = ArchiveAwareUpdater.spec(inputs={parser: Grouping.fields("url")}, par=2 * NODES)
-    regulator = QueueRegulatorBolt.spec(
-        inputs={updater["queue"]: Grouping.fields("key")}, par=2 * NODES
-    )
+    regulator = QueueRegulatorBolt.spec(inputs={updater["queue"]: Grouping.fields("key")}, par=2)
