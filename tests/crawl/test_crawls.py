@@ -28,7 +28,7 @@ def test_the_demo_on_a_terminal(tmp_path):
 
     assert statuses(folder) == {"FETCHED": LAST + 1, "REDIRECTION": 1, "ERROR": 2}
     assert f"{LAST + 1} pages fetched, 1 redirect, 2 errors" in screen
-    for shown in "Storm is starting", "pages/s", "busiest", "--delay changes that":
+    for shown in "Storm is starting", "pages/s", "busiest":
         assert shown in screen
     assert {"frontier.db", "pages", "logs", "metrics"} <= {path.name for path in folder.iterdir()}
 

@@ -17,6 +17,7 @@ from frontierbolt.settings.frontier import FrontierSettings
 _TICK_SECONDS = 0.25
 _DRAIN_SECONDS = 30.0
 _CLEARING_GAP_SECONDS = 5.0
+_REASON_SECONDS = 3.0
 
 
 class CrawlLoop:
@@ -36,6 +37,7 @@ class CrawlLoop:
         self._spouts = len(FrontierSettings.read(conf).addresses)
         self._progress = Progress(CrawlSettings.read(conf), self._delay_seconds, self._spouts)
         self._completed_before = watch.view.stats.completed
+        self._recent_reason = "", 0.0
         self._interrupts = 0
 
     def run(self) -> Ending:
@@ -58,7 +60,7 @@ class CrawlLoop:
             ):
                 self._supervisor.clear_leases()
                 cleared_at = time.monotonic()
-            self._show(reading, why_waiting(reading, self._progress, self._delay_seconds))
+            self._show(reading, self._steady_reason(reading))
         return None
 
     def _drain(self) -> Ending:
@@ -86,6 +88,14 @@ class CrawlLoop:
         reading = Reading(self._watch.view, self._supervisor.figures, self._supervisor.totals)
         self._progress.update(reading, time.monotonic())
         return reading
+
+    def _steady_reason(self, reading: Reading) -> str:
+        """A host counts as delayed only between its requests, which would make the line blink."""
+        reason, now = why_waiting(reading, self._progress, self._delay_seconds), time.monotonic()
+        if reason and reading.held and not reading.frontier.trouble:
+            self._recent_reason = reason, now + _REASON_SECONDS
+        recent, until = self._recent_reason
+        return reason or (recent if now < until else "")
 
     def _show(self, reading: Reading, waiting: str) -> None:
         elapsed = time.monotonic() - self._began_at

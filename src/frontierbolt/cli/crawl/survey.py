@@ -4,8 +4,8 @@ import time
 from dataclasses import dataclass
 
 from frontierbolt.frontier.admin import Admin, StoredUrl, UnsupportedError
-from frontierbolt.status.metadata import ERROR_COUNT, ERROR_MESSAGE, count_of, first
-from frontierbolt.web.fetch.keys import BLOCKED_UNTIL, POSTPONED
+from frontierbolt.status.metadata import ERROR_COUNT, ERROR_MESSAGE, POSTPONED, count_of, first
+from frontierbolt.web.fetch.keys import BLOCKED_UNTIL
 
 _MERELY_SLOW = ("robots.txt sets a Crawl-delay", "the host is busy")  # the fetcher's words
 
