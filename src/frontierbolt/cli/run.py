@@ -50,7 +50,8 @@ def command(file: Path, seconds: float | None, layers: list[Layer]) -> None:
     jvm = prepare_jvm(note)
     log_file = Path("logs", "storm.log")
     note(f"Running {topology.__name__} from {file}. Ctrl-C stops it; Storm's log is {log_file}")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in signal.SIGINT, signal.SIGTERM:  # a script's background job starts deaf to SIGINT
+        signal.signal(number, signal.default_int_handler)
     with (
         tempfile.TemporaryDirectory(prefix="frontierbolt-") as scratch,
         LocalStorm(

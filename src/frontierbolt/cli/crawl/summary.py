@@ -57,7 +57,8 @@ class Summary:
         if outcome.queued:
             left = counted(outcome.queued, "URL")
             yield f"  left          {left}; to go on: {self._command('crawl')}"
-            yield from (f"                {line}" for line in self._hosts_left())
+            if not self.failure():  # which names them itself
+                yield from (f"                {line}" for line in self._hosts_left())
 
     def failure(self) -> str | None:
         """Why nothing could be fetched, if nothing could."""
@@ -83,7 +84,7 @@ class Summary:
 
     def _dropped(self) -> str:
         return ", ".join(
-            f"{number:,} {name.removeprefix('parser.dropped_').replace('_', ' ')}"
+            f"{number:,} ({name.removeprefix('parser.dropped_').replace('_', ' ')})"
             for name, number in self.outcome.totals.most_common()
             if name.startswith("parser.dropped_")
         )

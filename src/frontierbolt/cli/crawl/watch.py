@@ -11,7 +11,7 @@ from frontierbolt.frontier.admin import Admin, Stats, UnsupportedError
 
 _POLL_SECONDS = 0.25
 _MUTE_SECONDS = 5.0
-_HOSTS_SECONDS = 2.0
+_HOSTS_SECONDS = 0.4
 _MAX_QUEUES_RANKED = 1000  # each costs a call
 _REST_PER_EFFORT = 20  # after a costly question, so that asking takes a twentieth of the time
 

@@ -11,9 +11,7 @@ from frontierbolt.storm.local.cache import cache_dir
 from frontierbolt.storm.local.java import Java
 
 _FLAGS = (
-    # The JVM only passes JSON along. On a few cores, threads that optimise code or collect
-    # garbage in parallel take more from the Python components than they give back.
-    "-XX:TieredStopAtLevel=1",
+    # Little outlives a tuple here, and a parallel collector would take cores from Python.
     "-XX:+UseSerialGC",
     "-Xms256m",
     "-XX:MaxRAMPercentage=50",  # large bodies cross as text; the heap grows only if they do
