@@ -16,6 +16,7 @@ class Crawl(Topology):
         {
             "status.updater.normalise.hosts": True,
             "status.updater.cache.spec": "maximumSize=100000",
+            "frontierbolt.fetcher.pack": True,
             "frontierbolt.updater.fill.batches": True,
             "frontierbolt.metadata.path.max": 1,  # the referrer, and not the whole trail
             "frontierbolt.metadata.persist": [

@@ -159,7 +159,7 @@ def test_a_skipped_known_write_is_reported_and_not_cached():
     rig.sent(Lane.SINGLE)
     rig.writer.answered(Lane.SINGLE, "url-1", [SKIPPED], 0.0)
     assert (rig.settled, rig.problems) == ({1: SKIPPED}, [("write.skipped", "p")])
-    assert not rig.writer.is_confirmed(("crawl", "p"), 0.0)
+    assert rig.writer.is_news(found("p"), 0.0)
 
 
 def test_a_status_that_this_schema_lacks_is_a_failure():

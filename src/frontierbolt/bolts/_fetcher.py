@@ -1,6 +1,5 @@
 """The bolt that fetches."""
 
-import base64
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -10,6 +9,7 @@ from frontierbolt.errors import UnstorableError
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.status.metadata import Metadata, coerce_metadata
 from frontierbolt.storm.bolt import LoopBolt
+from frontierbolt.web.body import encode_body
 from frontierbolt.web.fetch import outcomes
 from frontierbolt.web.fetch.client import FetchFailure
 from frontierbolt.web.fetch.clock import steady_time
@@ -30,6 +30,7 @@ class FetcherBolt(LoopBolt):
     def _open(self, conf: dict[str, Any]) -> None:
         settings = FetcherSettings.read(conf)
         self._intake_limit = settings.intake_limit
+        self._pack = settings.pack_content
         self._held = 0
         # A look-up blocks a thread. With asyncio's few, dead name servers would stall every host.
         self._loop.set_default_executor(ThreadPoolExecutor(settings.concurrency, "dns"))
@@ -67,7 +68,7 @@ class FetcherBolt(LoopBolt):
         finally:
             self._held -= 1
             self._resume_intake()
-        content = base64.b64encode(outcome.body).decode("ascii")
+        content = encode_body(outcome.body, pack=self._pack)
         self.emit([url, content, outcome.metadata, outcome.status.value], anchors=[tup])
         self.ack(tup)
 

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from streamparse import Stream, Tuple
@@ -15,7 +16,7 @@ from frontierbolt.frontier.writer import FrontierWriter
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.status import KeySettings
 from frontierbolt.settings.updater import UpdaterSettings
-from frontierbolt.status.keys import QueueKeys
+from frontierbolt.status.keys import QueueKeys, unescape
 from frontierbolt.status.metadata import (
     SERVED_KEY,
     Metadata,
@@ -25,7 +26,9 @@ from frontierbolt.status.metadata import (
 )
 from frontierbolt.status.rules import StatusRules
 from frontierbolt.storm.bolt import LoopBolt
-from frontierbolt.writer.model import Identity, Item, Limits, Verdict
+from frontierbolt.writer.model import FAIL, SKIPPED, Item, Limits, Verdict
+
+_DISCOVERED = Status.DISCOVERED
 
 
 class StatusUpdaterBolt(LoopBolt):
@@ -50,7 +53,10 @@ class StatusUpdaterBolt(LoopBolt):
         frontier, settings = FrontierSettings.read(conf), UpdaterSettings.read(conf)
         self._keys = QueueKeys(KeySettings.read(conf))
         self._rules = StatusRules(conf, self._ignore_metadata)
-        self._items = ItemBuilder(self._rules, self, frontier.crawl_id_or_default)
+        stock_keys = type(self).queue_key is StatusUpdaterBolt.queue_key
+        self._items = ItemBuilder(
+            self._rules, self, frontier.crawl_id_or_default, keys_by_site=stock_keys
+        )
         self._emits_queue = self._is_subscribed("queue")
         self._emits_deletion = self._is_subscribed("deletion")
         self._counters = self._metrics.counters
@@ -71,56 +77,55 @@ class StatusUpdaterBolt(LoopBolt):
 
     def process(self, tup: Tuple) -> None:
         self._counters["received"] += 1
-        url, metadata = getattr(tup.values, "url", None), getattr(tup.values, "metadata", None)
-        status, links = getattr(tup.values, "status", None), getattr(tup.values, "outlinks", None)
+        values = tup.values
+        url, metadata = getattr(values, "url", None), getattr(values, "metadata", None)
+        status, links = getattr(values, "status", None), getattr(values, "outlinks", None)
         try:
             url, status = checked_url(url), coerce_status(status)
-            self._store(tup.id, url, status, coerce_metadata(metadata), links)
+            if status is _DISCOVERED:
+                self._store_discovered(tup.id, url, metadata, links)
+            else:
+                self._store_known(tup.id, url, status, coerce_metadata(metadata), links)
         except UnstorableError as error:  # a replay could not help
             self._reject("tuple", url, error)
-            self._settle_tuple(tup.id, Verdict.SKIPPED)
+            self._settle_tuple(tup.id, SKIPPED)
         if not self._writer.core.has_room:
             self._block()
 
-    def _store(
+    def _store_discovered(self, tuple_id: str, url: str, metadata: object, links: object) -> None:
+        try:
+            discovery = self._items.discovery(url, metadata)
+        except Exception as error:
+            raise UnstorableError(self._explain(error)) from None
+        item = discovery.template.item(url)
+        outlinks = None if links is None else self._outlinks(url, coerce_metadata(metadata), links)
+        if self._emits_queue and (outlinks or self._writer.is_news(item)):
+            self.emit([unescape(discovery.wire_key), discovery.stored], stream="queue")
+        self._writer.submit(tuple_id, item, outlinks)
+
+    def _store_known(
         self, tuple_id: str, url: str, status: Status, metadata: Metadata, links: object
     ) -> None:
-        announce = self._emits_queue
-        if status is Status.DISCOVERED and links is None:
-            identity = self._items.crawl_id(metadata), url
-            if self._is_confirmed(identity):
-                self._settle_tuple(tuple_id, Verdict.SKIPPED)
-                return
-            announce = announce and not self._writer.core.is_being_discovered(identity)
         outlinks = None
         try:
             if links is not None:
                 outlinks = self._outlinks(url, metadata, links)
-            if status is Status.DISCOVERED:
-                update = self._items.discovered(url, metadata)
-            else:
-                update = self._items.known(url, status, metadata)
+            update = self._items.known(url, status, metadata)
         except Exception as error:
-            update = self._give_up(url, status, metadata, links, error)
-        if announce:
-            self.emit([update.key, update.stored], stream="queue")
+            if SERVED_KEY not in metadata and links is None:
+                raise UnstorableError(self._explain(error)) from None
+            update = self._condemn(url, metadata, self._explain(error))
+        if self._emits_queue:
+            self.emit([unescape(update.wire_key), update.stored], stream="queue")
         if update.deleted and self._emits_deletion:
             self.emit([url, metadata], stream="deletion")
         self._writer.submit(tuple_id, update.item, outlinks)
 
     def _outlinks(self, url: str, metadata: Metadata, links: object) -> Iterator[Item]:
-        if not isinstance(links, list):
-            raise UnstorableError(f"outlinks is {links!r:.80}; expected a list")
-        return self._items.outlinks(url, metadata, links, self._is_confirmed, self._reject_outlink)
+        return self._items.outlinks(url, metadata, links, partial(self._reject, "outlink"))
 
-    def _give_up(
-        self, url: str, status: Status, metadata: Metadata, links: object, error: Exception
-    ) -> Update:
+    def _condemn(self, url: str, metadata: Metadata, cause: str) -> Update:
         """Turn a page's own fault into its ERROR. Left unwritten, it would be served for ever."""
-        cause = self._explain(error)
-        is_page = status is not Status.DISCOVERED and (SERVED_KEY in metadata or links is not None)
-        if not is_page:
-            raise UnstorableError(cause)
         update = self._items.last_resort(url, metadata, self._keys.key_for(url, metadata), cause)
         self._counters["pages.condemned"] += 1
         self._warn("condemned", "storing %.200r as an ERROR: %s", url, cause)
@@ -138,18 +143,12 @@ class StatusUpdaterBolt(LoopBolt):
         topic = re.split("['\"[{0-9]", cause)[0]  # limited by kind, so that none hides another
         self._warn(f"{kind} {topic}", "dropping the %s %.200r for good: %s", kind, url, cause)
 
-    def _reject_outlink(self, link: object, error: Exception) -> None:
-        self._reject("outlink", link, error)
-
     def _ignore_metadata(self, key: str, value: str) -> None:
         self._counters["metadata.ignored"] += 1
         self._warn(key, "ignoring the metadata %s, which cannot be parsed: %.80r", key, value)
 
-    def _is_confirmed(self, identity: Identity) -> bool:
-        return self._writer.core.is_confirmed(identity, time.monotonic())
-
     def _settle_tuple(self, tuple_id: str, verdict: Verdict) -> None:
-        if verdict is Verdict.FAIL:
+        if verdict is FAIL:
             self._counters["failed"] += 1
             self.fail(tuple_id)
         else:

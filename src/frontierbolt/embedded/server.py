@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import grpc
+import uvloop
 
 from frontierbolt.embedded.service import FrontierService
 from frontierbolt.embedded.store import Store
@@ -55,7 +56,7 @@ class EmbeddedFrontier:
 
         def run() -> None:
             try:
-                asyncio.run(self._serve(started))
+                uvloop.run(self._serve(started))
             except BaseException as error:
                 if started.done():
                     raise

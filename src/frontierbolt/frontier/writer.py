@@ -60,7 +60,8 @@ class FrontierWriter(Generic[Token]):
         self._give_up_at = dict.fromkeys(Lane, math.inf)  # on a stream that owes an answer
         self._ack_timeout = limits.ack_timeout_seconds
         self._reaction_scheduled = False
-        self._timer: asyncio.TimerHandle | None = None
+        self._timer: asyncio.Handle | None = None
+        self._timer_at = math.inf
         metrics.gauge("window.urls", lambda: core.in_flight)
         metrics.gauge("window.bytes", lambda: core.held_bytes)
         metrics.gauge("window.tuples", lambda: core.waiting_jobs)
@@ -72,6 +73,9 @@ class FrontierWriter(Generic[Token]):
         if not self._reaction_scheduled:  # once for all the tuples of a chunk
             self._reaction_scheduled = True
             self._loop.call_soon(self._react)
+
+    def is_news(self, item: Item) -> bool:
+        return self.core.is_news(item, monotonic())
 
     def input_drained(self) -> None:
         self.core.input_drained()
@@ -95,15 +99,16 @@ class FrontierWriter(Generic[Token]):
         if core.outbox.awaits_frontier():
             self.link.expect_answer()
         # A timer that is too early only costs a tick, so it is never moved back.
-        if (wake_at := core.wake_at) < (self._timer.when() if self._timer else math.inf):
+        if (wake_at := core.wake_at) < self._timer_at:
             if self._timer:
                 self._timer.cancel()
-            self._timer = self._loop.call_at(wake_at, self._tick)
+            self._timer_at = wake_at
+            self._timer = self._loop.call_later(wake_at - monotonic(), self._tick)
         if core.has_room:
             self._on_room()
 
     def _tick(self) -> None:
-        self._timer = None
+        self._timer, self._timer_at = None, math.inf
         self.core.tick(monotonic())
         self._react()
 

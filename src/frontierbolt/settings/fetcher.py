@@ -120,6 +120,11 @@ class FetcherSettings(Group):
     accept_language: str = setting(
         "http.accept.language", "", "The Accept-Language header, if any.", check=_check_header
     )
+    pack_content: bool = setting(
+        "frontierbolt.fetcher.pack",
+        False,
+        "Compress each body on its way through Storm. `ParserBolt` unpacks it.",
+    )
     kept_headers: tuple[str, ...] = setting(
         "frontierbolt.fetcher.headers",
         (),

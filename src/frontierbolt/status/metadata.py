@@ -1,8 +1,11 @@
 """Statuses and metadata: the vocabulary that components share."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from enum import StrEnum
 from typing import TypeAlias
+
+import msgspec
 
 from frontierbolt.errors import UnstorableError
 
@@ -57,6 +60,10 @@ def coerce_metadata(value: object) -> Metadata:
         return {}
     if not isinstance(value, dict):
         raise UnstorableError(f"metadata is {value!r:.80}; expected an object of string lists")
+    with suppress(msgspec.ValidationError):  # the usual case, checked and copied in C
+        metadata = msgspec.convert(value, Metadata)
+        if all(metadata.values()):
+            return metadata
     metadata = {}
     for key, values in value.items():
         members = values if type(values) is list else (values,)

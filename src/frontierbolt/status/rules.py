@@ -44,14 +44,14 @@ class StatusRules:
         scheduler = AdaptiveScheduler if self._settings.adaptive else DefaultScheduler
         self._scheduler = scheduler(self._settings, on_ignored)
         self.metadata = MetadataRules(MetadataSettings.read(conf), scheduler.state_keys)
-        self._stores_discovery_date = bool(self.metadata.stored({_DISCOVERY_DATE: []}))
+        self.stores_discovery_date = bool(self.metadata.stored({_DISCOVERY_DATE: []}))
 
     def discovered(self, metadata: Metadata, now: float) -> Metadata:
         """What is stored with a newly found URL."""
         stored = self.metadata.stored(metadata)
         if first(metadata, AS_IS_DATE) is None:
             stored.pop(ERROR_COUNT, None)
-            if self._stores_discovery_date:
+            if self.stores_discovery_date:
                 stored |= self.metadata.stored({_DISCOVERY_DATE: [iso_instant(now)]})
         return stored
 

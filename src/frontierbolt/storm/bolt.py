@@ -74,7 +74,8 @@ class LoopBolt(LoopComponent, Bolt):
         except KeyError:
             return
         self._pipe.queue(frame({"command": command, "id": tuple_id}))
-        self._flush_soon()
+        if not self._flush_scheduled:
+            self._flush_soon()
 
     def _setup_component(self, storm_conf: dict[str, Any], context: dict[str, Any]) -> None:
         # pystorm crashes on a field name that is not an identifier, even in a stream nobody reads.
@@ -98,7 +99,7 @@ class LoopBolt(LoopComponent, Bolt):
                 self._pipe.queue(SYNC)
                 continue
             values = self._value_types.get((source, stream), tuple)(message["tuple"])
-            tup = Tuple(message["id"], source, stream, message["task"], values)
+            tup = tuple.__new__(Tuple, (message["id"], source, stream, message["task"], values))
             self._unsettled.add(tup.id)
             try:
                 if stream == "__tick":

@@ -19,9 +19,11 @@ from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any, NoReturn
 
+import uvloop
 from pystorm.component import Component
 from pystorm.exceptions import StormWentAwayError
 
+from frontierbolt.cpu import work_in_batches
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.metrics import Metrics, MetricsFile
 from frontierbolt.settings.storm import StormSettings
@@ -60,7 +62,7 @@ class LoopComponent(Component):
         self._metrics = Metrics()
         self._metrics_file: MetricsFile | None = None
         self._last_summary = ""
-        self._loop = asyncio.new_event_loop()
+        self._loop = uvloop.new_event_loop()
         self._started = False
         self._flush_scheduled = False
         self._logs: deque[bytes] = deque(maxlen=_MAX_UNSENT_LOGS)
@@ -146,6 +148,7 @@ class LoopComponent(Component):
         self._flush_soon()
 
     def run(self) -> NoReturn:
+        work_in_batches()
         try:
             conf, context = self.read_handshake()
             self._pipe.flush()
@@ -182,6 +185,7 @@ class LoopComponent(Component):
         self.initialize(conf, context)
         self._start_housekeeping()
         gc.freeze()  # the collector need not walk the imported modules again and again
+        gc.set_threshold(20_000)  # nor the short-lived objects of one chunk
         self._started = True
         self._handle_input()
 

@@ -56,8 +56,11 @@ class Pipe:
         self.queue = self._outbox.append  # adds a frame for the next flush
 
     def receive(self) -> None:
-        """Move the whole frames of one chunk to the inbox. Blocks if nothing has arrived."""
-        chunk = os.read(self.input_fd, _CHUNK_BYTES)
+        """Move the whole frames of one chunk to the inbox, if anything has arrived."""
+        try:
+            chunk = os.read(self.input_fd, _CHUNK_BYTES)
+        except BlockingIOError:  # the event loop has made the descriptor non-blocking
+            return
         if not chunk:
             raise StormWentAwayError
         searched = max(0, len(self._partial) - len(_END))
@@ -83,6 +86,7 @@ class Pipe:
     def read_message(self) -> Any:
         while not self.inbox:
             self.flush()
+            select.select([self.input_fd], [], [])
             self.receive()
         return self.inbox.popleft()
 

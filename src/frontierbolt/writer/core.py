@@ -18,7 +18,7 @@ from typing import Generic, TypeVar
 from msgspec import Struct
 
 from frontierbolt.writer.cache import ConfirmedCache
-from frontierbolt.writer.model import Identity, Item, Lane, Limits, Verdict
+from frontierbolt.writer.model import FAIL, OK, SKIPPED, Identity, Item, Lane, Limits, Verdict
 from frontierbolt.writer.outbox import Message, Outbox, Write
 
 Token = TypeVar("Token")
@@ -82,14 +82,9 @@ class Writer(Generic[Token]):
         oldest = next(iter(self._window), None)
         return min(self.outbox.flush_at, math.inf if oldest is None else oldest.deadline)
 
-    def is_confirmed(self, identity: Identity, now: float) -> bool:
-        """Lets a caller skip the work of building an item that would not be sent."""
-        if hit := self.cache.holds(identity, now):
-            self._counters["cache.hits"] += 1
-        return hit
-
-    def is_being_discovered(self, identity: Identity) -> bool:
-        return identity in self._discoveries
+    def is_news(self, item: Item, now: float) -> bool:
+        """Whether a discovered item would be written, being neither confirmed nor in flight."""
+        return not (item.identity in self._discoveries or self.cache.holds(item.identity, now))
 
     # Events
 
@@ -100,7 +95,7 @@ class Writer(Generic[Token]):
         self.waiting_jobs += 1
         self.held_bytes += len(item.info)
         if outlinks is None:
-            self._cleared.append(_Job(token, item, is_page=False))
+            self._cleared.append(_Job(token, item, False))
         else:
             self._feeding.append((_Job(token, item, is_page=True, awaited=1), iter(outlinks)))
         self._advance(now)
@@ -170,9 +165,10 @@ class Writer(Generic[Token]):
     def _write_outlinks(self, job: _Job[Token], outlinks: Iterator[Item], now: float) -> None:
         if not job.settled:
             for item in outlinks:
-                job.awaited += self._discover(item, job, now)
-                if not self._admits_outlinks():
-                    return
+                if self._discover(item, job, now):
+                    job.awaited += 1
+                    if not self._admits_outlinks():
+                        return
         self._feeding.popleft()
         self._pass_boundary()
         self._outlink_done(job)
@@ -183,7 +179,7 @@ class Writer(Generic[Token]):
         self.held_bytes -= len(item.info)
         if item.due is None:
             if not self._discover(item, job, now):
-                self._settle(job, Verdict.SKIPPED)
+                self._settle(job, SKIPPED)
             elif job.is_page:
                 self.outbox.flush("page")
             return
@@ -197,7 +193,8 @@ class Writer(Generic[Token]):
 
     def _discover(self, item: Item, job: _Job[Token], now: float) -> bool:
         """Have `job` wait for a write of this URL. False if it is confirmed already."""
-        if self.is_confirmed(item.identity, now):
+        if self.cache.holds(item.identity, now):
+            self._counters["cache.hits"] += 1
             return False
         if (shared := self._discoveries.get(item.identity)) is not None:
             shared.waiters.append(job)
@@ -226,19 +223,19 @@ class Writer(Generic[Token]):
     def _apply(self, message: Message, statuses: Sequence[int], now: float) -> None:
         if len(statuses) != len(message.writes):  # there is no telling which status is whose
             self._report("ack.malformed", message.id)
-            statuses = [Verdict.FAIL] * len(message.writes)
+            statuses = [FAIL] * len(message.writes)
         for write, status in zip(message.writes, statuses, strict=True):
             if write.message is not message:
                 continue  # it expired, though the rest of its batch has not
-            if status == Verdict.OK:
+            if status == OK:
                 self.cache.add(write.item.identity, now)
-                self._end(write, Verdict.OK, now)
-            elif status == Verdict.SKIPPED:
+                self._end(write, OK, now)
+            elif status == SKIPPED:
                 if write.item.due is None:
                     self.cache.add(write.item.identity, now)
                 else:
                     self._report("write.skipped", write.item.identity[1])
-                self._end(write, Verdict.SKIPPED, now)
+                self._end(write, SKIPPED, now)
             else:
                 self._fail(write, "write.refused", now)
 
@@ -249,7 +246,7 @@ class Writer(Generic[Token]):
 
     def _fail(self, write: Write, problem: str, now: float) -> None:
         self._report(problem, write.item.identity[1])
-        self._end(write, Verdict.FAIL, now)
+        self._end(write, FAIL, now)
 
     def _end(self, write: Write, verdict: Verdict, now: float) -> None:
         write.message = None
@@ -260,12 +257,12 @@ class Writer(Generic[Token]):
         else:
             self._next_turn(write.item.identity, now)
         for job in write.waiters:
-            if job.own is None or verdict is Verdict.FAIL:
+            if job.own is None or verdict is FAIL:
                 self._settle(job, verdict)
             else:
                 self._outlink_done(job)
-            if verdict is Verdict.OK:
-                verdict = Verdict.SKIPPED  # the URL was new only for the first to find it
+            if verdict is OK:
+                verdict = SKIPPED  # the URL was new only for the first to find it
 
     def _next_turn(self, identity: Identity, now: float) -> None:
         turns = self._known_writes[identity]

@@ -1,7 +1,7 @@
 """The writer's vocabulary."""
 
 from dataclasses import dataclass
-from enum import Enum, IntEnum
+from enum import IntEnum, StrEnum
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -31,7 +31,10 @@ class Verdict(IntEnum):
     FAIL = 2
 
 
-class Lane(Enum):
+OK, SKIPPED, FAIL = Verdict  # looking a member up on its class is slow before Python 3.12
+
+
+class Lane(StrEnum):
     """The two streams, by the name of their RPC."""
 
     BATCH = "PutDiscovered"

@@ -17,6 +17,7 @@ _ALWAYS = {
     "urlfrontier.max.buckets": 100,
     "frontierbolt.spout.fast.bucket": 200,
     "spout.min.delay.queries": 20,
+    "frontierbolt.fetcher.pack": True,
     "frontierbolt.updater.fill.batches": True,
     "status.updater.cache.spec": "maximumSize=100000",
     "status.updater.normalise.hosts": True,

@@ -24,6 +24,7 @@ from frontierbolt.cli.main import DONE, INTERRUPTED
 from frontierbolt.cli.seeds import Rejected, Seed, SeedFile, parse_urls
 from frontierbolt.cli.target import Target
 from frontierbolt.cli.terminal import counted, note, plain
+from frontierbolt.cpu import work_in_batches
 from frontierbolt.errors import FrontierboltError, SettingsError
 from frontierbolt.frontier.admin import Admin, UnsupportedError
 from frontierbolt.settings.crawl import CrawlSettings
@@ -38,6 +39,7 @@ def crawl(
 ) -> int:
     """Returns the exit code."""
     began_at = time.monotonic()
+    work_in_batches()  # the JVM and the frontier inherit this
     seeds: Seeds = [*([parse_urls(urls)] if urls else []), *map(SeedFile, files)]
     target = Target(directory, layers)
     # Whatever can be refused is refused before the folder is made.

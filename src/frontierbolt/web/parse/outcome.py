@@ -4,7 +4,6 @@ A page's own fault never escapes as an exception. It makes the page an ERROR, in
 status alike, so that the page is neither lost nor fetched for ever.
 """
 
-import binascii
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -35,6 +34,7 @@ from frontierbolt.status.metadata import (
 )
 from frontierbolt.status.transfer import MetadataRules
 from frontierbolt.text import well_formed
+from frontierbolt.web.body import decode_body
 from frontierbolt.web.fetch.keys import ETAG, EXCEPTION, LAST_MODIFIED, SITEMAPS
 from frontierbolt.web.parse.content import ContentReader
 from frontierbolt.web.parse.errors import PageError
@@ -105,7 +105,7 @@ class PageReader:
         try:
             received = _clean(metadata)
             page.metadata = {key: values.copy() for key, values in received.items()}
-            page.content = binascii.a2b_base64(content or "")
+            page.content = decode_body(content or "")
             outcome.status = coerce_status(status)
             self._judge(outcome)
             page.metadata = _clean(page.metadata)  # a hook may have left it in any state

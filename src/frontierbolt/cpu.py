@@ -1,0 +1,17 @@
+"""How our processes share the cores."""
+
+import contextlib
+import os
+import sys
+
+
+def work_in_batches() -> None:
+    """Ask Linux not to let this thread, or those that it starts, preempt others on waking.
+
+    A message passes through several threads in gRPC, and several more in Storm. Left to itself,
+    each wakes for every message; this way it finds a few waiting. An idle core still wakes it at
+    once.
+    """
+    if sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER:
+        with contextlib.suppress(OSError):  # a sandbox may forbid it
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
