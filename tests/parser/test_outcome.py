@@ -2,6 +2,7 @@ import pytest
 
 from frontierbolt.frontier.wire import make_item
 from frontierbolt.web.parse.outcome import MAX_METADATA_BYTES, PageReader
+from frontierbolt.web.body import decode_body, encode_body
 from support.parsing import SITE, anchors, read
 
 TIMEOUT = {"fetch.statusCode": None, "fetch.exception": ["Timeout"], "error.message": ["no reply"]}
@@ -145,3 +146,11 @@ def test_metadata_too_large_to_store_is_the_pages_error():
 def test_a_malformed_tuple_is_its_urls_error(fields):
     outcome = PageReader({}, lambda url, page: True, lambda page: {}).read(*fields)
     assert outcome.status == outcome.page.record["status"] == "ERROR"
+
+
+@pytest.mark.parametrize("words", [1, 1000])
+def test_a_packed_body_reads_the_same(words):
+    body = b"<p>" + b"word " * words
+    content = encode_body(body, pack=True)
+    assert content.startswith("br:") == (words == 1000)
+    assert decode_body(content) == decode_body(encode_body(body)) == body

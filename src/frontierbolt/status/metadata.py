@@ -60,7 +60,7 @@ def coerce_metadata(value: object) -> Metadata:
         return {}
     if not isinstance(value, dict):
         raise UnstorableError(f"metadata is {value!r:.80}; expected an object of string lists")
-    with suppress(msgspec.ValidationError):  # the usual case, checked and copied in C
+    with suppress(msgspec.ValidationError, UnicodeError):  # the usual case, checked and copied in C
         metadata = msgspec.convert(value, Metadata)
         if all(metadata.values()):
             return metadata

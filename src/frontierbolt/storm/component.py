@@ -62,7 +62,7 @@ class LoopComponent(Component):
         self._metrics = Metrics()
         self._metrics_file: MetricsFile | None = None
         self._last_summary = ""
-        self._loop = uvloop.new_event_loop()
+        self._loop: asyncio.AbstractEventLoop = uvloop.new_event_loop()
         self._started = False
         self._flush_scheduled = False
         self._logs: deque[bytes] = deque(maxlen=_MAX_UNSENT_LOGS)

@@ -13,6 +13,11 @@ from frontierbolt.storm.local.java import Java
 _FLAGS = (
     # Little outlives a tuple here, and a parallel collector would take cores from Python.
     "-XX:+UseSerialGC",
+    # The optimising compiler is for the path of a tuple. Start-up would keep it busy for seconds.
+    "-XX:Tier4InvocationThreshold=100000",
+    "-XX:Tier4MinInvocationThreshold=20000",
+    "-XX:Tier4CompileThreshold=300000",
+    "-XX:Tier4BackEdgeThreshold=1000000",
     "-Xms256m",
     "-XX:MaxRAMPercentage=50",  # large bodies cross as text; the heap grows only if they do
     "-XX:+ExitOnOutOfMemoryError",
