@@ -1,8 +1,8 @@
 import pytest
 
 from frontierbolt.frontier.wire import make_item
-from frontierbolt.web.parse.outcome import MAX_METADATA_BYTES, PageReader
 from frontierbolt.web.body import decode_body, encode_body
+from frontierbolt.web.parse.outcome import MAX_METADATA_BYTES, PageReader
 from support.parsing import SITE, anchors, read
 
 TIMEOUT = {"fetch.statusCode": None, "fetch.exception": ["Timeout"], "error.message": ["no reply"]}

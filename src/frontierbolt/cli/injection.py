@@ -26,6 +26,7 @@ from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.status import KeySettings
 from frontierbolt.settings.updater import UpdaterSettings
 from frontierbolt.status.keys import QueueKeys, escape
+from frontierbolt.status.rules import LATEST_DATE
 from frontierbolt.writer.model import Item, Limits, Verdict
 
 _DEFAULTS = {
@@ -35,7 +36,6 @@ _DEFAULTS = {
     "status.updater.use.cache": False,
 }
 _READ_AHEAD_BYTES = 256 * 1024
-_LATEST_DATE = 9_999_999_999  # a longer one stalls its queue on the reference server
 _SILENCE_SECONDS = 8.0  # a busy frontier may be quiet for a while; a dead one refuses at once
 _CHECK_SECONDS = 0.05
 
@@ -90,7 +90,7 @@ def _items(
                 if template is None or shared != (key, crawl_id, entry.metadata):
                     template = ItemTemplate(escape(key), escape(crawl_id), entry.metadata)
                     shared = (key, crawl_id, entry.metadata)
-                yield template.item(entry.url, entry.due and min(entry.due, _LATEST_DATE))
+                yield template.item(entry.url, entry.due and min(entry.due, LATEST_DATE))
                 continue
             except UnstorableError as error:
                 entry = Rejected(entry.where, entry.url, str(error))
