@@ -1,4 +1,4 @@
-"""What a session of benchmarks is to do, and how much of it."""
+"""What the benchmarks are to do, and how much of it."""
 
 import shutil
 import tempfile

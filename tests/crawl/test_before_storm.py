@@ -1,11 +1,15 @@
 """What `crawl` settles or refuses before it starts Storm."""
 
 import json
+import os
+import subprocess
+import sys
 from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import pytest
 
+from frontierbolt import Status
 from frontierbolt.cli.crawl.configuration import changes, to_save, topology_settings
 from frontierbolt.cli.crawl.demo import settle_demo
 from frontierbolt.cli.crawl.demo_site import DemoSite
@@ -13,6 +17,7 @@ from frontierbolt.cli.folder import FORMAT, CrawlFolder
 from frontierbolt.cli.layers import checked_layer
 from frontierbolt.embedded import EmbeddedFrontier
 from frontierbolt.errors import SettingsError
+from frontierbolt.status.rules import StatusRules
 from support.commands import dead_address, run
 from support.frontiers import connect
 
@@ -24,6 +29,7 @@ SEED = "http://127.0.0.1:9/"  # never fetched: each of these commands ends befor
     [
         ([], "there is no crawl in crawl to resume"),
         ([SEED, "--demo"], "--demo has its own seed"),
+        (["--demo", "--frontier", "127.0.0.1:9"], "--demo has a frontier of its own"),
         ([SEED, "--delay", "soon"], "--delay: fetcher.server.delay"),
         ([SEED, "--include", "("], "--include: frontierbolt.include"),
         ([SEED, "--parser", "absent:Parser"], "No module named 'absent'"),
@@ -146,3 +152,29 @@ def test_the_demo_never_replaces_real_urls(tmp_path):
         settle(folder, wanted=True)
     assert settle(folder, seeded=True) is None
     assert folder.pages.exists()
+
+
+def test_the_demo_gives_way_to_a_crawl_of_another_frontier(tmp_path, embedded_frontier):
+    folder, _ = leave_demo(tmp_path, due=5)
+    result = run("crawl", "--dir", tmp_path, "--frontier", embedded_frontier.address, code=1)
+    assert "has no URLs" in result.stderr
+    assert not (tmp_path / "demo.url").exists()
+    assert folder.saved_settings() == {}  # nor is a frontier remembered that had nothing to crawl
+
+
+def test_seeds_go_in_even_if_nobody_reads_the_complaints(embedded_frontier):
+    read_end, closed_pipe = os.pipe()
+    os.close(read_end)
+    target = "--frontier", embedded_frontier.address, "--crawl-id", embedded_frontier.crawl_id
+    command = [sys.executable, "-m", "frontierbolt", "inject", "-", *target]
+    lines = "http://a.test/1\nnot a URL\nhttp://a.test/2\n"
+    subprocess.run(command, input=lines, text=True, stderr=closed_pipe, check=True)
+    os.close(closed_pipe)
+    assert embedded_frontier.records().keys() == {"http://a.test/1", "http://a.test/2"}
+
+
+@pytest.mark.parametrize(("metadata", "minutes"), [({"isFeed": ["true"]}, 60), ({}, None)])
+def test_a_continuous_crawl_returns_to_a_source_that_failed(tmp_path, metadata, minutes):
+    conf = topology_settings({"frontierbolt.crawl.continuous": True}, CrawlFolder(tmp_path))
+    date = StatusRules(conf, print).next_fetch(Status.ERROR, metadata, now=0)
+    assert (date and date.timestamp() / 60) == minutes

@@ -57,7 +57,8 @@ def test_the_page_limit_waits_for_what_is_held():
 
 
 @pytest.mark.parametrize(
-    ("figures", "delay", "seconds"), [(ANSWERED, 0, 60), ({}, 0, 10), (ANSWERED, 100, 160)]
+    ("figures", "delay", "seconds"),
+    [(ANSWERED, 0, 60), ({}, 0, 10), (ANSWERED, 100, 160), ({"fetcher.robots_answered": 1}, 0, 60)],
 )
 def test_an_unreachable_host_is_left_after_a_bounded_wait(figures, delay, seconds):
     crawl = Crawl(delay)
@@ -121,6 +122,7 @@ def test_a_survey_tells_trouble_from_slowness_and_from_the_schedule(embedded_fro
         ("down", FAR, {"frontierbolt.postponed": ["unreachable"]}),
         ("delayed", 5, {}),
         ("paused", 5, {}),
+        ("paused.slow", 5, {"frontierbolt.postponed": [slow]}),
         (
             "busy",
             5,
@@ -135,6 +137,7 @@ def test_a_survey_tells_trouble_from_slowness_and_from_the_schedule(embedded_fro
     settings = FrontierSettings(address=(frontier.address,), crawl_id=frontier.crawl_id)
     with Admin(settings) as admin:
         admin.block("paused", FAR)
+        admin.block("paused.slow", FAR)
         found = {each.key: (each.wakes_at, each.trouble, each.is_slow) for each in survey(admin)}
     assert found == {
         "later": (FAR, None, False),
@@ -142,5 +145,14 @@ def test_a_survey_tells_trouble_from_slowness_and_from_the_schedule(embedded_fro
         "down": (FAR, "unreachable", False),
         "delayed": (0, None, True),
         "paused": (0, "its queue is paused", False),
+        "paused.slow": (0, "its queue is paused", False),
         "busy": (FAR + 1, "HTTP 429", False),
     }
+
+
+def test_a_slow_host_is_surveyed_again_in_case_it_has_been_paused():
+    crawl, slow = Crawl(), (Leftover("a.test", 1, reason="the host is busy", is_slow=True),)
+    crawl.go(10, leftovers=slow)
+    first = crawl.progress.occasion(crawl.reading)
+    assert crawl.go(30, leftovers=slow) is None
+    assert crawl.progress.occasion(crawl.reading) not in (None, first)

@@ -6,6 +6,7 @@ import pytest
 
 from frontierbolt.testing import Item
 from support.components import TUPLE_TIMEOUT, urls
+from support.customised import ClumsySpout
 
 LEASE = "urlfrontier.delay.requestable"
 MAX_PAGES = "frontierbolt.max.pages"
@@ -211,3 +212,12 @@ def test_user_code_that_prints_or_raises_loses_no_url(start, scripted):
     spout.take(3)
     assert sorted(spout.urls) == sorted(pages)
     spout.wait(lambda: spout.logged("a bug in emit") and spout.logged("descriptor 1"))
+
+
+def test_a_subclass_that_filters_and_breaks_its_acks_leaks_no_slots(start, scripted):
+    wanted = urls(5, "b.test")
+    scripted.add(*(Item(f"{url}.pdf", url) for url in urls(3)), *(Item(u, u) for u in wanted))
+    spout = start({"topology.max.spout.pending": 2}, ClumsySpout)
+    for _ in wanted:
+        spout.ack(spout.take(1)[0].id)
+    assert sorted(spout.urls) == wanted

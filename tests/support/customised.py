@@ -1,12 +1,15 @@
 """Subclasses as users write them, mistakes included. The URL says which mistake to make."""
 
+import logging
 import os
 import subprocess
+import sys
 import time
 from datetime import UTC, datetime
 
 from frontierbolt.bolts import StatusUpdaterBolt
 from frontierbolt.spouts import FrontierSpout
+from frontierbolt.storm import bolt as base
 
 NEW_YEAR = datetime(2040, 1, 1, tzinfo=UTC)
 EMITS = {
@@ -60,6 +63,49 @@ class CustomUpdater(StatusUpdaterBolt):
             metadata["isFeed"] = ["true"]
             return NEW_YEAR if status == "FETCHED" else None
         return "tomorrow" if "/wrong-date" in url else super().next_fetch(url, status, metadata)
+
+
+class ClumsyUpdater(StatusUpdaterBolt):
+    def initialize(self, conf, context):
+        logging.getLogger().addHandler(logging.StreamHandler(sys.stdout))
+
+    def process(self, tup):
+        self.logger.warning("x" * 20_000)
+        self.report_metric("unregistered", 1)
+        super().process(tup)
+
+    def ack(self, tup):
+        super().ack(tup.id)
+
+
+class HungUpdater(StatusUpdaterBolt):
+    def run(self):
+        base._LEAST_PATIENCE_SECONDS = 0
+        super().run()
+
+    def queue_key(self, url, metadata):
+        time.sleep(3600)
+
+
+class InboxWatcher(StatusUpdaterBolt):
+    def initialize(self, conf, context):
+        self._metrics.gauge("inbox", lambda: self.longest)
+
+    longest = 0
+
+    def process(self, tup):
+        self.longest = max(self.longest, len(self._pipe.inbox))
+        super().process(tup)
+
+
+class ClumsySpout(FrontierSpout):
+    def emit(self, tup, **options):
+        if not tup[0].endswith(".pdf"):
+            super().emit(tup, **options)
+
+    def ack(self, tup_id):
+        self.raise_exception(KeyError(tup_id))
+        raise KeyError(tup_id)
 
 
 class CustomSpout(FrontierSpout):

@@ -7,6 +7,7 @@ import pytest
 
 from frontierbolt.testing import Message
 from support.components import BATCH_SIZE, SUBPROCESS_TIMEOUT, WINDOW, urls
+from support.customised import InboxWatcher
 
 MAX_BYTES = "frontierbolt.updater.max.bytes"
 
@@ -111,3 +112,10 @@ def test_the_worker_outlives_a_stall_of_three_subprocess_timeouts(start, scripte
 
     answer_all(scripted)
     assert bolt.outcomes(sent) == ["ack"] * 310
+
+
+def test_a_slow_frontier_keeps_the_backlog_in_storm_and_out_of_the_bolt(start):
+    bolt = start({WINDOW: 5}, InboxWatcher)
+    sent = [bolt.fetched(url) for url in urls(3000)]
+    assert bolt.outcome(sent[500]) == "ack"
+    assert 0 < bolt.wait(lambda: bolt.metric("inbox")) < 700  # a pipe holds about 500 of these

@@ -123,3 +123,12 @@ def test_fields_are_read_by_name_from_any_stream(start, scripted):
     assert bolt.outcomes(sent) == ["ack"] * 4
     stored = {url: item.metadata for url, item in scripted.stored.items()}
     assert stored == {"http://a.test/": {"depth": ["1"]}, "http://b.test/": {}}
+
+
+def test_a_nested_value_costs_a_page_only_that_key(bolt, site):
+    page, link = urls(2, site)
+    metadata = {"og": {"title": "x"}, "isFeed": "true"}
+    assert bolt.outcome(bolt.page(page, [[link, metadata]], metadata)) == "ack"
+    stored = bolt.frontier.stored
+    assert (stored[page].metadata, stored[page].due > 0) == ({"isFeed": ["true"]}, True)
+    assert stored[link].metadata["isFeed"] == ["true"]

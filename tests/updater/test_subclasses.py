@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from frontierbolt.testing import ScriptedFrontier
-from support.components import SUBPROCESS_TIMEOUT, Updater
-from support.customised import NEW_YEAR, CustomUpdater
+from frontierbolt.testing import ScriptedFrontier, WorkerDied
+from support.components import SUBPROCESS_TIMEOUT, TUPLE_TIMEOUT, Updater, urls
+from support.customised import NEW_YEAR, ClumsyUpdater, CustomUpdater, HungUpdater
 
 
 @pytest.fixture(scope="module")
@@ -78,11 +78,27 @@ def test_a_fault_in_a_hook_becomes_the_error_of_that_page(custom, site, fault):
     assert "Error" in stored[page].metadata["error.cause"][0]
 
 
-def test_a_fault_in_a_hook_costs_a_page_only_that_link(custom, site):
-    page, good, bad = (f"http://{site}/{path}" for path in ("", "good", "raise-in-queue_key"))
-    assert custom.outcome(custom.page(page, [bad, good])) == "ack"
-    assert [url in custom.frontier.stored for url in (page, good, bad)] == [True, True, False]
+@pytest.mark.parametrize("fault", ["raise-in-queue_key", "wrong-key"])
+def test_a_link_that_trips_the_hook_goes_to_the_queue_of_its_host(custom, site, fault):
+    page, link, alone = (f"http://{site}/{path}" for path in ("", fault, f"{fault}/alone"))
+    assert custom.outcomes([custom.discovered(alone), custom.page(page, [link])]) == ["ack"] * 2
+    assert [custom.frontier.stored[url].key for url in (link, alone)] == [site, site]
     assert custom.frontier.stored[page].due > 0
+
+
+def test_a_broken_ack_a_metric_and_logging_to_stdout_are_survived(start):
+    bolt = start({}, ClumsyUpdater)
+    assert bolt.outcomes([bolt.fetched(url) for url in urls(8)]) == ["ack"] * 8
+    assert bolt.logged("settling a tuple", "AttributeError")
+
+
+def test_a_hung_bolt_is_left_for_storm_to_kill():
+    with (
+        ScriptedFrontier() as frontier,
+        Updater(frontier, {SUBPROCESS_TIMEOUT: 5, TUPLE_TIMEOUT: 1}, HungUpdater) as bolt,
+        pytest.raises(WorkerDied, match="silent"),
+    ):
+        bolt.outcome(bolt.page("http://a.test/", urls(1)), timeout=60)
 
 
 def test_an_emit_that_storm_cannot_take_fails_only_that_tuple(start, site):

@@ -16,15 +16,16 @@ from frontierbolt.frontier.writer import FrontierWriter
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.status import KeySettings
 from frontierbolt.settings.updater import UpdaterSettings
-from frontierbolt.status.keys import QueueKeys, unescape
+from frontierbolt.status.keys import DEFAULT_KEY, QueueKeys, unescape
 from frontierbolt.status.metadata import (
+    AS_IS_DATE,
     SERVED_KEY,
     Metadata,
     Status,
-    coerce_metadata,
     coerce_status,
 )
 from frontierbolt.status.rules import StatusRules
+from frontierbolt.status.schedule import DELAY
 from frontierbolt.storm.bolt import LoopBolt
 from frontierbolt.writer.model import FAIL, SKIPPED, Item, Limits, Verdict
 
@@ -55,7 +56,7 @@ class StatusUpdaterBolt(LoopBolt):
         self._rules = StatusRules(conf, self._ignore_metadata)
         stock_keys = type(self).queue_key is StatusUpdaterBolt.queue_key
         self._items = ItemBuilder(
-            self._rules, self, frontier.crawl_id_or_default, keys_by_site=stock_keys
+            self._rules, self, frontier.crawl_id_or_default, self._link_key, keys_by_site=stock_keys
         )
         self._emits_queue = self._is_subscribed("queue")
         self._emits_deletion = self._is_subscribed("deletion")
@@ -85,7 +86,7 @@ class StatusUpdaterBolt(LoopBolt):
             if status is _DISCOVERED:
                 self._store_discovered(tup.id, url, metadata, links)
             else:
-                self._store_known(tup.id, url, status, coerce_metadata(metadata), links)
+                self._store_known(tup.id, url, status, self._rules.read_metadata(metadata), links)
         except UnstorableError as error:  # a replay could not help
             self._reject("tuple", url, error)
             self._settle_tuple(tup.id, SKIPPED)
@@ -93,12 +94,13 @@ class StatusUpdaterBolt(LoopBolt):
             self._block()
 
     def _store_discovered(self, tuple_id: str, url: str, metadata: object, links: object) -> None:
-        try:
-            discovery = self._items.discovery(url, metadata)
-        except Exception as error:
-            raise UnstorableError(self._explain(error)) from None
+        discovery = self._items.discovery(url, metadata)
         item = discovery.template.item(url)
-        outlinks = None if links is None else self._outlinks(url, coerce_metadata(metadata), links)
+        outlinks = (
+            None
+            if links is None
+            else self._outlinks(url, self._rules.read_metadata(metadata), links)
+        )
         if self._emits_queue and (outlinks or self._writer.is_news(item)):
             self.emit([unescape(discovery.wire_key), discovery.stored], stream="queue")
         self._writer.submit(tuple_id, item, outlinks)
@@ -121,6 +123,16 @@ class StatusUpdaterBolt(LoopBolt):
             self.emit([url, metadata], stream="deletion")
         self._writer.submit(tuple_id, update.item, outlinks)
 
+    def _link_key(self, url: str, metadata: Metadata) -> str:
+        """A link is better off in its host's queue than lost to a fault in the hook."""
+        try:
+            if isinstance(key := self.queue_key(url, metadata), str):
+                return key or DEFAULT_KEY
+            raise TypeError(f"queue_key returned {key!r:.80}, not a string")
+        except Exception:
+            self._report_exception("running queue_key")
+            return self._keys.key_for(url, metadata)
+
     def _outlinks(self, url: str, metadata: Metadata, links: object) -> Iterator[Item]:
         return self._items.outlinks(url, metadata, links, partial(self._reject, "outlink"))
 
@@ -137,23 +149,28 @@ class StatusUpdaterBolt(LoopBolt):
         self._report_exception("running queue_key or next_fetch")
         return f"{error!r:.300}"
 
-    def _reject(self, kind: str, url: object, error: Exception) -> None:
-        cause = self._explain(error)
+    def _reject(self, kind: str, url: object, error: UnstorableError) -> None:
+        cause = str(error)
         self._counters[f"rejected.{kind}s"] += 1
         topic = re.split("['\"[{0-9]", cause)[0]  # limited by kind, so that none hides another
         self._warn(f"{kind} {topic}", "dropping the %s %.200r for good: %s", kind, url, cause)
 
     def _ignore_metadata(self, key: str, value: str) -> None:
         self._counters["metadata.ignored"] += 1
-        self._warn(key, "ignoring the metadata %s, which cannot be parsed: %.80r", key, value)
+        kind = key if key in (AS_IS_DATE, DELAY) else "metadata"
+        self._warn(kind, "ignoring the metadata %.80r, which cannot be parsed: %.80r", key, value)
 
     def _settle_tuple(self, tuple_id: str, verdict: Verdict) -> None:
-        if verdict is FAIL:
-            self._counters["failed"] += 1
-            self.fail(tuple_id)
-        else:
-            self._counters["acked"] += 1
-            self.ack(tuple_id)
+        try:
+            if verdict is FAIL:
+                self._counters["failed"] += 1
+                self.fail(tuple_id)
+            else:
+                self._counters["acked"] += 1
+                self.ack(tuple_id)
+        except Exception:  # a subclass's override, which must not leave the writer half way
+            self._report_exception("settling a tuple")
+            self._settle("fail" if verdict is FAIL else "ack", tuple_id)
 
     def _input_drained(self) -> None:
         if not self._pipe.has_input():

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import click
 
-from frontierbolt.cli.terminal import note
+from frontierbolt.cli.terminal import discard, note
 from frontierbolt.errors import FrontierboltError, SettingsError
 
 # The summaries are here so that `--help` imports no command, and with them neither gRPC nor Storm.
@@ -92,9 +92,9 @@ def _run(arguments: list[str]) -> int:
     except (KeyboardInterrupt, click.Abort):
         return INTERRUPTED
     except BrokenPipeError:  # `list | head`: the reader has all that it wants
-        _discard_output()
+        discard(sys.stdout)
     except OSError as error:
-        _discard_output()
+        discard(sys.stdout)
         cause = error.strerror or str(error)
         return _fail(f"{error.filename}: {cause}" if error.filename else cause, FAILED)
     except Exception as error:
@@ -109,8 +109,3 @@ def _fail(message: str, code: int) -> int:
     for line in f"frontierbolt: {message}".split("\n"):
         note(line)
     return code
-
-
-def _discard_output() -> None:
-    """Keep the interpreter from trying to flush, as it exits, what could not be written."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

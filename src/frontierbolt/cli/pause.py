@@ -7,8 +7,7 @@ from frontierbolt.cli.target import Target, target_options
 from frontierbolt.cli.terminal import counted, note, plain
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.frontier.admin import Admin
-
-_FOR_EVER = 9_999_999_999  # the latest date that the reference server can sort
+from frontierbolt.status.rules import LATEST_DATE
 
 
 @click.command("pause")
@@ -35,7 +34,7 @@ def steer(target: Target, host: str | None, *, paused: bool) -> None:
         if key is None:
             note_other_crawls(admin)
             raise FrontierboltError(f"the crawl {admin.crawl_id!r} has no queue for {host!r}")
-        admin.block(key, _FOR_EVER if paused else 0)
+        admin.block(key, LATEST_DATE if paused else 0)
         return f"the queue {plain(key)}"
 
     print(f"{'Paused' if paused else 'Resumed'} {target.ask(apply)}.")

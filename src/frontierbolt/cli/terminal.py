@@ -1,9 +1,11 @@
 """Writing to a terminal text that may have come from anywhere on the web."""
 
+import os
 import re
 import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import TextIO
 
 # Control characters, and the invisible marks that break a line or reverse what follows them.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -31,7 +33,15 @@ def _spell_out(match: re.Match[str]) -> str:
 
 def note(text: str) -> None:
     """Tell the user something that is not a result: one line on standard error."""
-    print(plain(text), file=sys.stderr, flush=True)
+    try:
+        print(plain(text), file=sys.stderr, flush=True)
+    except BrokenPipeError:  # nobody is listening, but the work must go on
+        discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """Send a stream nowhere, so that not even the interpreter's last flush of it can fail."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def counted(number: int, noun: str) -> str:

@@ -16,7 +16,6 @@ from frontierbolt.status.metadata import (
     SERVED_KEY,
     Metadata,
     Status,
-    coerce_metadata,
     first,
 )
 from frontierbolt.status.rules import StatusRules
@@ -60,17 +59,24 @@ def checked_url(value: object) -> str:
 
 
 class ItemBuilder:
-    """Raises `UnstorableError`, or whatever a hook raises.
+    """Raises `UnstorableError`; `known` also raises whatever a hook does.
 
-    `keys_by_site` promises that `queue_key` looks at no more of a URL than its host.
+    `key_for_link` must not raise. `keys_by_site` promises that it looks only at a URL's host.
     """
 
     def __init__(
-        self, rules: StatusRules, hooks: Hooks, crawl_id: str, *, keys_by_site: bool
+        self,
+        rules: StatusRules,
+        hooks: Hooks,
+        crawl_id: str,
+        key_for_link: Callable[[str, Metadata], str],
+        *,
+        keys_by_site: bool,
     ) -> None:
         self._rules = rules
         self._hooks = hooks
         self._crawl_id = escape(crawl_id)
+        self._key_for_link = key_for_link
         self._keys_by_site = keys_by_site
         self._last = Discovery(ItemTemplate("", "", {}), "", {}, None, ())
 
@@ -79,9 +85,9 @@ class ItemBuilder:
         last = self._last
         if url.startswith(last.site) and given == last.metadata and given is not None:
             return last
-        metadata = coerce_metadata(given)
+        metadata = self._rules.read_metadata(given)
         # A served key in this metadata was copied from the page that links here, so is not used.
-        key = self._key(url, metadata)
+        key = escape(self._key_for_link(url, metadata))
         if key == last.wire_key and metadata == last.metadata:
             return last
         stored = self._rules.discovered(metadata, time.time())
@@ -97,13 +103,15 @@ class ItemBuilder:
 
     def known(self, url: str, status: Status, metadata: Metadata) -> Update:
         """Changes `metadata` as the status rules say."""
-        key = first(metadata, SERVED_KEY) or self._key(url, metadata)
+        if not (key := first(metadata, SERVED_KEY)):
+            key = escape(self._hooks.queue_key(url, metadata) or DEFAULT_KEY)
         deleted = False
         if (due := self._rules.take_as_is_date(metadata)) is None:
             status = self._rules.record_attempt(status, metadata, time.time())
             due = self._rules.rounded(self._hooks.next_fetch(url, status, metadata))
             deleted = status is Status.ERROR
-        stored = coerce_metadata(self._rules.metadata.stored(metadata))  # a hook may have added
+        # Read again, since a hook may have added to it.
+        stored = self._rules.read_metadata(self._rules.metadata.stored(metadata))
         item = make_item(url, key, self._crawl_id_in(metadata), stored, due)
         return Update(item, key, stored, deleted)
 
@@ -120,7 +128,7 @@ class ItemBuilder:
         page_url: str,
         page_metadata: Metadata,
         links: object,
-        reject: Callable[[object, Exception], None],
+        reject: Callable[[object, UnstorableError], None],
     ) -> Iterator[Item]:
         """The items of a page's links, made one at a time. A bad link goes to `reject`."""
         if not isinstance(links, list):
@@ -134,9 +142,10 @@ class ItemBuilder:
                     url, metadata = link, inherited
                     if type(link) is list and len(link) == 2:
                         url = link[0]
-                        metadata = overridden(inherited, coerce_metadata(link[1])) | crawl
+                        own = self._rules.read_metadata(link[1])
+                        metadata = overridden(inherited, own) | crawl
                     item = self.discovery(checked_url(url), metadata).template.item(url)
-                except Exception as error:
+                except UnstorableError as error:
                     reject(link, error)
                 else:
                     yield item
@@ -146,6 +155,3 @@ class ItemBuilder:
     def _crawl_id_in(self, metadata: Metadata) -> str:
         served = metadata.get(SERVED_CRAWL_ID)
         return served[0] if served and served[0].strip() else self._crawl_id
-
-    def _key(self, url: str, metadata: Metadata) -> str:
-        return escape(self._hooks.queue_key(url, metadata) or DEFAULT_KEY)

@@ -66,12 +66,12 @@ class FrontierSpout(LoopSpout):
                 return
             self._emit_lease(*taken)
 
-    def ack(self, tup_id: str) -> None:
-        self._leases.acked(tup_id, monotonic())
-        self._reader.progress.set()
-
-    def fail(self, tup_id: str) -> None:
-        self._leases.failed(tup_id, monotonic())
+    def _settled(self, tuple_id: str, *, acked: bool) -> None:
+        if acked:
+            self._leases.acked(tuple_id, monotonic())
+            self._reader.progress.set()
+        else:
+            self._leases.failed(tuple_id, monotonic())
 
     def activate(self) -> None:
         if not self._draining:
@@ -89,8 +89,9 @@ class FrontierSpout(LoopSpout):
         metadata = {name: list(values) for name, values in lease.metadata.items()}
         metadata |= {SERVED_KEY: [key], SERVED_CRAWL_ID: [crawl_id]}
         self._metrics.count("replayed" if lease.failures else "emitted")
+        emits = self._emits
         try:
             self.emit([lease.url, unescape(key) or host_of(lease.url), metadata], tup_id=tuple_id)
-        except Exception:  # a subclass's `emit`: Storm will never settle this tuple
-            self._leases.failed(tuple_id, monotonic())
-            raise
+        finally:
+            if self._emits == emits:  # a subclass raised or left it out: Storm will not settle it
+                self._leases.failed(tuple_id, monotonic())

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from frontierbolt.errors import UnstorableError
 from frontierbolt.settings.status import MetadataSettings, ScheduleSettings
 from frontierbolt.status.metadata import (
     AS_IS_DATE,
@@ -13,6 +14,7 @@ from frontierbolt.status.metadata import (
     ERROR_SOURCE,
     Metadata,
     Status,
+    coerce_metadata,
     count_of,
     first,
     is_last_attempt,
@@ -45,6 +47,21 @@ class StatusRules:
         self._scheduler = scheduler(self._settings, on_ignored)
         self.metadata = MetadataRules(MetadataSettings.read(conf), scheduler.state_keys)
         self.stores_discovery_date = bool(self.metadata.stored({_DISCOVERY_DATE: []}))
+
+    def read_metadata(self, given: object) -> Metadata:
+        """A tuple's `metadata`. A value of the wrong shape costs only its own key, not the URL."""
+        try:
+            return coerce_metadata(given)
+        except UnstorableError:
+            if not isinstance(given, dict):
+                raise
+            metadata: Metadata = {}
+            for key, value in given.items():
+                try:
+                    metadata |= coerce_metadata({key: value})
+                except UnstorableError:
+                    self._on_ignored(key, str(value))
+            return metadata
 
     def discovered(self, metadata: Metadata, now: float) -> Metadata:
         """What is stored with a newly found URL."""

@@ -9,11 +9,12 @@ from typing import Any
 from pystorm.exceptions import StormWentAwayError
 from streamparse import Bolt, Tuple
 
+from frontierbolt.settings.storm import StormSettings
 from frontierbolt.storm.component import LoopComponent
 from frontierbolt.storm.pipe import SYNC, frame
 
 _PULSE_SECONDS = 0.5
-_STUCK_AFTER_TUPLE_TIMEOUTS = 2
+_LEAST_PATIENCE_SECONDS = 60.0
 
 
 class LoopBolt(LoopComponent, Bolt):
@@ -28,7 +29,6 @@ class LoopBolt(LoopComponent, Bolt):
         super().__init__(serializer)
         self._unsettled: set[str] = set()
         self._intake_paused = False
-        self._busy_since: float | None = None
         self._value_types: dict[tuple[str, str], Callable[[list[Any]], tuple[Any, ...]]] = {}
 
     def _input_drained(self) -> None:
@@ -85,11 +85,12 @@ class LoopBolt(LoopComponent, Bolt):
         for source, streams in sources.items():
             for stream, fields in streams.items():
                 self._value_types[source, stream] = _value_type(fields)
+        tuple_timeout = StormSettings.read(storm_conf).tuple_timeout_seconds
+        self._patience_seconds = max(2 * tuple_timeout, _LEAST_PATIENCE_SECONDS)
         threading.Thread(target=self._pulse, name="pulse", daemon=True).start()
 
     def _handle_input(self) -> None:
         inbox = self._pipe.inbox
-        self._busy_since = time.monotonic()
         while inbox and not self._intake_paused:
             message = inbox.popleft()
             if type(message) is not dict:
@@ -114,30 +115,33 @@ class LoopBolt(LoopComponent, Bolt):
                 self.fail(tup)
         if not inbox:
             self._input_drained()
-        self._busy_since = None
         self._flush_soon()
 
+    def _on_readable(self) -> None:
+        if not self._pipe.inbox:  # or each resumption would read more than it had room for
+            self._pipe.receive()
+        self._handle_input()
+
     def _pulse(self) -> None:
-        """Keep Storm's watchdog fed while its heartbeats go unread, but not for a hung `process`.
+        """Keep Storm's watchdog fed while its heartbeats go unread, unless the bolt has hung.
 
         The writes also notice a dead JVM, which a bolt that is not reading would miss.
         """
+        turned, backlog, still_seconds = threading.Event(), 0, 0.0
         while True:
+            turned.clear()
+            self._loop.call_soon_threadsafe(turned.set)
             time.sleep(_PULSE_SECONDS)
-            if self._heartbeats_go_unread():
+            before, backlog = backlog, len(self._pipe.inbox)
+            moving = turned.is_set() or backlog != before
+            still_seconds = 0.0 if moving else still_seconds + _PULSE_SECONDS
+            unread = not turned.is_set() or self._intake_paused or self._pipe.has_input()
+            if unread and still_seconds < self._patience_seconds:
                 try:
                     self._pipe.queue(SYNC)
                     self._pipe.flush()
                 except StormWentAwayError:
                     self._exit(2)
-
-    def _heartbeats_go_unread(self) -> bool:
-        if not self._started:
-            return True
-        if (busy_since := self._busy_since) is None:
-            return self._intake_paused or self._pipe.has_input()
-        patience = _STUCK_AFTER_TUPLE_TIMEOUTS * max(self._storm.tuple_timeout_seconds, 30)
-        return time.monotonic() - busy_since < patience
 
 
 def _value_type(fields: list[str]) -> Callable[[list[Any]], tuple[Any, ...]]:

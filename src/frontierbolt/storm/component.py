@@ -63,7 +63,6 @@ class LoopComponent(Component):
         self._metrics_file: MetricsFile | None = None
         self._last_summary = ""
         self._loop: asyncio.AbstractEventLoop = uvloop.new_event_loop()
-        self._started = False
         self._flush_scheduled = False
         self._logs: deque[bytes] = deque(maxlen=_MAX_UNSENT_LOGS)
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -139,12 +138,17 @@ class LoopComponent(Component):
         return message
 
     def send_message(self, message: dict[str, Any]) -> None:
-        if message.get("command") == "log":
-            self._logs.append(frame(message))  # bounded, since Storm may not be reading
-        else:
-            if message.get("command") == "emit":
-                _check_emit(message, self.context.get("stream->outputfields"))
-            self._pipe.queue(frame(message))
+        match message.get("command"):
+            case "log":
+                self._logs.append(frame(message))  # bounded, since Storm may not be reading
+            case "sync":
+                pass  # from `raise_exception`. An extra one would put a spout out of step for good
+            case "metrics":
+                self._warn("report_metric", "ignoring report_metric, which would kill the worker")
+            case command:
+                if command == "emit":
+                    _check_emit(message, self.context.get("stream->outputfields"))
+                self._pipe.queue(frame(message))
         self._flush_soon()
 
     def run(self) -> NoReturn:
@@ -186,7 +190,6 @@ class LoopComponent(Component):
         self._start_housekeeping()
         gc.freeze()  # the collector need not walk the imported modules again and again
         gc.set_threshold(20_000)  # nor the short-lived objects of one chunk
-        self._started = True
         self._handle_input()
 
     def _start_housekeeping(self) -> None:
@@ -222,7 +225,8 @@ class LoopComponent(Component):
     def _log_stray_output(self) -> None:
         with os.fdopen(self._stray_output, encoding="utf-8", errors="replace") as lines:
             while line := lines.readline(8192):
-                self.logger.info("stdout: %r", line.removesuffix("\n"))
+                # Not through `logging`, whose handlers may write to standard output again.
+                self.log(f"stdout: {line.rstrip()!r}")
 
     def _rate_limit(self, kind: str) -> str | None:
         """None if `kind` was reported lately; otherwise a note of how many went unreported."""

@@ -23,14 +23,17 @@ class LoopSpout(LoopComponent, Spout):
 
     def __init__(self, serializer: str = "json") -> None:
         super().__init__(serializer)
-        self._emitted = False
+        self._emits = 0
         self._active_at = time.monotonic()
         self._hold: asyncio.TimerHandle | None = None
 
     def emit(self, *args: Any, **kwargs: Any) -> Any:
         tasks = super().emit(*args, **kwargs)
-        self._emitted = True
+        self._emits += 1
         return tasks
+
+    def _settled(self, tuple_id: str, *, acked: bool) -> None:
+        """Called before `ack` or `fail`, which are left to users."""
 
     def _wake(self) -> None:
         """There may be something to emit now."""
@@ -43,9 +46,9 @@ class LoopSpout(LoopComponent, Spout):
             message = self._pipe.inbox.popleft()
             if type(message) is not dict:
                 continue  # task IDs that nobody waited for
-            self._emitted = False
+            self._emits = 0
             self._obey(message)
-            if message["command"] == "next" and not self._emitted:
+            if message["command"] == "next" and not self._emits:
                 idle = time.monotonic() - self._active_at
                 hold = min(max(idle / 2, _SHORTEST_HOLD_SECONDS), _LONGEST_HOLD_SECONDS)
                 self._hold = self._loop.call_later(hold, self._end_hold)
@@ -56,7 +59,7 @@ class LoopSpout(LoopComponent, Spout):
     def _end_hold(self) -> None:
         self._hold = None
         self._obey({"command": "next"})
-        if self._emitted:
+        if self._emits:
             self._active_at = time.monotonic()
         self._sync()
         self._handle_input()
@@ -67,8 +70,10 @@ class LoopSpout(LoopComponent, Spout):
                 case "next":
                     self.next_tuple()
                 case "ack":
+                    self._settled(message["id"], acked=True)
                     self.ack(message["id"])
                 case "fail":
+                    self._settled(message["id"], acked=False)
                     self.fail(message["id"])
                 case "activate":
                     self.activate()

@@ -52,7 +52,8 @@ def _continuous(chosen: Mapping[str, Any]) -> dict[str, Any]:
     if schedule.default_minutes >= 0:
         minutes = min(minutes, schedule.default_minutes)
     intervals = {
-        f"fetchInterval.FETCHED.{mark}=true": minutes
+        f"fetchInterval.{status}.{mark}=true": minutes
+        for status in ("FETCHED", "ERROR")  # or one bad quarter of an hour would end a source
         for mark in ("isSeed", "isFeed", "isSitemap")
         # A rule with a status would outrank the user's own without one.
         if f"fetchInterval.{mark}=true" not in schedule.custom_minutes

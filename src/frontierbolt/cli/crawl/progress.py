@@ -12,6 +12,7 @@ from frontierbolt.settings.crawl import CrawlSettings
 _RATE_SECONDS = 5.0
 _LONGEST_STEP_SECONDS = 1.0  # a longer gap between readings is this machine's sleep
 _SETTLE_SECONDS = 1.5  # for the components' counters to catch up with the frontier's
+_RESURVEY_SECONDS = 30.0
 _URLS_LISTED_PER_SECOND = 5000
 
 
@@ -71,6 +72,7 @@ class Progress:
         self._spouts = spouts
         self._history: deque[tuple[float, int]] = deque()
         self._activity: object = None
+        self._round = 0  # of surveys in one spell of idleness
 
     def update(self, reading: Reading, now: float) -> None:
         then, records = self._history[-1] if self._history else (now, 0)
@@ -81,6 +83,8 @@ class Progress:
         idle = well and not reading.held and activity == self._activity
         self.idle_seconds = self.idle_seconds + step if idle else 0
         self._activity = activity
+        if any(leftover.is_slow for leftover in self.leftovers(reading) or ()):
+            self._round = int(self.idle_seconds // _RESURVEY_SECONDS)  # it may be paused by now
 
         if not reading.records:
             self._history.clear()  # the time that Storm takes to start is no part of the rate
@@ -105,11 +109,11 @@ class Progress:
         """Names this spell of idleness once it is worth a survey, which lists every URL."""
         urls = reading.queued + reading.frontier.stats.completed
         wait = min(_SETTLE_SECONDS + urls / _URLS_LISTED_PER_SECOND, self._patience(reading))
-        return self._activity if self.idle_seconds > wait else None
+        return (self._activity, self._round) if self.idle_seconds > wait else None
 
     def leftovers(self, reading: Reading) -> tuple[Leftover, ...] | None:
         """None unless they were surveyed in this spell of idleness."""
-        current = self.idle_seconds and reading.frontier.surveyed == self._activity
+        current = self.idle_seconds and reading.frontier.surveyed == (self._activity, self._round)
         return reading.frontier.leftovers if current else None
 
     def has_stray_leases(self, reading: Reading) -> bool:
@@ -140,5 +144,6 @@ class Progress:
 
     def _patience(self, reading: Reading) -> float:
         # A mistyped seed should be reported soon. Any HTTP status shows that it is not one.
-        answered = any(name.startswith("fetcher.status_") for name in reading.totals)
+        answers = ("fetcher.status_", "fetcher.robots_answered")
+        answered = any(name.startswith(answers) for name in reading.totals)
         return self._settings.patience_seconds / (1 if answered else 6) + self._delay_seconds

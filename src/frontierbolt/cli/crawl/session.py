@@ -48,18 +48,23 @@ def crawl(
         raise SettingsError(
             f"there is no crawl in {directory} to resume: give a URL or --seeds FILE, or try --demo"
         )
+    if demo and not Target(None, layers).is_embedded:
+        raise SettingsError("--demo has a frontier of its own, and takes no other")
     if parser := CrawlSettings.read(merge(layers)).parser:
         configuration.parser_class(parser)
 
     with ExitStack() as stack:
         folder = stack.enter_context(CrawlFolder.claim(directory))
-        site = settle_demo(folder, stack, wanted=demo, seeded=bool(seeds))
+        is_real = bool(seeds) or not target.is_embedded
+        site = settle_demo(folder, stack, wanted=demo, seeded=is_real and not demo)
         chosen = target.conf
         if site is not None:
             note(f"Serving the demo site at {site.url}")
             seeds.append(parse_urls([site.url]))
         conf = configuration.topology_settings((DEMO_SETTINGS if site else {}) | chosen, folder)
         run = _Run(folder, conf, stack, embedded=target.is_embedded)
+        if not seeds:
+            run.require_urls()  # first, so that a mistyped crawl ID or address is not saved
         run.remember(chosen)
         run.seed(seeds)
         outcome = run.complete(began_at)
@@ -107,6 +112,9 @@ class _Run:
     def seed(self, seeds: Seeds) -> None:
         if seeds:
             note(f"Seeds: {inject(self._conf, *seeds)}")
+            self.require_urls()
+
+    def require_urls(self) -> None:
         if not self._admin.stats().queues and not CrawlSettings.read(self._conf).continuous:
             raise FrontierboltError(
                 f"the crawl {self._admin.crawl_id!r} has no URLs: give a URL or --seeds FILE"

@@ -8,6 +8,7 @@ from frontierbolt.status.metadata import ERROR_COUNT, ERROR_MESSAGE, POSTPONED, 
 from frontierbolt.web.fetch.keys import BLOCKED_UNTIL
 
 _MERELY_SLOW = ("robots.txt sets a Crawl-delay", "the host is busy")  # the fetcher's words
+_GRACE_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,8 @@ def _examine(admin: Admin, key: str, *, blocked: bool) -> Leftover:
                 latest_excuse = max(latest_excuse or (0, ""), (stored.due, excuse))
     wakes_at = max(earliest, blocked_until)
     overdue = wakes_at <= time.time()
-    if latest_excuse is not None:
+    # A block that outlasts every URL's own date was set by hand, whatever they say of the past.
+    if latest_excuse is not None and not (blocked and wakes_at + _GRACE_SECONDS <= time.time()):
         reason = latest_excuse[1]
         return Leftover(key, count, wakes_at, reason, reason.startswith(_MERELY_SLOW))
     if blocked:

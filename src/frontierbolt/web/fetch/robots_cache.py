@@ -99,6 +99,7 @@ class RobotsCache:
         assert turn is not None
         try:
             response = await self._hosts.request(target, turn, self._size_limit)
+            self._metrics.count("robots.answered")
             if target.host != page.host:  # a redirect led here, and this host may want a pause
                 self._hosts.note_response(target, response)
             if response.status == 429 or response.status >= 500:
