@@ -19,6 +19,7 @@ from frontierbolt.embedded import EmbeddedFrontier
 from frontierbolt.errors import SettingsError
 from frontierbolt.status.rules import StatusRules
 from support.commands import dead_address, run
+from support.crawls import Command
 from support.frontiers import connect
 
 SEED = "http://127.0.0.1:9/"  # never fetched: each of these commands ends before Storm starts
@@ -178,3 +179,23 @@ def test_a_continuous_crawl_returns_to_a_source_that_failed(tmp_path, metadata, 
     conf = topology_settings({"frontierbolt.crawl.continuous": True}, CrawlFolder(tmp_path))
     date = StatusRules(conf, print).next_fetch(Status.ERROR, metadata, now=0)
     assert (date and date.timestamp() / 60) == minutes
+
+
+@pytest.mark.parametrize("when", ["starting", "serving"])
+def test_a_frontier_that_is_killed_before_storm_starts_is_started_again(tmp_path, when):
+    with (
+        CrawlFolder.claim(tmp_path) as folder,
+        EmbeddedFrontier(folder.database) as server,
+        connect(server.address, "DEFAULT") as client,
+    ):
+        client.update(SEED, 0)
+    seeds = tmp_path / "seeds.txt"
+    seeds.write_text(f"{SEED}\n" * 20_000)  # all done already, but they take a moment
+    with Command("crawl", "--seeds", seeds, "--dir", tmp_path) as command:
+        frontier = command.until(lambda: command.find("frontier"), "the frontier", poll=0.005)
+        if when == "serving":
+            command.until(lambda: "Resuming" in command.err, "the injection", poll=0.005)
+        frontier.kill()
+        command.finish()
+    assert "Starting again" in command.err
+    assert "Finished" in command.out

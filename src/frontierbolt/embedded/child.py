@@ -20,6 +20,10 @@ REFUSAL = "error:"
 _STOP_PATIENCE_SECONDS = 30.0
 
 
+class FrontierKilled(FrontierboltError):
+    """A signal ended the frontier, so another start may well succeed."""
+
+
 class FrontierProcess:
     """Returns once the frontier is listening on loopback, or raises with the reason why not.
 
@@ -86,7 +90,9 @@ class FrontierProcess:
     def _reply(self) -> str:
         line: str = self._replies.readline()
         if not line:
-            raise FrontierboltError(f"the frontier ended with code {self._process.wait()}")
+            code = self._process.wait()
+            error = FrontierKilled if code < 0 else FrontierboltError
+            raise error(f"the frontier ended with code {code}")
         if line.startswith(REFUSAL):
             raise FrontierboltError((line + self._replies.read()).removeprefix(REFUSAL).strip())
         return line.strip()

@@ -6,7 +6,8 @@ from contextlib import suppress
 from typing import Self
 
 from frontierbolt.cli.folder import CrawlFolder
-from frontierbolt.embedded.child import FrontierProcess
+from frontierbolt.embedded.child import FrontierKilled, FrontierProcess
+from frontierbolt.errors import FrontierboltError
 
 _DISK_FAULT = "the frontier cannot use "
 
@@ -15,6 +16,7 @@ class OwnFrontier:
     def __init__(self, folder: CrawlFolder) -> None:
         self.alert: str | None = None  # a fault that no restart would mend
         self.last_words = ""
+        self.supervised = False  # until then, its death is only seen as a call that fails
         self._folder = folder
         # A pipe rather than a file, because what it has to say may be that the disk is full.
         output, self._errors = os.pipe()
@@ -25,9 +27,12 @@ class OwnFrontier:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.process.stop()
         os.close(self._errors)
+        code = self.process.poll() or 0
+        if isinstance(error, FrontierboltError) and code < 0 and not self.supervised:
+            raise FrontierKilled(f"the frontier ended with code {code}") from error
 
     def restart(self) -> None:
         self.process.stop()

@@ -25,6 +25,7 @@ from frontierbolt.cli.seeds import Rejected, Seed, SeedFile, parse_urls
 from frontierbolt.cli.target import Target
 from frontierbolt.cli.terminal import counted, note, plain
 from frontierbolt.cpu import work_in_batches
+from frontierbolt.embedded.child import FrontierKilled
 from frontierbolt.errors import FrontierboltError, SettingsError
 from frontierbolt.frontier.admin import Admin, UnsupportedError
 from frontierbolt.settings.crawl import CrawlSettings
@@ -33,13 +34,27 @@ from frontierbolt.storm.local import prepare_jvm
 
 Seeds = list[Iterable[Seed | Rejected]]
 
+_REPEATED_STARTS = 2
+
 
 def crawl(
     directory: Path, urls: Sequence[str], files: Sequence[str], layers: list[Layer], *, demo: bool
 ) -> int:
     """Returns the exit code."""
-    began_at = time.monotonic()
     work_in_batches()  # the JVM and the frontier inherit this
+    can_repeat = all(Path(file).is_file() and file != "-" for file in files)
+    for _ in range(_REPEATED_STARTS if can_repeat else 0):
+        try:
+            return _crawl(directory, urls, files, layers, demo=demo)
+        except FrontierKilled as error:
+            note(f"Starting again, since {error}")
+    return _crawl(directory, urls, files, layers, demo=demo)
+
+
+def _crawl(
+    directory: Path, urls: Sequence[str], files: Sequence[str], layers: list[Layer], *, demo: bool
+) -> int:
+    began_at = time.monotonic()
     seeds: Seeds = [*([parse_urls(urls)] if urls else []), *map(SeedFile, files)]
     target = Target(directory, layers)
     # Whatever can be refused is refused before the folder is made.

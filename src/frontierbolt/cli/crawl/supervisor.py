@@ -51,6 +51,8 @@ class Supervisor:
         self._deaths: Counter[str] = Counter()
         self._last_death = time.monotonic(), 0
         self._start_topology()
+        if frontier is not None:
+            frontier.supervised = True
 
     def __enter__(self) -> Self:
         return self
