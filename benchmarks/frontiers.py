@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import psutil
 
 from benchmarks.plan import ROOT, Plan, require
+from benchmarks.report import progress
 from frontierbolt.embedded.child import FrontierProcess
 from frontierbolt.frontier.channel import open_channel
 from frontierbolt.frontier.stubs import urlfrontier_pb2 as pb
@@ -18,6 +19,8 @@ from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.storm.local.tether import Tethered
 
 ACK_ONLY, EMBEDDED, REFERENCE = "ack-only", "embedded", "reference"
+
+_MOST_QUEUES_DELETED = 10_000  # the reference server had not deleted 100,000 after eight minutes
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,11 @@ class Frontier:
     def delete_crawl(self) -> None:
         # Queue by queue, since the reference server's DeleteCrawl can harm other crawls.
         page = pb.Pagination(crawlID=self.crawl_id, size=2**31 - 1, include_inactive=True)
-        for key in self.stub.ListQueues(page).values:
+        keys = self.stub.ListQueues(page).values
+        if len(keys) > _MOST_QUEUES_DELETED:
+            progress(f"leaving the crawl {self.crawl_id} in the reference server")
+            return
+        for key in keys:
             self.stub.DeleteQueue(pb.QueueWithinCrawlParams(crawlID=self.crawl_id, key=key))
 
 
