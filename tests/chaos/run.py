@@ -100,7 +100,9 @@ class Chaos:
     def _kill(self, victim):
         process = self._crawl.until(lambda: self._find(victim), victim)
         doomed = {"frontier": [process], "crawl": self._crawl.descendants()}.get(victim)
-        doomed = doomed or [jvm := self._find("jvm"), *jvm.children()]
+        if not doomed:
+            jvm = self._crawl.until(lambda: self._find("jvm"), "the JVM")
+            doomed = [jvm, *jvm.children()]
         with suppress(psutil.NoSuchProcess):
             process.kill()
         self.kills[victim] += 1
