@@ -51,6 +51,25 @@ def test_a_dead_frontier_and_a_dead_bolt_are_restarted(tmp_path):
     assert_complete(folder, tree, site)
 
 
+@pytest.mark.slow
+def test_a_frontier_killed_while_it_restarts_is_restarted_again(tmp_path):
+    tree, folder = Tree(150), tmp_path / "crawl"
+    with (
+        serve(tree) as site,
+        Command("crawl", f"{site.url}/0", "--delay", 0.02, cwd=tmp_path) as crawl,
+    ):
+        advance(crawl, folder)
+        first = crawl.find("frontier")
+        first.kill()
+        crawl.until(lambda: crawl.find("frontier") not in (first, None), "its restart", poll=0.002)
+        crawl.find("frontier").kill()
+        crawl.finish()
+
+    assert crawl.err.count("The frontier died, and is being restarted") == 2
+    assert "Starting again" not in crawl.err
+    assert_complete(folder, tree, site)
+
+
 def test_no_page_is_marked_fetched_while_records_cannot_be_written(tmp_path):
     tree, folder = Tree(100_000), tmp_path / "crawl"
     with serve(tree) as site:

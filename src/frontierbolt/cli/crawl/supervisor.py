@@ -14,6 +14,7 @@ from streamparse import Topology
 from frontierbolt.cli.crawl.frontier import OwnFrontier
 from frontierbolt.cli.crawl.progress import flattened
 from frontierbolt.cli.folder import CrawlFolder
+from frontierbolt.embedded.child import FrontierKilled
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.metrics import read_metrics
 from frontierbolt.settings.spout import SpoutSettings
@@ -77,8 +78,7 @@ class Supervisor:
         if self._frontier and (code := self._frontier.process.poll()) is not None:
             if not revive:
                 return False
-            self._note_death("frontier", self._frontier.last_words or f"exit code {code}")
-            self._frontier.restart()
+            self._revive(self._frontier, self._frontier.last_words or f"exit code {code}")
         if cause := self._storm.failure() or self._failure_to_start():
             if not revive:
                 return False
@@ -98,6 +98,14 @@ class Supervisor:
                 self._frontier.process.clear_leases()
             except FrontierboltError:
                 return  # it has died, which clears them too
+
+    def _revive(self, frontier: OwnFrontier, cause: str) -> None:
+        while True:
+            self._note_death("frontier", cause)
+            try:
+                return frontier.restart()
+            except FrontierKilled as error:
+                cause = str(error)
 
     def _start_topology(self) -> None:
         self._earlier, self.figures = self.totals, Counter()
