@@ -32,6 +32,8 @@ def misbehave(url, place):
         raise KeyError(f"a bug in {place}")
     if f"/sleep-in-{place}" in url:
         time.sleep(3)
+    if f"/dawdle-in-{place}" in url:
+        time.sleep(0.02)
 
 
 class CustomUpdater(StatusUpdaterBolt):

@@ -5,7 +5,14 @@ import time
 import pytest
 
 from frontierbolt.testing import ScriptedFrontier, WorkerDied
-from support.components import SUBPROCESS_TIMEOUT, TUPLE_TIMEOUT, Updater, urls
+from support.components import (
+    ACK_TIMEOUT,
+    BATCH_SIZE,
+    SUBPROCESS_TIMEOUT,
+    TUPLE_TIMEOUT,
+    Updater,
+    urls,
+)
 from support.customised import NEW_YEAR, ClumsyUpdater, CustomUpdater, HungUpdater
 
 
@@ -84,6 +91,21 @@ def test_a_link_that_trips_the_hook_goes_to_the_queue_of_its_host(custom, site, 
     assert custom.outcomes([custom.discovered(alone), custom.page(page, [link])]) == ["ack"] * 2
     assert [custom.frontier.stored[url].key for url in (link, alone)] == [site, site]
     assert custom.frontier.stored[page].due > 0
+
+
+@pytest.mark.parametrize("batch_size", [0, 1000])
+def test_a_hook_that_is_slow_for_each_link_does_not_expire_the_page(start, batch_size):
+    bolt = start({"my.prefix": "my", ACK_TIMEOUT: 3, BATCH_SIZE: batch_size}, CustomUpdater)
+    links = urls(200, prefix="dawdle-in-queue_key/")  # 4 s in all
+    assert bolt.outcome(bolt.page("http://a.test/", links)) == "ack"
+    assert bolt.frontier.stored.keys() == {"http://a.test/", *links}
+
+
+def test_a_hook_that_is_slow_for_each_tuple_does_not_expire_the_first_of_many(start):
+    bolt = start({"my.prefix": "my", ACK_TIMEOUT: 3}, CustomUpdater)
+    with bolt.all_at_once():
+        sent = [bolt.fetched(url) for url in urls(200, prefix="dawdle-in-next_fetch/")]
+    assert bolt.outcomes(sent) == ["ack"] * 200
 
 
 def test_a_broken_ack_a_metric_and_logging_to_stdout_are_survived(start):

@@ -66,6 +66,30 @@ def test_a_batch_leaves_in_time_under_a_short_ack_timeout():
     assert rig.writer.wake_at == 0.5
 
 
+@pytest.mark.parametrize("cached", [False, True])
+def test_catching_up_takes_no_more_links_until_the_window_has_emptied(cached):
+    rig, made = Rig(), []
+    if cached:
+        rig.writer.cache.add(found("b").identity, 0.0)
+
+    def links():
+        for url in "abc":
+            made.append(url)
+            if url == "b":
+                rig.writer.catch_up()
+            yield found(url)
+
+    rig.writer.submit("p", fetched("p"), 0.0, links())
+    rig.writer.tick(0.0)
+    batch = "a" if cached else "ab"
+    assert rig.sent(Lane.BATCH) == {"batch-1": batch}
+    rig.writer.answered(Lane.BATCH, "batch-1", [OK] * len(batch), 0.0)
+    assert (made, rig.writer.has_room, rig.writer.wake_at) == (["a", "b"], False, 0.0)
+    rig.writer.tick(0.0)
+    assert rig.sent(Lane.BATCH) == {"batch-2": "c"}
+    assert rig.writer.has_room
+
+
 def test_a_known_url_flushes_the_batch():
     rig = Rig()
     rig.discover("a")

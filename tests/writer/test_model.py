@@ -70,12 +70,24 @@ class WriterMachine(RuleBasedStateMachine):
         number = next(self.numbers)
         return Item(("crawl", url), f"{url}{number}".encode(), number if known else None)
 
-    @rule(url=urls, known=st.booleans(), links=st.none() | st.lists(urls, max_size=10))
-    def tuple_arrives(self, url, known, links):
-        outlinks = None if links is None else [self.item(link, False) for link in links]
+    @rule(
+        url=urls,
+        known=st.booleans(),
+        links=st.none() | st.lists(urls, max_size=10),
+        slow_link=st.none() | urls,
+    )
+    def tuple_arrives(self, url, known, links, slow_link):
+        outlinks = [self.item(link, False) for link in links or ()]
         own = self.item(url, known)
-        self.submitted[own.info] = Submitted(own, outlinks or [], self.now)
-        self.writer.submit(own.info, own, self.now, outlinks)
+        self.submitted[own.info] = Submitted(own, outlinks, self.now)
+        made = None if links is None else self.make(outlinks, slow_link)
+        self.writer.submit(own.info, own, self.now, made)
+
+    def make(self, outlinks, slow_link):
+        for item in outlinks:
+            if item.identity[1] == slow_link:
+                self.writer.catch_up()
+            yield item
 
     @rule()
     def input_runs_dry(self):
@@ -187,7 +199,9 @@ class WriterMachine(RuleBasedStateMachine):
     def time_passes(self, seconds):
         self.now += seconds
         self.faults += self.now >= TIMEOUT  # from now on a shared write may have expired
-        if self.writer.wake_at <= self.now:
+        for _ in range(1000):  # each slow link may need a tick of its own
+            if self.writer.wake_at > self.now:
+                break
             self.writer.tick(self.now)
         assert self.writer.wake_at > self.now
 
@@ -226,6 +240,8 @@ class WriterMachine(RuleBasedStateMachine):
                 self.frontier_confirms_all()
             elif self.writer.outbox.flush_at < math.inf:
                 self.time_passes(max(0.0, self.writer.outbox.flush_at - self.now) + 1e-9)
+            elif self.writer.wake_at <= self.now:
+                self.time_passes(0.0)
             elif not self.writer.outbox.awaits_frontier():
                 break
         assert self.settled.keys() == self.submitted.keys(), "a tuple was never settled"

@@ -78,6 +78,7 @@ class StatusUpdaterBolt(LoopBolt):
 
     def process(self, tup: Tuple) -> None:
         self._counters["received"] += 1
+        self._writer.pace()
         values = tup.values
         url, metadata = getattr(values, "url", None), getattr(values, "metadata", None)
         status, links = getattr(values, "status", None), getattr(values, "outlinks", None)
@@ -125,6 +126,7 @@ class StatusUpdaterBolt(LoopBolt):
 
     def _link_key(self, url: str, metadata: Metadata) -> str:
         """A link is better off in its host's queue than lost to a fault in the hook."""
+        self._writer.pace()
         try:
             if isinstance(key := self.queue_key(url, metadata), str):
                 return key or DEFAULT_KEY

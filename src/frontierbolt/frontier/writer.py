@@ -22,6 +22,7 @@ _Call = grpc.aio.StreamStreamCall[bytes, Any]
 
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 2.0
+_LONGEST_TURN_SECONDS = 0.25
 _PROBLEMS = {
     "write.refused": "the frontier answered FAIL for {!r:.200}",
     "write.expired": "the frontier did not answer in time for {!r:.200}",
@@ -60,6 +61,7 @@ class FrontierWriter(Generic[Token]):
         self._give_up_at = dict.fromkeys(Lane, math.inf)  # on a stream that owes an answer
         self._ack_timeout = limits.ack_timeout_seconds
         self._reaction_scheduled = False
+        self._busy_since: float | None = None
         self._timer: asyncio.Handle | None = None
         self._timer_at = math.inf
         metrics.gauge("window.urls", lambda: core.in_flight)
@@ -73,6 +75,17 @@ class FrontierWriter(Generic[Token]):
         if not self._reaction_scheduled:  # once for all the tuples of a chunk
             self._reaction_scheduled = True
             self._loop.call_soon(self._react)
+
+    def pace(self) -> None:
+        """Call before each step that may be slow, such as a user's hook.
+
+        Nothing is sent while such steps hold the loop, so a long run of them is interrupted.
+        Otherwise its first writes would expire unsent, and do so again on every replay.
+        """
+        if self._busy_since is None:
+            self._busy_since = monotonic()
+        elif monotonic() - self._busy_since > _LONGEST_TURN_SECONDS:
+            self.core.catch_up()
 
     def is_news(self, item: Item) -> bool:
         return self.core.is_news(item, monotonic())
@@ -91,7 +104,7 @@ class FrontierWriter(Generic[Token]):
 
     def _react(self) -> None:
         """Do what the core's last events call for."""
-        self._reaction_scheduled = False
+        self._reaction_scheduled, self._busy_since = False, None
         core = self.core
         for lane, has_unsent in self._has_unsent.items():
             if core.outbox.has_unsent(lane):

@@ -60,6 +60,7 @@ class Writer(Generic[Token]):
         self._feeding: deque[tuple[_Job[Token], Iterator[Item]]] = deque()
         self._cleared: deque[_Job[Token]] = deque()  # these need only a slot for their own write
         self._boundary_passed = False
+        self._catching_up = False
 
     @property
     def in_flight(self) -> int:
@@ -73,14 +74,15 @@ class Writer(Generic[Token]):
             and len(self._window) < self._limits.urls
             and self.waiting_jobs < self._limits.urls
             and self.held_bytes < self._limits.bytes
-            and not self._feeding
+            and not (self._feeding or self._catching_up)
         )
 
     @property
     def wake_at(self) -> float:
         """When `tick` next has something to do."""
-        oldest = next(iter(self._window), None)
-        return min(self.outbox.flush_at, math.inf if oldest is None else oldest.deadline)
+        if (oldest := next(iter(self._window), None)) is not None:
+            return min(self.outbox.flush_at, oldest.deadline)
+        return 0.0 if self._catching_up else math.inf
 
     def is_news(self, item: Item, now: float) -> bool:
         """Whether a discovered item would be written, being neither confirmed nor in flight."""
@@ -105,6 +107,13 @@ class Writer(Generic[Token]):
         if self._boundary_passed:
             self._boundary_passed = False
             self.outbox.flush("page")
+
+    def catch_up(self) -> None:
+        """Take no tuple or outlink until a `tick` finds the window empty.
+
+        An iterator of outlinks may call this.
+        """
+        self._catching_up = True
 
     def take(self, lane: Lane, now: float) -> Message | None:
         """The lane's stream can send: give it a message, if there is one."""
@@ -135,6 +144,8 @@ class Writer(Generic[Token]):
 
     def tick(self, now: float) -> None:
         self._expire(now)
+        if not self._window:
+            self._catching_up = False
         if now >= self.outbox.flush_at:
             self.outbox.flush("age")
         self._advance(now)
@@ -154,6 +165,8 @@ class Writer(Generic[Token]):
             self.outbox.flush("blocked")  # the answer to this batch may be what makes room
 
     def _admits_outlinks(self) -> bool:
+        if self._catching_up:
+            return False
         if not self._window:
             return True  # no answer is coming that could free any bytes
         return (
@@ -169,6 +182,8 @@ class Writer(Generic[Token]):
                     job.awaited += 1
                     if not self._admits_outlinks():
                         return
+                elif self._catching_up:
+                    return
         self._feeding.popleft()
         self._pass_boundary()
         self._outlink_done(job)
