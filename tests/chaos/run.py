@@ -6,6 +6,7 @@ is up to the machine.
 
 import argparse
 import random
+import re
 import sys
 import tempfile
 import threading
@@ -57,6 +58,7 @@ class Chaos:
     def __init__(self, site, folder, chance, stack):
         self.kills = Counter()
         self.settled = []  # what the frontier had as done, and how many visits there had been
+        self.unexplained = 0  # deaths that `crawl` reported, beyond those that a kill accounts for
         self._site, self._folder, self._chance, self._stack = site, folder, chance, stack
         self._start()
 
@@ -72,15 +74,13 @@ class Chaos:
             self._site.gate = step * (number + 1)
             self._await_page(moment)
             self._kill(victim)
+            if self._chance.random() < AFTERSHOCK_CHANCE:
+                time.sleep(self._chance.uniform(0, 1 if victim == "frontier" else 4))
+                self._kill(self._chance.choice(["frontier", "jvm", "crawl"]))
             if victim != "frontier":
-                if self._chance.random() < AFTERSHOCK_CHANCE:
-                    time.sleep(self._chance.uniform(0, 4))
-                    victim = self._chance.choice(["frontier", "jvm", "crawl"])
-                    self._crawl.until(lambda victim=victim: self._find(victim), victim)
-                    self._kill(victim)
                 self._note_settled()
         self._site.gate = len(self._site.urls)
-        self._crawl.finish()
+        self._finish(0)
 
     def stored(self):
         target = Target(self._folder, [])
@@ -90,6 +90,13 @@ class Chaos:
         flags = "--delay", 0, "--concurrency", 4, "--set", f"topology.max.spout.pending={IN_FLIGHT}"
         command = Command("crawl", *self._site.seeds, "--dir", self._folder, *flags)
         self._crawl = self._stack.enter_context(command)
+        self._expected = Counter()
+
+    def _finish(self, code):
+        said = self._crawl.finish(code).err
+        if surplus := Counter(re.findall(r"The (\w+) died", said)) - self._expected:
+            print(said)
+            self.unexplained += surplus.total()
 
     def _find(self, victim):
         return self._crawl.process if victim == "crawl" else self._crawl.find(victim)
@@ -109,8 +116,10 @@ class Chaos:
         print(f"kill {self.kills.total():3}: {victim} at page {len(self._site.seen):,}", flush=True)
         until(lambda: not any(map(is_alive, doomed)), f"what should follow {victim} to its end")
         if victim == "crawl":
-            self._crawl.finish(-9)
+            self._finish(-9)
             self._start()
+        else:
+            self._expected["frontier" if victim == "frontier" else "topology"] += 1
 
     def _note_settled(self):
         """No spout that could replay these is alive, so nothing excuses fetching one again."""
@@ -131,6 +140,7 @@ def report(site, chaos, folder):
         "URLs that the site does not have": (len((fetched | set(stored)) - site.urls), 0),
         "records of an error": (sum(record["status"] != "FETCHED" for record in found), 0),
         "completed pages fetched again": (len(refetched), 0),
+        "deaths that no kill explains": (chaos.unexplained, 0),
         "requests repeated": (len(site.visits) - len(site.seen), bound),
         "records repeated": (len(found) - len(fetched), bound),
     }
