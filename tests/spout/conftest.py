@@ -2,14 +2,7 @@ import contextlib
 
 import pytest
 
-from frontierbolt.testing import ScriptedFrontier
 from support.components import Spout
-
-
-@pytest.fixture
-def scripted():
-    with ScriptedFrontier() as frontier:
-        yield frontier
 
 
 @pytest.fixture

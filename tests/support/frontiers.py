@@ -18,6 +18,7 @@ import pytest
 from frontierbolt.embedded import EmbeddedFrontier
 from frontierbolt.frontier.stubs import urlfrontier_pb2 as pb
 from frontierbolt.frontier.stubs import urlfrontier_pb2_grpc as rpc
+from frontierbolt.testing import ScriptedFrontier
 
 NAMED_SERVER = "FRONTIERBOLT_TEST_FRONTIER"
 IMAGES = {f"docker-{tag}": f"crawlercommons/url-frontier:{tag}" for tag in ("2.6", "2.5")}
@@ -104,6 +105,12 @@ def embedded_frontier(tmp_path_factory):
     database = tmp_path_factory.mktemp("frontier") / "frontier.db"
     with EmbeddedFrontier(database, queue_delay=0) as server, connect(server.address) as frontier:
         frontier.server = server
+        yield frontier
+
+
+@pytest.fixture
+def scripted():
+    with ScriptedFrontier() as frontier:
         yield frontier
 
 

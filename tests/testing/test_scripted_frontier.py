@@ -6,15 +6,9 @@ import pytest
 
 from frontierbolt.frontier.stubs import urlfrontier_pb2 as pb
 from frontierbolt.frontier.stubs import urlfrontier_pb2_grpc as rpc
-from frontierbolt.testing import Item, Message, ScriptedFrontier
+from frontierbolt.testing import Item, Message
 
 OK, SKIPPED, FAIL = pb.AckMessage.OK, pb.AckMessage.SKIPPED, pb.AckMessage.FAIL
-
-
-@pytest.fixture
-def scripted():
-    with ScriptedFrontier() as frontier:
-        yield frontier
 
 
 @pytest.fixture

@@ -7,12 +7,6 @@ from support.components import Updater
 
 
 @pytest.fixture
-def scripted():
-    with ScriptedFrontier() as frontier:
-        yield frontier
-
-
-@pytest.fixture
 def start(scripted):
     """Start an updater of the test's own, on the `scripted` frontier."""
     with contextlib.ExitStack() as running:
