@@ -119,6 +119,24 @@ def test_a_silent_death_names_the_component(tmp_path):
     assert "'parser'" in read_log(tmp_path, ["ERROR", BOLT, DEATH.format("")]).cause()
 
 
+@pytest.mark.parametrize(
+    ("said", "cause"),
+    [
+        ("", "the process of a bolt was killed, or exited, as it started"),
+        ("libfoo.so: not found", "libfoo.so: not found"),
+    ],
+)
+def test_a_death_before_the_handshake_is_put_plainly_unless_it_had_words(tmp_path, said, cause):
+    death = (
+        "Async loop died!\njava.lang.RuntimeException: Pipe to subprocess seems to be broken! "
+        f"No output read.\nSerializer Exception:\n{said}\n\n"
+        "\tat org.apache.storm.utils.ShellProcess.launch(ShellProcess.java:90)\n"
+        f"\tat {BOLT}.prepare(ShellBolt.java:152)"
+    )
+    log = read_log(tmp_path, ["ERROR", "org.apache.storm.utils.Utils", death])
+    assert log.cause().splitlines()[-1] == cause
+
+
 def test_a_refused_topology_is_a_death_although_the_jvm_lives(tmp_path):
     log = read_log(tmp_path, 'Exception in thread "main" Invalid', "\tat a.B.c", "Caused by: that")
     assert log.cause().splitlines()[-2:] == [

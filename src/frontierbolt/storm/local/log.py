@@ -30,6 +30,9 @@ _REPORTED = re.compile(r"Error\njava.lang.Exception: Shell Process Exception: (.
 _LAST_WORDS = (ALERT_PREFIX, CRASH_PREFIX, " raised while processing ")
 _UNNAMED = "topology"  # the source of an error that a component reports
 _CLOSED_PIPE = re.compile("Pipe to subprocess seems to be broken|Broken pipe|Stream closed")
+_SILENT_LAUNCH = re.compile(
+    r"Serializer Exception:\s*at \S+ShellProcess\.launch\S+\s+at \S+Shell(Spout|Bolt)"
+)
 _COMPONENT = re.compile(r"name:(\S+?) ?exitCode:")
 
 
@@ -78,6 +81,8 @@ class StormLog:
                 return f"the process of the component {component[1]!r} was killed, or exited"
             if "heartbeat timeout" in self.fatal:
                 return f"the component {component[1]!r} stopped answering Storm"
+        if kind := _SILENT_LAUNCH.search(self.fatal):  # Storm gives no name until the handshake
+            return f"the process of a {kind[1].lower()} was killed, or exited, as it started"
         text = "\n".join(self._unformatted) if self.fatal in self._unformatted else self.fatal
         return _JAVA_FRAMES.sub("", text).strip()
 
