@@ -63,6 +63,7 @@ class WriterMachine(RuleBasedStateMachine):
         self.confirmed_items = set()
         self.batching = batch_size > 0
         self.faults = 0
+        self.slow_links = 0
 
     # Storm
 
@@ -86,6 +87,7 @@ class WriterMachine(RuleBasedStateMachine):
     def make(self, outlinks, slow_link):
         for item in outlinks:
             if item.identity[1] == slow_link:
+                self.slow_links += 1
                 self.writer.catch_up()
             yield item
 
@@ -199,11 +201,10 @@ class WriterMachine(RuleBasedStateMachine):
     def time_passes(self, seconds):
         self.now += seconds
         self.faults += self.now >= TIMEOUT  # from now on a shared write may have expired
-        for _ in range(1000):  # each slow link may need a tick of its own
-            if self.writer.wake_at > self.now:
-                break
+        while self.writer.wake_at <= self.now:
+            before = self.slow_links
             self.writer.tick(self.now)
-        assert self.writer.wake_at > self.now
+            assert self.writer.wake_at > self.now or self.slow_links > before, "a tick left work"
 
     # Invariants
 
