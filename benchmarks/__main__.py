@@ -19,9 +19,9 @@ from benchmarks import bolt, crawl, ingest, sweep
 from benchmarks.frontiers import ACK_ONLY, EMBEDDED, REFERENCE
 from benchmarks.plan import ROOT, TINY, BenchmarkError, Plan, Sizes
 from benchmarks.report import progress
-from frontierbolt.cli.layers import read_assignments
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.settings.frontier import with_port
+from frontierbolt.settings.layers import read_assignments
 
 ROWS = {
     "bolt": bolt.rates,

@@ -7,7 +7,7 @@ import asyncio
 
 import grpc
 
-from frontierbolt.frontier.stubs import urlfrontier_pb2 as pb
+from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 
 items: list[bytes] = []
 batches: list[bytes] = []

@@ -11,10 +11,10 @@ import psutil
 
 from benchmarks.plan import ROOT, Plan, require
 from benchmarks.report import progress
+from frontierbolt.client.channel import open_channel
+from frontierbolt.client.stubs import urlfrontier_pb2 as pb
+from frontierbolt.client.stubs import urlfrontier_pb2_grpc as rpc
 from frontierbolt.embedded.child import FrontierProcess
-from frontierbolt.frontier.channel import open_channel
-from frontierbolt.frontier.stubs import urlfrontier_pb2 as pb
-from frontierbolt.frontier.stubs import urlfrontier_pb2_grpc as rpc
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.storm.local.tether import Tethered
 

@@ -10,7 +10,7 @@ from benchmarks.frontiers import EMBEDDED, REFERENCE, Frontier, open_frontier
 from benchmarks.plan import Plan, require
 from benchmarks.report import Run, Target, progress, section, side_by_side
 from benchmarks.usage import Watch
-from frontierbolt.frontier.stubs import urlfrontier_pb2 as pb
+from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 
 _BATCH = 256
 _CALLS = 9

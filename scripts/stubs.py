@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-PACKAGE = Path("frontierbolt/frontier/stubs")
+PACKAGE = Path("frontierbolt/client/stubs")
 
 
 def generate() -> dict[str, str]:

@@ -6,6 +6,6 @@ The public API is this module, `frontierbolt.bolts`, `frontierbolt.spouts` and
 
 from frontierbolt.errors import FrontierboltError, SettingsError
 from frontierbolt.status.metadata import Metadata, Status
-from frontierbolt.storm.config import topology_config
+from frontierbolt.storm.defaults import topology_config
 
 __all__ = ["FrontierboltError", "Metadata", "SettingsError", "Status", "topology_config"]

@@ -19,7 +19,7 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from frontierbolt.cli.target import Target
+from frontierbolt.runner.target import Target
 from support.crawls import COMPONENTS, Command, is_alive, records, until
 from support.sites import Tree, serve
 

@@ -11,7 +11,7 @@ from collections import Counter
 import pytest
 
 from frontierbolt.embedded.child import FrontierProcess
-from frontierbolt.web.records import latest_records
+from frontierbolt.records.reading import latest_records
 from support.commands import run
 from support.crawls import until
 from support.deployment import Deployment

@@ -5,7 +5,7 @@ import time
 import grpc
 import pytest
 
-from frontierbolt.frontier.stubs import urlfrontier_pb2 as pb
+from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from support.frontiers import connect
 
 A1, A2, A3 = (f"http://a.test/{n}" for n in (1, 2, 3))

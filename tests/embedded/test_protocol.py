@@ -6,7 +6,7 @@ import zipfile
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
-from frontierbolt.frontier.stubs import urlfrontier_pb2 as pb
+from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.storm.local.jars import resolve
 
 ADDED_IN_2_6 = {

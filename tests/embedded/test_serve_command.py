@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from frontierbolt.cli.folder import CrawlFolder
+from frontierbolt.runner.folder import CrawlFolder
 from support.frontiers import connect
 
 

@@ -18,11 +18,11 @@ import grpc
 import psutil
 import pytest
 
+from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.embedded import EmbeddedFrontier, database
 from frontierbolt.embedded.child import FrontierProcess
 from frontierbolt.embedded.store import Store
 from frontierbolt.errors import FrontierboltError
-from frontierbolt.frontier.stubs import urlfrontier_pb2 as pb
 from support.frontiers import connect
 
 A1, A2, B1 = "http://a.test/1", "http://a.test/2", "http://b.test/1"

@@ -11,10 +11,10 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
+from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.embedded import leasing
 from frontierbolt.embedded.leasing import Demand
 from frontierbolt.embedded.store import Store
-from frontierbolt.frontier.stubs import urlfrontier_pb2 as pb
 
 START = 1_000_000
 

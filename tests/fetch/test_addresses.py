@@ -4,7 +4,7 @@ from ipaddress import ip_address
 
 import pytest
 
-from frontierbolt.web.fetch.addresses import is_public
+from frontierbolt.fetch.addresses import is_public
 from support.servers import ROBOTS, Fetching, Site, reply
 
 GUARDED = {"frontierbolt.private.allow": "127.0.0.2/32"}

@@ -1,8 +1,8 @@
 import pytest
 
+from frontierbolt.fetch.backoff import Backoff, retry_after_seconds
+from frontierbolt.fetch.regulation import Block, Delay, Regulation
 from frontierbolt.settings.regulator import RegulatorSettings
-from frontierbolt.web.fetch.backoff import Backoff, retry_after_seconds
-from frontierbolt.web.fetch.regulation import Block, Delay, Regulation
 
 NOON = 1_700_049_600  # 15 November 2023
 

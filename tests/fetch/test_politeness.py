@@ -8,7 +8,7 @@ from email.utils import formatdate
 
 import pytest
 
-from frontierbolt.web.fetch.turns import Abandoned
+from frontierbolt.fetch.turns import Abandoned
 from support.crawls import until
 from support.servers import (
     ROBOTS,

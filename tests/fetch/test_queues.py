@@ -4,7 +4,7 @@ from collections import defaultdict
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from frontierbolt.web.fetch.queues import HostQueues, Ticket
+from frontierbolt.fetch.queues import HostQueues, Ticket
 
 
 def add(queues, host, now=0.0, delay=1.0, start_by=math.inf):

@@ -9,8 +9,8 @@ import zlib
 import brotli
 import pytest
 
+from frontierbolt.fetch.encodings import decode
 from frontierbolt.testing import BoltHost
-from frontierbolt.web.fetch.encodings import decode
 from support.servers import ROBOTS, Fetching, Site, dripping, in_turn, reply
 from support.tls import Authority
 

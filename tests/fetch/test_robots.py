@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from frontierbolt.web.fetch.robots import Robots
+from frontierbolt.fetch.robots import Robots
 
 SITE = "http://a.test"
 SAMPLES = Path(__file__).parents[3] / "shared" / "data" / "robots"

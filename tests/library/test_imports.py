@@ -46,7 +46,9 @@ HTTP = {
     "warcio",
 }
 COMMAND_LINE = {"click", "rich", "jgo", "cjdk", "fabric", "pkg_resources"}
-OURS = {"frontierbolt.cli", "frontierbolt.web", "frontierbolt.embedded", "frontierbolt.testing"}
+OURS = {
+    f"frontierbolt.{name}" for name in ("cli", "runner", "fetch", "parse", "embedded", "testing")
+}
 
 
 @pytest.fixture(scope="module")

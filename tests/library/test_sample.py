@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from frontierbolt.cli.crawl.configuration import topology_settings
-from frontierbolt.cli.folder import CrawlFolder
-from frontierbolt.cli.layers import check_values
+from frontierbolt.runner.folder import CrawlFolder
+from frontierbolt.runner.settings import topology_settings
+from frontierbolt.runner.topology import crawl_topology
 from frontierbolt.settings.catalogue import definition_for
-from frontierbolt.topology import crawl_topology
+from frontierbolt.settings.layers import check_values
 from support.components import Updater
 
 ROOT = Path(__file__).parents[2]

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 import grpc
 import pytest
 
-from frontierbolt.cli.folder import CrawlFolder
+from frontierbolt.runner.folder import CrawlFolder
 
 COMMAND = [sys.executable, "-m", "frontierbolt"]
 

@@ -15,9 +15,9 @@ from pathlib import Path
 import grpc
 import pytest
 
+from frontierbolt.client.stubs import urlfrontier_pb2 as pb
+from frontierbolt.client.stubs import urlfrontier_pb2_grpc as rpc
 from frontierbolt.embedded import EmbeddedFrontier
-from frontierbolt.frontier.stubs import urlfrontier_pb2 as pb
-from frontierbolt.frontier.stubs import urlfrontier_pb2_grpc as rpc
 from frontierbolt.testing import ScriptedFrontier
 
 NAMED_SERVER = "FRONTIERBOLT_TEST_FRONTIER"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from frontierbolt.web.parse.outcome import PageReader
+from frontierbolt.parse.reader import PageReader
 
 PUBLIC_DATA = Path(__file__).parents[3] / "shared" / "data"
 needs_public_data = pytest.mark.skipif(

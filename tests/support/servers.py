@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from aiohttp.abc import AbstractResolver
 
+from frontierbolt.fetch.clock import steady_time
+from frontierbolt.fetch.fetcher import Fetcher
 from frontierbolt.metrics import Metrics
-from frontierbolt.web.fetch.clock import steady_time
-from frontierbolt.web.fetch.fetcher import Fetcher
 from support.sites import Server
 
 ROBOTS = "/robots.txt"

@@ -4,8 +4,8 @@ import time
 import grpc
 import pytest
 
-from frontierbolt.frontier.stubs import urlfrontier_pb2 as pb
-from frontierbolt.frontier.stubs import urlfrontier_pb2_grpc as rpc
+from frontierbolt.client.stubs import urlfrontier_pb2 as pb
+from frontierbolt.client.stubs import urlfrontier_pb2_grpc as rpc
 from frontierbolt.testing import Item, Message
 
 OK, SKIPPED, FAIL = pb.AckMessage.OK, pb.AckMessage.SKIPPED, pb.AckMessage.FAIL

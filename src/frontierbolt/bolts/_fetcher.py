@@ -6,15 +6,15 @@ from typing import Any
 from streamparse import Tuple
 
 from frontierbolt.errors import UnstorableError
+from frontierbolt.fetch import results
+from frontierbolt.fetch.client import FetchFailure
+from frontierbolt.fetch.clock import steady_time
+from frontierbolt.fetch.fetcher import Fetcher
+from frontierbolt.fetch.turns import Abandoned
+from frontierbolt.parse.body import encode_body
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.status.metadata import Metadata, coerce_metadata
 from frontierbolt.storm.bolt import LoopBolt
-from frontierbolt.web.body import encode_body
-from frontierbolt.web.fetch import outcomes
-from frontierbolt.web.fetch.client import FetchFailure
-from frontierbolt.web.fetch.clock import steady_time
-from frontierbolt.web.fetch.fetcher import Fetcher
-from frontierbolt.web.fetch.turns import Abandoned
 
 
 class FetcherBolt(LoopBolt):
@@ -64,7 +64,7 @@ class FetcherBolt(LoopBolt):
         except Exception as error:  # becomes this page's error, since a failed tuple would loop
             self._report_exception(f"fetching {url!r:.300}")
             failure = FetchFailure(type(error).__name__, f"{error!r:.200}")
-            outcome = outcomes.failed(metadata, failure)
+            outcome = results.failed(metadata, failure)
         finally:
             self._held -= 1
             self._resume_intake()

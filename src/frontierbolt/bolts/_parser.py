@@ -11,16 +11,16 @@ from typing import Any
 from streamparse import Tuple
 
 from frontierbolt.errors import FrontierboltError
+from frontierbolt.parse.page import Page
+from frontierbolt.parse.reader import Outcome, PageReader
+from frontierbolt.records.batch import Batch
+from frontierbolt.records.files import DiskError
+from frontierbolt.records.folder import open_folder
+from frontierbolt.records.sink import Sink
 from frontierbolt.settings.parser import ParserSettings
+from frontierbolt.status.fetch_keys import REQUEST_HEAD, RESPONSE_HEAD
 from frontierbolt.status.metadata import Status
 from frontierbolt.storm.bolt import LoopBolt
-from frontierbolt.web.fetch.keys import REQUEST_HEAD, RESPONSE_HEAD
-from frontierbolt.web.parse.outcome import Outcome, PageReader
-from frontierbolt.web.parse.page import Page
-from frontierbolt.web.sinks import Sink
-from frontierbolt.web.sinks.batch import Batch
-from frontierbolt.web.sinks.files import DiskError
-from frontierbolt.web.sinks.folder import open_folder
 
 __all__ = ["Page", "ParserBolt", "Sink"]
 

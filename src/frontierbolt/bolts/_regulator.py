@@ -8,10 +8,12 @@ from typing import Any
 import grpc
 from streamparse import Tuple
 
+from frontierbolt.client.channel import open_async_channel
+from frontierbolt.client.stubs import urlfrontier_pb2 as pb
+from frontierbolt.client.stubs import urlfrontier_pb2_grpc as rpc
 from frontierbolt.errors import UnstorableError
-from frontierbolt.frontier.channel import open_async_channel
-from frontierbolt.frontier.stubs import urlfrontier_pb2 as pb
-from frontierbolt.frontier.stubs import urlfrontier_pb2_grpc as rpc
+from frontierbolt.fetch.backoff import MAX_HOSTS
+from frontierbolt.fetch.regulation import Block, Delay, Regulation
 from frontierbolt.metrics import Metrics
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.regulator import RegulatorSettings
@@ -19,8 +21,6 @@ from frontierbolt.status.keys import DEFAULT_KEY, escape
 from frontierbolt.status.metadata import coerce_metadata
 from frontierbolt.storm.bolt import LoopBolt
 from frontierbolt.text import well_formed
-from frontierbolt.web.fetch.backoff import MAX_HOSTS
-from frontierbolt.web.fetch.regulation import Block, Delay, Regulation
 
 _DEADLINE_SECONDS = 10.0
 _RETRY_SECONDS = 1.0

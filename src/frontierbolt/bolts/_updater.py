@@ -11,8 +11,6 @@ from typing import Any
 from streamparse import Stream, Tuple
 
 from frontierbolt.errors import UnstorableError
-from frontierbolt.frontier.items import ItemBuilder, Update, checked_url
-from frontierbolt.frontier.writer import FrontierWriter
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.status import KeySettings
 from frontierbolt.settings.updater import UpdaterSettings
@@ -27,7 +25,9 @@ from frontierbolt.status.metadata import (
 from frontierbolt.status.rules import StatusRules
 from frontierbolt.status.schedule import DELAY
 from frontierbolt.storm.bolt import LoopBolt
-from frontierbolt.writer.model import FAIL, SKIPPED, Item, Limits, Verdict
+from frontierbolt.updater.items import ItemBuilder, Update, checked_url
+from frontierbolt.updater.model import FAIL, SKIPPED, Item, Limits, Verdict
+from frontierbolt.updater.streams import FrontierWriter
 
 _DISCOVERED = Status.DISCOVERED
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
-from frontierbolt.cli.crawl.configuration import topology_settings
-from frontierbolt.cli.folder import CrawlFolder
-from frontierbolt.cli.layers import Layer, check_values, is_storm_key, merge
-from frontierbolt.cli.target import DEFAULT_DIR, Target, target_options
 from frontierbolt.cli.terminal import print_table
+from frontierbolt.runner.folder import CrawlFolder
+from frontierbolt.runner.settings import topology_settings
+from frontierbolt.runner.target import DEFAULT_DIR, Target, target_options
 from frontierbolt.settings.catalogue import definition_for, definitions
+from frontierbolt.settings.layers import Layer, check_values, is_storm_key, merge
 
 _SECRET = re.compile(r"pass(word)?$|secret|token|credential", re.IGNORECASE)
 # `crawl` refuses these, but a file meant for a cluster may well have them.

@@ -9,11 +9,11 @@ from typing import TextIO
 
 import click
 
-from frontierbolt.cli.target import Target, target_options
 from frontierbolt.cli.terminal import plain_cell, plain_json
 from frontierbolt.errors import FrontierboltError
+from frontierbolt.records.reading import Record, all_records, latest_records
+from frontierbolt.runner.target import Target, target_options
 from frontierbolt.settings.frontier import FrontierSettings
-from frontierbolt.web.records import Record, all_records, latest_records
 
 _COLUMNS = (
     *("url", "status", "http_status", "content_type", "title", "depth", "referrer", "fetched_at"),

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from frontierbolt.cli.terminal import note
-from frontierbolt.frontier.admin import Admin
+from frontierbolt.client.admin import Admin
 from frontierbolt.settings.status import KeySettings
 from frontierbolt.status.keys import QueueKeys, host_of, normalise_host, registered_domain
 

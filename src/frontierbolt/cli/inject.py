@@ -2,10 +2,11 @@
 
 import click
 
-from frontierbolt.cli.injection import inject
-from frontierbolt.cli.seeds import SeedFile
-from frontierbolt.cli.target import Target, target_options
+from frontierbolt.cli.terminal import note
 from frontierbolt.errors import FrontierboltError
+from frontierbolt.runner.target import Target, target_options
+from frontierbolt.seeds import SeedFile
+from frontierbolt.seeds.loader import inject
 
 
 @click.command("inject")
@@ -18,7 +19,7 @@ def command(target: Target, paths: tuple[str, ...]) -> None:
     column, or JSON lines from `list --json` or the reference client, and may be gzipped. A line
     that cannot be a URL is reported, and the rest go in.
     """
-    files = [SeedFile(path) for path in paths]
+    files = [SeedFile(path, note) for path in paths]
     with target.connection(create=True, share=True) as conf:
         tally = inject(conf, *files)
     print(tally)

@@ -7,8 +7,9 @@ from typing import Any
 
 import click
 
-from frontierbolt.cli.config_file import read_config_file
-from frontierbolt.cli.layers import name_unused_keys, read_assignments
+from frontierbolt.cli.terminal import note
+from frontierbolt.settings.files import read_config_file
+from frontierbolt.settings.layers import read_assignments, unused_keys
 
 Callback = Callable[..., Any]
 
@@ -36,7 +37,8 @@ def settings_options(callback: Callback) -> Callback:
         config_files: tuple[Path, ...], assignments: tuple[str, ...], **rest: Any
     ) -> Any:
         layers = [*map(read_config_file, config_files), read_assignments(assignments)]
-        name_unused_keys(layers)
+        if unused := unused_keys(layers):
+            note(f"frontierbolt does not use these settings: {', '.join(unused)}")
         return callback(layers=layers, **rest)
 
     return with_layers

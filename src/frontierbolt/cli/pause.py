@@ -3,10 +3,10 @@
 import click
 
 from frontierbolt.cli.hosts import existing_key, note_other_crawls, read_host
-from frontierbolt.cli.target import Target, target_options
 from frontierbolt.cli.terminal import counted, note, plain
+from frontierbolt.client.admin import Admin
 from frontierbolt.errors import FrontierboltError
-from frontierbolt.frontier.admin import Admin
+from frontierbolt.runner.target import Target, target_options
 from frontierbolt.status.rules import LATEST_DATE
 
 

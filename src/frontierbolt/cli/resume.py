@@ -2,11 +2,11 @@
 
 import click
 
-from frontierbolt.cli.folder import CrawlFolder
 from frontierbolt.cli.hosts import read_host
 from frontierbolt.cli.pause import steer
-from frontierbolt.cli.target import Target, target_options
 from frontierbolt.cli.terminal import note
+from frontierbolt.runner.folder import CrawlFolder
+from frontierbolt.runner.target import Target, target_options
 
 
 @click.command("resume")

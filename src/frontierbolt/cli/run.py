@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from frontierbolt.cli.layers import Layer, check_values, merge
 from frontierbolt.cli.options import settings_options
 from frontierbolt.cli.terminal import note
 from frontierbolt.errors import FrontierboltError, SettingsError
+from frontierbolt.settings.layers import Layer, check_values, merge
 
 if TYPE_CHECKING:
     from streamparse import Topology

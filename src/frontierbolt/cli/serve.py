@@ -10,9 +10,9 @@ from pathlib import Path
 
 import click
 
-from frontierbolt.cli.folder import CrawlFolder
 from frontierbolt.cli.terminal import note
 from frontierbolt.embedded.server import DEFAULT_QUEUE_DELAY_SECONDS, EmbeddedFrontier
+from frontierbolt.runner.folder import CrawlFolder
 
 # Where a command on this machine reaches a frontier that listens on every interface.
 _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}

@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from frontierbolt.cli.hosts import note_other_crawls
-from frontierbolt.cli.target import Target, target_options
 from frontierbolt.cli.terminal import note, plain, print_table
-from frontierbolt.frontier.admin import Admin, Stats, UnreachableError, UnsupportedError
+from frontierbolt.client.admin import Admin, Stats, UnreachableError, UnsupportedError
+from frontierbolt.runner.target import Target, target_options
 
 Report = dict[str, Any]
 

@@ -8,17 +8,17 @@ from typing import Any
 
 import click
 
-from frontierbolt.cli.folder import CrawlFolder
 from frontierbolt.cli.hosts import note_other_crawls, possible_keys
-from frontierbolt.cli.seeds import parse_urls
-from frontierbolt.cli.seeds.items import to_json
-from frontierbolt.cli.sightings import REASONS, Sightings, find_sightings
-from frontierbolt.cli.target import Target, target_options
 from frontierbolt.cli.terminal import counted, moment, note, plain, plain_json, print_table
-from frontierbolt.frontier.admin import Admin, StoredUrl, UnsupportedError
+from frontierbolt.client.admin import Admin, StoredUrl, UnsupportedError
+from frontierbolt.records.inlinks import REASONS, Sightings, find_sightings
+from frontierbolt.records.reading import Record, latest_record
+from frontierbolt.runner.folder import CrawlFolder
+from frontierbolt.runner.target import Target, target_options
+from frontierbolt.seeds import parse_urls
+from frontierbolt.seeds.items import to_json
 from frontierbolt.status.keys import host_of
 from frontierbolt.status.metadata import ERROR_CAUSE, ERROR_COUNT, POSTPONED, count_of, first
-from frontierbolt.web.records import Record, latest_record
 
 _SHOWN_FIELDS = (
     "status",

@@ -7,7 +7,7 @@ from math import inf
 from sqlite3 import Connection
 
 from frontierbolt.embedded.queues import Crawl, Queue
-from frontierbolt.embedded.records import Record, by_row
+from frontierbolt.embedded.rows import Record, by_row
 
 MAX_LEASED_AT_ONCE = 100_000  # bounds the memory of a call that asks for everything
 

@@ -10,11 +10,11 @@ from typing import Any, Self
 import grpc
 import uvloop
 
+from frontierbolt.client.stubs import urlfrontier_pb2_grpc as rpc
 from frontierbolt.embedded.service import FrontierService
 from frontierbolt.embedded.store import Store
 from frontierbolt.embedded.worker import StoreWorker
 from frontierbolt.errors import FrontierboltError
-from frontierbolt.frontier.stubs import urlfrontier_pb2_grpc as rpc
 
 DEFAULT_QUEUE_DELAY_SECONDS = 1.0  # the reference server's
 

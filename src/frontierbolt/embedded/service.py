@@ -8,14 +8,14 @@ from typing import Any, TypeAlias, TypeVar
 
 import grpc
 
+from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.embedded.leasing import Demand
 from frontierbolt.embedded.names import derive_key
 from frontierbolt.embedded.queues import Crawl, Queue
-from frontierbolt.embedded.records import Record
+from frontierbolt.embedded.rows import Record
 from frontierbolt.embedded.store import Outcome, Store, Write
 from frontierbolt.embedded.worker import StoreWorker
 from frontierbolt.errors import FrontierboltError
-from frontierbolt.frontier.stubs import urlfrontier_pb2 as pb
 
 T = TypeVar("T")
 Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"

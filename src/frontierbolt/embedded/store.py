@@ -12,11 +12,11 @@ from math import inf
 from pathlib import Path
 from typing import TypeAlias
 
-from frontierbolt.embedded import database, leasing, records
+from frontierbolt.client.stubs import urlfrontier_pb2 as pb
+from frontierbolt.embedded import database, leasing, rows
 from frontierbolt.embedded.names import crawl_name, derive_key, is_usable_key
 from frontierbolt.embedded.queues import Crawl, Queue
-from frontierbolt.embedded.records import Record
-from frontierbolt.frontier.stubs import urlfrontier_pb2 as pb
+from frontierbolt.embedded.rows import Record
 
 # A URL and its next date: None if it is only discovered, 0 if it is completed.
 Write = tuple[pb.URLInfo, int | None]
@@ -62,12 +62,12 @@ class Store:
         return self.crawls.get(name) or Crawl(name, self._default_delay)
 
     def _load_queues(self) -> None:
-        rows = self._db.execute(
+        queues = self._db.execute(
             "SELECT id, crawl, key, scheduled, completed, delay, blocked_until, crawl_limit,"
             " (SELECT min(due) FROM urls WHERE queue = queues.id AND due > 0)"
             " FROM queues ORDER BY id"
         )
-        for id, crawl_id, key, scheduled, completed, delay, blocked_until, limit, due in rows:
+        for id, crawl_id, key, scheduled, completed, delay, blocked_until, limit, due in queues:
             queue = Queue(id, key, delay=delay, blocked_until=blocked_until, limit=limit)
             self._remember(_Change(crawl_id, queue, scheduled, completed, due or inf))
 
@@ -170,10 +170,10 @@ class Store:
     # Reading
 
     def find(self, crawl: Crawl, queue: Queue, url: str) -> Record | None:
-        return records.by_url(self._db, crawl, queue, url)
+        return rows.by_url(self._db, crawl, queue, url)
 
     def scan(self, crawl: Crawl, queues: list[Queue]) -> Iterator[Record]:
-        return records.scan(self._db, crawl, queues)
+        return rows.scan(self._db, crawl, queues)
 
     # Steering
 

@@ -17,9 +17,9 @@ from math import inf
 from pathlib import Path
 from typing import Self, TypeVar
 
+from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.embedded.store import Outcome, Store, Write
 from frontierbolt.errors import FrontierboltError
-from frontierbolt.frontier.stubs import urlfrontier_pb2 as pb
 
 log = logging.getLogger(__name__)
 

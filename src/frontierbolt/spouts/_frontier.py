@@ -4,8 +4,8 @@ import math
 from time import monotonic
 from typing import Any
 
-from frontierbolt.frontier.leases import Lease
-from frontierbolt.frontier.reader import FrontierReader, lease_seconds
+from frontierbolt.client.leases import Lease
+from frontierbolt.client.reader import FrontierReader, lease_seconds
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.spout import SpoutSettings
 from frontierbolt.status.keys import host_of, unescape

@@ -10,6 +10,7 @@ import msgspec
 from frontierbolt.errors import UnstorableError
 
 Metadata: TypeAlias = dict[str, list[str]]
+Identity: TypeAlias = tuple[str, str]  # a crawl ID and a URL
 
 # StormCrawler's keys, in its spelling.
 AS_IS_DATE = "status.store.as.is.with.nextfetchdate"

@@ -27,7 +27,7 @@ from frontierbolt.cpu import work_in_batches
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.metrics import Metrics, MetricsFile
 from frontierbolt.settings.storm import StormSettings
-from frontierbolt.storm.config import hazards
+from frontierbolt.storm.defaults import hazards
 from frontierbolt.storm.pipe import claim_standard_streams, frame
 
 ALERT_PREFIX = "frontierbolt alert: "

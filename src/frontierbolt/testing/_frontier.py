@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 
 import grpc
 
-from frontierbolt.frontier.stubs import urlfrontier_pb2 as pb
+from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.testing._store import Item, Store
 
 Rpc = Literal["GetURLs", "PutURLs", "PutDiscovered"]

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Self
 
-from frontierbolt.frontier.stubs import urlfrontier_pb2 as pb
+from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 
 _DEFAULT_LEASE_SECONDS = 30
 

@@ -1,0 +1,96 @@
+"""The command line of `crawl`. Nearly every flag is a short way to write one setting."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from frontierbolt.cli.options import settings_options
+from frontierbolt.settings.layers import Layer, checked_layer
+
+SETTING_KEYS = {
+    "frontier": "urlfrontier.address",
+    "crawl_id": "urlfrontier.crawlid",
+    "delay": "fetcher.server.delay",
+    "concurrency": "fetcher.threads.per.queue",
+    "max_pages": "frontierbolt.max.pages",
+    "max_depth": "frontierbolt.max.depth",
+    "scope": "frontierbolt.scope",
+    "include": "frontierbolt.include",
+    "exclude": "frontierbolt.exclude",
+    "parser": "frontierbolt.crawl.parser",
+    "continuous": "frontierbolt.crawl.continuous",
+    "warc": "frontierbolt.warc",
+}
+
+
+@click.command("crawl")
+@click.argument("urls", nargs=-1, metavar="[URL]...")
+@click.option(
+    "--seeds",
+    "seed_files",
+    multiple=True,
+    metavar="FILE",
+    help="Seeds in a list, CSV, TSV or JSON lines; - is standard input. May be repeated.",
+)
+@click.option("--demo", is_flag=True, help="Crawl a small site that is served on this machine.")
+@click.option(
+    "--dir",
+    "directory",
+    type=click.Path(path_type=Path),
+    default="crawl",
+    metavar="DIR",
+    help="The folder for results, settings and state.  [default: ./crawl]",
+)
+@click.option("--delay", metavar="SECONDS", help="Pause between requests to a host.  [default: 1]")
+@click.option("--concurrency", metavar="N", help="Requests in flight to a host.  [default: 1]")
+@click.option("--max-pages", metavar="N", help="Stop each run after N URLs; -1 is no limit.")
+@click.option("--max-depth", metavar="N", help="Follow at most N links from a seed.")
+@click.option(
+    "--scope",
+    type=click.Choice(["host", "domain", "any"]),
+    help="Stay on the seeds' hosts, in their domains, or neither.  [default: host]",
+)
+@click.option(
+    "--include", multiple=True, metavar="REGEX", help="Follow only links that match. Repeatable."
+)
+@click.option(
+    "--exclude", multiple=True, metavar="REGEX", help="Follow no link that matches. Repeatable."
+)
+@click.option("--continuous/--no-continuous", default=None, help="Keep running, and revisit pages.")
+@click.option("--warc/--no-warc", default=None, help="Also write WARC files.")
+@click.option(
+    "--parser", metavar="MODULE:CLASS", help="Your subclass of ParserBolt, from the current folder."
+)
+@click.option(
+    "--frontier",
+    metavar="HOST:PORT",
+    help="A running URLFrontier, instead of the embedded one. Separate nodes with commas.",
+)
+@click.option("--crawl-id", metavar="ID", help="Which of its crawls.  [default: DEFAULT]")
+@settings_options
+def command(
+    urls: tuple[str, ...],
+    seed_files: tuple[str, ...],
+    demo: bool,
+    directory: Path,
+    layers: list[Layer],
+    **flags: Any,
+) -> None:
+    """Crawl from seeds until nothing is left. Ctrl-C stops it; run again, it resumes.
+
+    The folder keeps the settings, so `frontierbolt crawl` alone carries on as before.
+    """
+    if demo and (urls or seed_files):
+        raise click.UsageError("--demo has its own seed, and takes no others")
+    if flags["frontier"]:
+        flags["frontier"] = flags["frontier"].split(",")
+    given = [
+        checked_layer(f"--{name.replace('_', '-')}", {key: flags[name]})
+        for name, key in SETTING_KEYS.items()
+        if flags[name] not in (None, ())
+    ]
+
+    from frontierbolt.runner.run import crawl  # slow to import, and --help needs none of it
+
+    raise click.exceptions.Exit(crawl(directory, urls, seed_files, [*layers, *given], demo=demo))

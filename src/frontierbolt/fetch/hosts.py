@@ -1,0 +1,136 @@
+"""Requests that keep the peace: each waits its turn, and a host in trouble is left alone.
+
+A *host* is what shares a delay and a 429. A *site* is a scheme, host and port: it has its own
+robots.txt, and may be down while the host's other sites are up.
+"""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from frontierbolt.fetch.backoff import Backoff, Pause, retry_after_seconds
+from frontierbolt.fetch.client import FetchFailure, HttpClient, Refused, Response
+from frontierbolt.fetch.clock import StallWatch
+from frontierbolt.fetch.queues import HostQueues
+from frontierbolt.fetch.turns import Postponed, Turn, Turns
+from frontierbolt.metrics import Metrics
+from frontierbolt.settings.fetcher import FetcherSettings
+from frontierbolt.settings.regulator import RegulatorSettings
+
+
+@dataclass(slots=True)
+class Target:
+    url: str  # normalised
+    site: str
+    host: str
+    trusted: bool  # whether it may have a private address
+
+
+class Interrupted(Exception):
+    """A request failed while this process stood still, which says nothing about the server."""
+
+
+class Hosts:
+    def __init__(
+        self,
+        settings: FetcherSettings,
+        backoff: RegulatorSettings,
+        client: HttpClient,
+        clock: Callable[[], float],
+    ) -> None:
+        self._backoff = backoff
+        self._client = client
+        self._clock = clock
+        self._stalls = StallWatch(clock)
+        self._overloaded = Backoff(backoff, backoff.base_seconds)  # by host
+        self._down = Backoff(backoff, settings.unreachable_pause_seconds)  # by site
+        self.turns = Turns(HostQueues(settings.concurrency, settings.host_concurrency), clock)
+
+    def tick(self) -> None:
+        self._stalls.tick()
+        self.turns.tick()
+
+    async def request(
+        self,
+        target: Target,
+        turn: Turn,
+        limit_for: Callable[[str], int],
+        headers: Mapping[str, str] | None = None,
+    ) -> Response:
+        started_at = self._clock()
+        try:
+            return await self._client.get(
+                target.url, trusted=target.trusted, limit_for=limit_for, headers=headers
+            )
+        except Refused:
+            turn.delay = 0  # nothing was sent
+            raise
+        except FetchFailure:
+            if self._stalls.stalled_since(started_at):
+                raise Interrupted from None
+            raise
+
+    def note_response(self, target: Target, response: Response) -> Pause | None:
+        """Pause the host if it asks for that. To be called before the turn is given back."""
+        now = self._clock()
+        self._down.forgive(target.site, now)
+        if response.status in self._backoff.status_codes:
+            reason = f"the host answered HTTP {response.status}"
+            return self._pause_host(target, reason, retry_after_of(response))
+        self._overloaded.forgive(target.host, now)
+        return None
+
+    def note_failure(self, target: Target, failure: FetchFailure) -> Pause | None:
+        if not self._backoff.on_exceptions:
+            return None
+        return self._pause_host(target, f"a request to the host failed: {failure}", None)
+
+    def note_outage(
+        self, target: Target, reason: str, response: Response | None = None
+    ) -> Postponed:
+        """Put off the whole site, which is unreachable or has no robots.txt to show for now."""
+        retry_after = None if response is None else retry_after_of(response)
+        now = self._clock()
+        pause = self._down.strike(target.site, now, reason, retry_after)
+        overloaded = response is not None and response.status in self._backoff.status_codes
+        if overloaded:
+            self.turns.queues.pause(target.host, pause.until, now)
+        return Postponed(pause.reason, pause.until, whole_host=overloaded)
+
+    def check_site(self, target: Target) -> None:
+        """Raise `Postponed` during the site's outage."""
+        if pause := self._down.running(target.site, self._clock()):
+            raise Postponed(pause.reason, pause.until)
+
+    def no_turn(self, target: Target, reason: str, at_least_seconds: float) -> Postponed:
+        """When to come back, for a URL that could not have its turn in time."""
+        now = self._clock()
+        pause = self._overloaded.running(target.host, now)
+        until = max(self.turns.queues.ready_at(target.host), now + at_least_seconds)
+        return Postponed(pause.reason if pause else reason, until, whole_host=True)
+
+    def register_gauges(self, metrics: Metrics) -> None:
+        queues, clock = self.turns.queues, self._clock
+        metrics.gauge("activethreads", lambda: queues.in_flight)
+        metrics.gauge("num_queues", lambda: len(queues))
+        metrics.gauge("hosts_delayed", lambda: self._count_delayed(by_robots=False))
+        metrics.gauge("hosts_crawl_delayed", lambda: self._count_delayed(by_robots=True))
+        metrics.gauge("hosts_backing_off", lambda: self._overloaded.count_running(clock()))
+        metrics.gauge("hosts_unreachable", lambda: self._down.count_running(clock()))
+
+    def _count_delayed(self, *, by_robots: bool) -> int:
+        now = self._clock()
+        return sum(
+            turn.holder.by_robots == by_robots and not self._overloaded.running(turn.host, now)
+            for turn in self.turns.queues.held_back(now)
+        )
+
+    def _pause_host(self, target: Target, reason: str, retry_after: float | None) -> Pause:
+        now = self._clock()
+        pause = self._overloaded.strike(target.host, now, reason, retry_after)
+        self.turns.queues.pause(target.host, pause.until, now)
+        return pause
+
+
+def retry_after_of(response: Response) -> float | None:
+    return retry_after_seconds(response.header("Retry-After"), time.time())

@@ -1,0 +1,157 @@
+"""From what happened to a URL, to its status and metadata. No I/O: the time is passed in."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import format_datetime
+
+from frontierbolt.fetch.client import FetchFailure, Response, header_text
+from frontierbolt.status import fetch_keys
+from frontierbolt.status.metadata import (
+    AS_IS_DATE,
+    ERROR_CAUSE,
+    ERROR_MESSAGE,
+    ERROR_SOURCE,
+    HTTP_STATUS,
+    POSTPONED,
+    REDIRECT_TO,
+    Metadata,
+    Status,
+    first,
+)
+from frontierbolt.status.schedule import iso_instant
+
+# Every header costs its way through the JVM twice, so only those that something reads travel.
+_USEFUL_HEADERS = (
+    "content-type",
+    "etag",
+    "last-modified",
+    "refresh",
+    "retry-after",
+    "x-robots-tag",
+)
+_VALIDATORS = (fetch_keys.ETAG, fetch_keys.LAST_MODIFIED)
+_GONE = (404, 410)
+
+# These describe one attempt, and would mislead if they came back with the URL's next.
+_OF_ONE_ATTEMPT = frozenset(
+    key.lower()
+    for key in (
+        AS_IS_DATE,
+        ERROR_CAUSE,
+        ERROR_MESSAGE,
+        ERROR_SOURCE,
+        HTTP_STATUS,
+        POSTPONED,
+        REDIRECT_TO,
+        fetch_keys.BLOCKED_UNTIL,
+        fetch_keys.CRAWL_DELAY,
+        fetch_keys.EXCEPTION,
+        fetch_keys.FETCH_TIME,
+        fetch_keys.REQUEST_HEAD,
+        fetch_keys.RESPONSE_HEAD,
+        fetch_keys.RETRY_AFTER,
+        fetch_keys.SITEMAPS,
+    )
+)
+
+
+@dataclass(slots=True)
+class Outcome:
+    status: Status
+    metadata: Metadata
+    body: bytes = b""
+
+
+def conditional_headers(metadata: Metadata) -> dict[str, str]:
+    """The headers that let a server answer 304, if an earlier fetch left validators."""
+    validators = {
+        "If-None-Match": first(metadata, fetch_keys.ETAG),
+        "If-Modified-Since": first(metadata, fetch_keys.LAST_MODIFIED)
+        or _time_of_last_change(metadata),
+    }
+    return {name: value for name, value in validators.items() if value and value.isprintable()}
+
+
+def _time_of_last_change(metadata: Metadata) -> str | None:
+    """What the adaptive scheduler noted, as an HTTP date."""
+    if (text := first(metadata, "last-modified")) is None:
+        return None
+    try:
+        date = datetime.fromisoformat(text)
+        return format_datetime(date.replace(tzinfo=date.tzinfo or UTC).astimezone(UTC), True)
+    except (ValueError, OverflowError):
+        return text  # StormCrawler also keeps HTTP dates there
+
+
+def rejected(earlier: Metadata, cause: str, message: str) -> Outcome:
+    """The URL will not be fetched, now or later."""
+    metadata = _carried_over(earlier) | {ERROR_CAUSE: [cause], ERROR_MESSAGE: [message]}
+    return Outcome(Status.ERROR, metadata)
+
+
+def failed(earlier: Metadata, failure: FetchFailure) -> Outcome:
+    metadata = _carried_over(earlier)
+    metadata |= {fetch_keys.EXCEPTION: [failure.label], ERROR_MESSAGE: [str(failure)]}
+    return Outcome(Status.FETCH_ERROR, metadata)
+
+
+def postponed(earlier: Metadata, reason: str, wall_time: float) -> Outcome:
+    """The URL was not tried, so no error is counted against it. It is due again at `wall_time`."""
+    metadata = _carried_over(earlier)
+    metadata |= {AS_IS_DATE: [iso_instant(math.ceil(wall_time))], POSTPONED: [reason]}
+    return Outcome(Status.FETCH_ERROR, metadata)
+
+
+def _carried_over(earlier: Metadata) -> Metadata:
+    return {key: values for key, values in earlier.items() if key.lower() not in _OF_ONE_ATTEMPT}
+
+
+class ResponseRules:
+    def __init__(self, more_headers: Iterable[str], *, archive: bool) -> None:
+        self._headers = {*_USEFUL_HEADERS, *map(str.lower, more_headers)}
+        self._archive = archive
+
+    def outcome(self, earlier: Metadata, response: Response) -> Outcome:
+        code, metadata, headers = response.status, _carried_over(earlier), self._kept(response)
+        if 200 <= code < 300 or code == 304:
+            status = Status.FETCHED
+        elif location := response.location:
+            status = Status.REDIRECTION
+            metadata[REDIRECT_TO] = [location]
+        else:
+            status = Status.ERROR if code in _GONE else Status.FETCH_ERROR
+            metadata[ERROR_CAUSE] = [f"HTTP {code}"]
+            if status is Status.FETCH_ERROR:  # the last attempt's cause becomes maxFetchErrors
+                metadata[ERROR_MESSAGE] = [f"HTTP {code}"]
+
+        if status is not Status.FETCHED:  # an error page's validators would vouch for the error
+            headers = {key: values for key, values in headers.items() if key not in _VALIDATORS}
+        if status is Status.FETCH_ERROR:  # the page is still the one that was seen last time
+            metadata = headers | metadata
+        elif code == 304:
+            metadata |= headers
+        else:
+            metadata = _without_headers(metadata) | headers
+        metadata[HTTP_STATUS] = [str(code)]
+        if response.trimmed:
+            metadata[fetch_keys.TRIMMED] = ["true"]
+        if self._archive:
+            metadata[fetch_keys.REQUEST_HEAD] = [response.request_head()]
+            metadata[fetch_keys.RESPONSE_HEAD] = [response.response_head()]
+        return Outcome(status, metadata, response.body)
+
+    def _kept(self, response: Response) -> Metadata:
+        headers = response.raw.headers
+        names = set(map(str.lower, headers)) if "*" in self._headers else self._headers
+        return {
+            fetch_keys.HEADER_PREFIX + name: list(map(header_text, headers.getall(name)))
+            for name in names
+            if name in headers
+        }
+
+
+def _without_headers(metadata: Metadata) -> Metadata:
+    prefix = fetch_keys.HEADER_PREFIX
+    return {key: values for key, values in metadata.items() if not key.lower().startswith(prefix)}

@@ -1,0 +1,136 @@
+"""The title, text and links of an HTML document, in one walk over its tree."""
+
+import contextlib
+import re
+import threading
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+from selectolax.lexbor import LexborAttributes, LexborDocumentOptions, LexborHTMLParser, LexborNode
+
+from frontierbolt.parse.errors import PageError
+from frontierbolt.parse.nesting import SMALL_CHARACTERS
+
+_PATIENCE_STEPS = 15
+_STEP_SECONDS = 1.0
+
+# fmt: off
+_BLOCKS = frozenset({
+    "address", "article", "aside", "blockquote", "br", "button", "caption", "center", "dd",
+    "details", "dialog", "dir", "div", "dl", "dt", "fieldset", "figcaption", "figure", "footer",
+    "form", "h1", "h2", "h3", "h4", "h5", "h6", "header", "hgroup", "hr", "legend", "li", "main",
+    "menu", "nav", "ol", "option", "p", "pre", "section", "select", "summary", "table", "td",
+    "text", "textarea", "th", "ul",
+})
+# fmt: on
+_UNSEEN = frozenset({"script", "style", "title", "iframe", "noembed", "noframes"})
+_LINK_ATTRIBUTES = {"a": "href", "area": "href", "frame": "src", "iframe": "src"}
+_NOTABLE = _BLOCKS | _UNSEEN | _LINK_ATTRIBUTES.keys() | {"base", "meta"}
+_REFRESH = re.compile(r"\s*([\d.]++)(?>\s*+[;,]\s*|\s+)(?:url\s*=\s*)?+(.+)", re.I | re.DOTALL)
+
+
+@dataclass
+class Document:
+    """What a document says. Its links are as written: not yet resolved."""
+
+    title: str | None = None
+    text: str = ""
+    base: str | None = None
+    links: dict[str, bool] = field(default_factory=dict)  # link: whether it may be followed
+    redirect: str | None = None
+    meta: list[tuple[str, str]] = field(default_factory=list)  # lower-case name, content
+
+    def add_refresh(self, instruction: str, *, conditional: bool = False) -> None:
+        """An immediate refresh is a redirect; any other is one more link."""
+        match = _REFRESH.match(instruction)
+        if match is None:
+            return
+        delay, target = match.groups()
+        if target[0] in "\"'":
+            target = target[1:].partition(target[0])[0]
+        if conditional or self.redirect is not None or delay.partition(".")[0].strip("0"):
+            self.links[target] = True
+        else:
+            self.redirect = target
+
+
+def parse_tree(markup: str) -> LexborHTMLParser:
+    """Raises PageError if large markup, having misled the check on nesting, takes too long."""
+    if len(markup) < SMALL_CHARACTERS:
+        return _parse(markup)
+    # The parser cannot be interrupted, but it holds no lock, so it can be left to finish alone.
+    parsed: Future[LexborHTMLParser] = Future()
+
+    def parse() -> None:
+        try:
+            parsed.set_result(_parse(markup))
+        except Exception as error:
+            parsed.set_exception(error)
+
+    threading.Thread(target=parse, name="html", daemon=True).start()
+    for _ in range(_PATIENCE_STEPS):  # in steps, so that a laptop's sleep uses up only one
+        with contextlib.suppress(TimeoutError):
+            return parsed.result(_STEP_SECONDS)
+    raise PageError(f"parsing took more than {_PATIENCE_STEPS * _STEP_SECONDS:g} s")
+
+
+def _parse(markup: str) -> LexborHTMLParser:
+    # Mutation events only clone a chosen <option>, at a cost that is quadratic in their number.
+    return LexborHTMLParser(markup, options=LexborDocumentOptions.WO_EVENTS)
+
+
+def read_document(markup: str) -> Document:
+    tree = parse_tree(markup)
+    document = Document()
+    if tree.root is None:
+        return document
+    unseen = []
+    for node in [node for node in tree.root.traverse() if node.tag in _NOTABLE]:
+        tag = node.tag
+        if tag in _BLOCKS:  # their words must stay apart; those of <b>in</b>line tags must not
+            node.insert_before(b" ")
+            if (after := node.next or node.parent) is not None and after.tag not in _BLOCKS:
+                node.insert_after(b" ")
+            continue
+        if tag in _LINK_ATTRIBUTES:
+            _read_link(node.attrs, _LINK_ATTRIBUTES[tag], document)
+        elif tag == "meta":
+            _read_meta(node, document)
+        elif tag == "base" and document.base is None:
+            document.base = node.attributes.get("href")
+        elif tag == "title" and document.title is None and not _inside(node, "svg"):
+            document.title = " ".join(node.text().split())
+        if tag in _UNSEEN:
+            unseen.append(node)
+    for node in reversed(unseen):  # innermost first: SVG lets them nest
+        node.decompose()
+    if tree.body is not None:
+        document.text = " ".join(tree.body.text().split())
+    return document
+
+
+def _read_link(attributes: LexborAttributes, name: str, document: Document) -> None:
+    link = attributes.get(name)
+    if link is None or document.links.get(link):
+        return
+    relations = attributes.get("rel")
+    if relations and "nofollow" in relations.lower().replace(",", " ").split():
+        document.links.setdefault(link, False)
+    else:
+        document.links[link] = True
+
+
+def _read_meta(node: LexborNode, document: Document) -> None:
+    attributes = node.attributes
+    content = attributes.get("content") or ""
+    if name := attributes.get("name"):
+        document.meta.append((name.strip().lower(), content))
+    elif (attributes.get("http-equiv") or "").strip().lower() == "refresh":
+        document.add_refresh(content, conditional=_inside(node, "noscript"))
+
+
+def _inside(node: LexborNode, tag: str) -> bool:
+    parent = node.parent
+    while parent is not None and parent.tag != tag:
+        parent = parent.parent
+    return parent is not None

@@ -1,0 +1,72 @@
+"""A page as hooks and sinks see it, and the record that it starts with."""
+
+import functools
+import time
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from selectolax.lexbor import LexborHTMLParser
+
+from frontierbolt.parse.html import parse_tree
+from frontierbolt.status.fetch_keys import FETCH_TIME
+from frontierbolt.status.metadata import (
+    DEPTH,
+    HTTP_STATUS,
+    URL_PATH,
+    Metadata,
+    Status,
+    count_of,
+    first,
+    values_of,
+)
+
+CONTENT_TYPE = "protocol.content-type"
+
+
+@dataclass
+class Page:
+    """One URL's outcome.
+
+    `content` is the body, decompressed. `metadata` goes on to the status updater, and `record` is
+    the page's line in the JSON files.
+    """
+
+    url: str
+    content: bytes = field(repr=False)
+    metadata: dict[str, list[str]]
+    record: dict[str, Any]
+    _markup: str = field(default="", repr=False, init=False)
+
+    @functools.cached_property
+    def html(self) -> LexborHTMLParser:
+        """The document's tree, built on first use. It is empty if the page is not HTML."""
+        return parse_tree(self._markup)
+
+
+def new_record(url: str, status: Status, metadata: Metadata) -> dict[str, Any]:
+    """The fields that every record has, as far as they are known before parsing."""
+    path = values_of(metadata, URL_PATH)
+    return {
+        "url": url,
+        "status": status.value,
+        "http_status": count_of(metadata, HTTP_STATUS) or None,
+        "content_type": media_type(metadata) or None,
+        "title": None,
+        "text": None,
+        "outlinks": [],
+        "depth": count_of(metadata, DEPTH),
+        "referrer": path[-1] if path else None,
+        "fetched_at": _fetch_time(metadata).isoformat(timespec="milliseconds")[:-6] + "Z",
+    }
+
+
+def media_type(metadata: Metadata) -> str:
+    return (first(metadata, CONTENT_TYPE) or "").partition(";")[0].strip().lower()
+
+
+def _fetch_time(metadata: Metadata) -> datetime:
+    try:
+        return datetime.fromtimestamp(float(first(metadata, FETCH_TIME) or time.time()), UTC)
+    except (ValueError, OverflowError, OSError):
+        return datetime.now(UTC)

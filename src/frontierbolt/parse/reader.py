@@ -1,0 +1,220 @@
+"""What becomes of a fetch: its status, its record, and the links that the crawl goes on to.
+
+A page's own fault never escapes as an exception. It makes the page an ERROR, in its record and its
+status alike, so that the page is neither lost nor fetched for ever.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+from frontierbolt.errors import FrontierboltError
+from frontierbolt.parse.body import decode_body
+from frontierbolt.parse.content import ContentReader
+from frontierbolt.parse.errors import PageError
+from frontierbolt.parse.outlinks import HOPS, IS_SITEMAP, Outlinks, is_flagged
+from frontierbolt.parse.page import Page, new_record
+from frontierbolt.parse.resolve import Resolver
+from frontierbolt.parse.scope import IS_SEED, Drop, Scope
+from frontierbolt.parse.urls import has_other_scheme, host_of, normalise
+from frontierbolt.settings.fetcher import FetcherSettings
+from frontierbolt.settings.parser import ParserSettings
+from frontierbolt.settings.status import MetadataSettings, ScheduleSettings
+from frontierbolt.status.fetch_keys import ETAG, EXCEPTION, LAST_MODIFIED, SITEMAPS
+from frontierbolt.status.metadata import (
+    AS_IS_DATE,
+    DEPTH,
+    ERROR_CAUSE,
+    ERROR_MESSAGE,
+    ERROR_SOURCE,
+    REDIRECT_TO,
+    SCOPE,
+    Metadata,
+    Status,
+    coerce_metadata,
+    coerce_status,
+    first,
+    is_last_attempt,
+    put,
+    remove,
+    values_of,
+)
+from frontierbolt.status.transfer import MetadataRules
+from frontierbolt.text import well_formed
+
+MAX_METADATA_BYTES = 3 * 2**20  # leaves room for the rest of a 4 MiB message to the frontier
+
+_MAX_ERROR_LENGTH = 500
+_REPLACEABLE_FIELDS = {"title", "text"}
+_OPTIONAL_FIELDS = {"error", "redirect_to", "dropped", "noindex", "nofollow", "truncated"}
+
+
+@dataclass
+class Outcome:
+    page: Page
+    status: Status
+    final: bool = True  # false for an attempt that will be repeated, which gets no record
+    followed: dict[str, Metadata | None] = field(default_factory=dict)
+    drops: Counter[Drop] = field(default_factory=Counter)
+    fault: Exception | None = None
+
+    @property
+    def recorded_status(self) -> Status:
+        """The updater makes the last FETCH_ERROR an ERROR, and the record must agree."""
+        return Status.ERROR if self.status is Status.FETCH_ERROR else self.status
+
+    def condemn(self, fault: Exception) -> None:
+        """Make this the page's ERROR. Of its links, only its site's sitemaps are still followed."""
+        known = isinstance(fault, FrontierboltError)
+        cause = str(fault) if known else f"{type(fault).__name__}: {fault}"
+        cause = well_formed(cause[:_MAX_ERROR_LENGTH])
+        metadata = self.page.metadata
+        # Without validators, a later visit gets the content again and not a 304.
+        remove(metadata, AS_IS_DATE, REDIRECT_TO, ERROR_MESSAGE, ETAG, LAST_MODIFIED)
+        put(metadata, ERROR_CAUSE, cause)
+        put(metadata, ERROR_SOURCE, "content parsing")
+        self.status, self.final, self.fault = Status.ERROR, True, fault
+        self.followed = {u: own for u, own in self.followed.items() if own and IS_SITEMAP in own}
+        self.page.record = new_record(self.page.url, Status.ERROR, metadata) | {"error": cause}
+
+
+class PageReader:
+    def __init__(
+        self,
+        conf: Mapping[str, Any],
+        follow: Callable[[str, Page], bool],
+        extract: Callable[[Page], Mapping[str, Any]],
+    ) -> None:
+        self._settings = ParserSettings.read(conf)
+        self._scope = Scope(self._settings)
+        self._content = ContentReader(self._settings, FetcherSettings.read(conf))
+        self._max_fetch_errors = ScheduleSettings.read(conf).max_fetch_errors
+        metadata_settings = MetadataSettings.read(conf)
+        self._tracks_depth = metadata_settings.track_depth
+        self._stored = MetadataRules(metadata_settings).stored
+        self._follow = follow
+        self._extract = extract
+
+    def read(self, url: str, content: Any, metadata: object, status: object) -> Outcome:
+        """The arguments are a tuple's fields, unchecked but for `url`. `content` is base64."""
+        outcome = Outcome(Page(well_formed(url), b"", {}, {}), Status.ERROR)
+        page = outcome.page
+        received: Metadata = {}
+        try:
+            received = _clean(metadata)
+            page.metadata = {key: values.copy() for key, values in received.items()}
+            page.content = decode_body(content or "")
+            outcome.status = coerce_status(status)
+            self._judge(outcome)
+            page.metadata = _clean(page.metadata)  # a hook may have left it in any state
+        except Exception as fault:
+            page.metadata = received
+            outcome.condemn(fault)
+        if (oversized := self._shed_oversized(page.metadata)) is not None:
+            outcome.condemn(PageError(f"the metadata {oversized!r:.80} is too large to store"))
+        return outcome
+
+    def _judge(self, outcome: Outcome) -> None:
+        page, status, metadata = outcome.page, outcome.status, outcome.page.metadata
+        if status is Status.DISCOVERED or AS_IS_DATE in metadata:
+            outcome.final = False
+        elif status is Status.FETCH_ERROR:
+            outcome.final = is_last_attempt(metadata, self._max_fetch_errors)
+        failed = outcome.recorded_status is Status.ERROR
+        page.record = new_record(page.url, outcome.recorded_status, metadata)
+        if failed:
+            page.record["error"] = _describe_failure(metadata)
+        if (url := normalise(page.url)) is None:
+            if not failed:
+                raise PageError("malformed URL")
+            return
+
+        if not values_of(metadata, SCOPE):
+            put(metadata, SCOPE, host_of(url))
+        follow = self._follow
+        outlinks = Outlinks(url, metadata, self._settings, self._scope, lambda u: follow(u, page))
+        outcome.followed, outcome.drops = outlinks.followed, outlinks.drops
+        if sitemaps := metadata.pop(SITEMAPS, None):
+            outlinks.add_sitemaps(sitemaps, Resolver(url), listed=False)
+        has_content = status is Status.FETCHED and page.record["http_status"] != 304
+        if has_content:
+            self._content.read(page, url, outlinks, is_seed=self._is_seed(metadata))
+        elif status is Status.REDIRECTION:
+            self._redirect(page, url, outlinks)
+        page.record["outlinks"] = list(outlinks.found)
+        if dropped := outlinks.dropped():
+            page.record["dropped"] = dropped
+        if has_content and "noindex" not in page.record:
+            _add_fields(page.record, self._extract(page))
+
+    def _redirect(self, page: Page, url: str, outlinks: Outlinks) -> None:
+        location = first(page.metadata, REDIRECT_TO)
+        if location is None:
+            raise PageError("a redirect without a Location")
+        target = normalise(location, url)
+        if target == url:
+            raise PageError("a redirect to itself")
+        if target is None:
+            outlinks.add_unusable(location)
+            if not has_other_scheme(location):
+                raise PageError(f"a redirect to a malformed URL: {location!r:.200}")
+        else:
+            outlinks.add_redirect(target, from_seed=self._is_seed(page.metadata))
+            if outlinks.found[target] is Drop.LONG_CHAIN:
+                raise PageError(f"more than {self._settings.max_redirects} redirects in a row")
+        page.record["redirect_to"] = target or location
+
+    def _is_seed(self, metadata: Metadata) -> bool:
+        """Other tools inject seeds without a mark. They are known by having come from nowhere."""
+        if is_flagged(metadata, IS_SEED):
+            return True
+        from_nowhere = first(metadata, DEPTH) in (None, "0") and HOPS not in metadata
+        return self._tracks_depth and from_nowhere
+
+    def _shed_oversized(self, metadata: Metadata) -> str | None:
+        """Remove the largest stored keys until the rest fit. Returns the first, if any."""
+        if len(_all_text(metadata)) < MAX_METADATA_BYTES // 100:
+            return None
+        sizes = {
+            key: len("".join([key, *values]).encode(errors="surrogatepass")) + 8 * (len(values) + 1)
+            for key, values in self._stored(metadata).items()
+        }
+        excess = sum(sizes.values()) - MAX_METADATA_BYTES
+        if excess <= 0:
+            return None
+        largest_first = sorted(sizes, key=sizes.__getitem__, reverse=True)
+        shed = []
+        for key in largest_first:
+            if excess > 0:
+                shed.append(key)
+                excess -= sizes[key]
+        remove(metadata, *shed)
+        return shed[0]
+
+
+def _describe_failure(metadata: Metadata) -> str:
+    cause = first(metadata, ERROR_CAUSE) or first(metadata, EXCEPTION) or ""
+    message = first(metadata, ERROR_MESSAGE) or ""
+    text = message if cause in message else ": ".join(filter(None, [cause, message]))
+    return text[:_MAX_ERROR_LENGTH] or "the fetch failed"
+
+
+def _add_fields(record: dict[str, Any], fields: Mapping[str, Any]) -> None:
+    for name in fields:
+        if (name in record or name in _OPTIONAL_FIELDS) and name not in _REPLACEABLE_FIELDS:
+            raise PageError(f"extract returned {name!r}, which is a field of every record")
+    record.update(fields)
+
+
+def _all_text(metadata: Metadata) -> str:
+    return " ".join(chain(metadata, *metadata.values()))
+
+
+def _clean(metadata: object) -> Metadata:
+    """Metadata that any sink can encode."""
+    checked = coerce_metadata(metadata)
+    if _all_text(checked).isascii():
+        return checked
+    return {well_formed(key): [*map(well_formed, values)] for key, values in checked.items()}

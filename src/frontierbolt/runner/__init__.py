@@ -1,0 +1,1 @@
+"""Runs a crawl on one machine."""

@@ -1,0 +1,99 @@
+"""From what the user chose, now and in earlier runs, to what the topology is given."""
+
+import json
+import sys
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from frontierbolt.errors import SettingsError
+from frontierbolt.runner.defaults import defaults
+from frontierbolt.runner.folder import CrawlFolder
+from frontierbolt.settings.crawl import CrawlSettings
+from frontierbolt.settings.frontier import FrontierSettings
+from frontierbolt.settings.status import MetadataSettings
+from frontierbolt.storm.defaults import topology_config
+
+if TYPE_CHECKING:
+    from streamparse import Topology
+
+    from frontierbolt.bolts import ParserBolt
+
+_PAGES_DIR = "frontierbolt.pages.dir"
+_METRICS_DIR = "frontierbolt.metrics.dir"
+_DRAIN_FILE = "frontierbolt.drain.file"
+_ALWAYS_STORED = ("isSeed", "isFeed", "isSitemap", "robots.crawl.delay", "error.message")
+_VALIDATORS = ("protocol.etag", "protocol.last-modified")
+
+
+def to_save(chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """A password is given anew to each run. It has no place in a folder that gets passed on."""
+    kept = {key: value for key, value in chosen.items() if "password" not in key.lower()}
+    return _with_absolute_pages_dir(kept)
+
+
+def _with_absolute_pages_dir(conf: dict[str, Any]) -> dict[str, Any]:
+    if not (pages := conf.get(_PAGES_DIR)):
+        return conf
+    return conf | {_PAGES_DIR: str(Path(pages).expanduser().absolute())}
+
+
+def changes(saved: Mapping[str, Any], chosen: Mapping[str, Any]) -> Iterator[str]:
+    for key, value in to_save(chosen).items():
+        if saved.get(key) != value:
+            before = _shown(saved[key]) if key in saved else "the default"
+            yield f"Changed {key} from {before} to {_shown(value)}"
+
+
+def _shown(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def topology_settings(chosen: Mapping[str, Any], folder: CrawlFolder) -> dict[str, Any]:
+    for key in _METRICS_DIR, _DRAIN_FILE:
+        if chosen.get(key):
+            raise SettingsError(f"{key} is {chosen[key]!r}, but `crawl` keeps that in its folder")
+    conf = defaults(chosen) | {key: value for key, value in chosen.items() if value is not None}
+    conf = _with_absolute_pages_dir({_PAGES_DIR: folder.pages} | conf)
+    conf[_METRICS_DIR] = str(folder.metrics)
+    conf[_DRAIN_FILE] = str(folder.scratch / "drain")
+    conf["frontierbolt.metadata.persist"] = [
+        *MetadataSettings.read(conf).also_persist,
+        *_ALWAYS_STORED,
+        *(_VALIDATORS if CrawlSettings.read(conf).continuous else ()),
+    ]
+    return topology_config(conf)
+
+
+def topology_for(conf: Mapping[str, Any]) -> "type[Topology]":
+    from frontierbolt.runner.topology import (
+        crawl_topology,
+    )  # slow, so done while the frontier starts
+
+    settings = CrawlSettings.read(conf)
+    nodes = len(FrontierSettings.read(conf).addresses)
+    return crawl_topology(parser_class(settings.parser), parsers=settings.parsers, nodes=nodes)
+
+
+def parser_class(name: str) -> "type[ParserBolt]":
+    """Import it as its task will, so that a mistake is reported before anything starts."""
+    from frontierbolt.bolts import ParserBolt
+
+    if not name:
+        return ParserBolt
+    module_name, _, class_name = name.partition(":")
+    here = Path.cwd()
+    if str(here) not in sys.path:
+        sys.path.append(str(here))
+    try:
+        module = import_module(module_name)
+    except Exception as error:
+        raise SettingsError(f"--parser {name}: cannot import it from {here}: {error!r}") from error
+    found = getattr(module, class_name, None)
+    if not (isinstance(found, type) and issubclass(found, ParserBolt)):
+        raise SettingsError(
+            f"--parser {name}: {module!r} has no subclass of frontierbolt.bolts.ParserBolt "
+            f"named {class_name}"
+        )
+    return found

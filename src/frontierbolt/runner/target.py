@@ -1,0 +1,149 @@
+"""Which frontier a command speaks to: one at an address, or the one in a crawl folder."""
+
+import functools
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from frontierbolt.cli.options import Callback, settings_options
+from frontierbolt.client.admin import Admin, UnreachableError
+from frontierbolt.embedded.child import FrontierProcess
+from frontierbolt.errors import FrontierboltError
+from frontierbolt.runner.folder import CrawlFolder
+from frontierbolt.settings.frontier import FrontierSettings
+from frontierbolt.settings.layers import Layer, checked_layer, merge
+
+T = TypeVar("T")
+
+DEFAULT_DIR = Path("crawl")
+
+_ADDRESS_KEYS = ("urlfrontier.address", "urlfrontier.host", "urlfrontier.port")
+# For a command that has claimed the folder to start its frontier, or to finish and let go.
+_PATIENCE_SECONDS = 30.0
+
+
+def target_options(callback: Callback) -> Callback:
+    """Add the options that choose a frontier and a crawl. The command receives `target`."""
+
+    @click.option(
+        "--dir",
+        "directory",
+        type=click.Path(path_type=Path),
+        metavar="DIR",
+        help="A crawl folder, in use or not.  [default: ./crawl]",
+    )
+    @click.option(
+        "--frontier",
+        metavar="HOST:PORT",
+        help="A running frontier, instead of the folder's. Separate several nodes with commas.",
+    )
+    @click.option("--crawl-id", metavar="ID", help="Which of its crawls.  [default: DEFAULT]")
+    @settings_options
+    @functools.wraps(callback)
+    def with_target(
+        directory: Path | None,
+        frontier: str | None,
+        crawl_id: str | None,
+        layers: list[Layer],
+        **rest: Any,
+    ) -> Any:
+        if frontier is not None:
+            layers.append(checked_layer("--frontier", {"urlfrontier.address": frontier.split(",")}))
+        if crawl_id is not None:
+            layers.append(checked_layer("--crawl-id", {"urlfrontier.crawlid": crawl_id}))
+        if directory is None and not _names_a_frontier(merge(layers)):
+            directory = DEFAULT_DIR
+        return callback(target=Target(directory, layers), **rest)
+
+    return with_target
+
+
+def _names_a_frontier(conf: dict[str, Any]) -> bool:
+    return any(conf.get(key) for key in _ADDRESS_KEYS)
+
+
+@dataclass(frozen=True)
+class Target:
+    directory: Path | None
+    given: list[Layer]
+
+    @property
+    def layers(self) -> list[Layer]:
+        """What the folder has saved, under what this command was given."""
+        if self.directory is None:
+            return self.given
+        saved = CrawlFolder(self.directory).saved_settings()
+        return [Layer(f"saved in {self.directory}", saved), *self.given]
+
+    @property
+    def conf(self) -> dict[str, Any]:
+        return merge(self.layers)
+
+    @property
+    def is_embedded(self) -> bool:
+        return not _names_a_frontier(self.conf)
+
+    @property
+    def pages(self) -> Path | None:
+        """Where the crawl's records are, if that is known."""
+        if elsewhere := self.conf.get("frontierbolt.pages.dir"):
+            return Path(elsewhere)
+        return CrawlFolder.open(self.directory).pages if self.directory else None
+
+    @contextmanager
+    def connection(self, *, create: bool = False, share: bool = False) -> Iterator[dict[str, Any]]:
+        """Settings that lead to the frontier. A folder at rest is served for the duration.
+
+        A command that may take long should `share`, so that others use its server and do not wait.
+        """
+        if self.directory is None or not self.is_embedded:
+            yield self.conf
+            return
+        with ExitStack() as stack:
+            address = _find_or_serve(self.directory, stack, create=create, share=share)
+            yield self.conf | {"urlfrontier.address": address, "urlfrontier.tls.enabled": False}
+
+    @contextmanager
+    def admin(self, *, share: bool = False) -> Iterator[Admin]:
+        with self.connection(share=share) as conf, Admin(FrontierSettings.read(conf)) as admin:
+            yield admin
+
+    def ask(self, question: Callable[[Admin], T]) -> T:
+        """For a short question that can be repeated: a folder's crawl may end as it is asked."""
+        deadline = time.monotonic() + 4
+        while True:
+            try:
+                with self.admin() as admin:
+                    return question(admin)
+            except UnreachableError:
+                if not self.is_embedded or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.2)
+
+
+def _find_or_serve(directory: Path, stack: ExitStack, *, create: bool, share: bool) -> str:
+    folder = CrawlFolder(directory) if create else CrawlFolder.open(directory)
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        if address := folder.live_frontier():
+            return address
+        if not folder.in_use() or time.monotonic() > deadline:
+            try:
+                folder = stack.enter_context(CrawlFolder.claim(directory))
+                break
+            except FrontierboltError:
+                if not folder.in_use() or time.monotonic() > deadline:
+                    raise
+        time.sleep(0.05)
+
+    # Not on a thread: gRPC's asyncio layer trips over a second event loop, and `inject` has one.
+    server = stack.enter_context(FrontierProcess(folder.database, pass_fds=folder.lock_fds))
+    if share:
+        folder.announce_frontier(server.address)
+        stack.callback(folder.announce_frontier, None)
+    return server.address

@@ -1,0 +1,81 @@
+"""Seeds, from files and arguments, ready for a frontier. Nothing is held beyond a few lines."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import IO
+
+from frontierbolt.errors import FrontierboltError, SettingsError
+from frontierbolt.seeds.items import Rejected, Seed, from_json, new_seed
+from frontierbolt.seeds.layout import Entry, find_entries
+from frontierbolt.seeds.spelling import unwrap
+from frontierbolt.settings.decoding import MAX_LINE, read_lines
+from frontierbolt.status.metadata import Metadata
+
+__all__ = ["Rejected", "Seed", "SeedFile", "parse_urls"]
+
+
+def parse_urls(arguments: Iterable[str]) -> list[Seed]:
+    """Seeds from a command line, where a wrong one is a slip to mend before anything starts."""
+    seeds = []
+    for argument in arguments:
+        try:
+            seeds.append(new_seed("argument", unwrap(argument), {}))
+        except ValueError as error:
+            hint = "; a file of seeds goes after --seeds" if _is_file(argument) else ""
+            raise SettingsError(f"{argument!r}: {error}{hint}") from None
+    return seeds
+
+
+def _is_file(name: str) -> bool:
+    try:
+        return Path(name).is_file()
+    except OSError:
+        return False
+
+
+class SeedFile:
+    """A file, or standard input for `-`. It is opened at once, and read as it is iterated."""
+
+    def __init__(self, path: str | Path, notify: Callable[[str], None]) -> None:
+        self._notify = notify
+        piped = str(path) == "-"
+        self.name = "standard input" if piped else str(path)
+        try:
+            # Not sys.stdin itself: a thread left waiting on that aborts the interpreter's exit.
+            source = sys.stdin.fileno() if piped else path
+            self._file: IO[bytes] = open(source, "rb", buffering=0, closefd=not piped)  # noqa: SIM115
+        except OSError as error:
+            raise SettingsError(f"cannot read {path}: {error.strerror}") from None
+        self._size = 0 if piped else Path(path).stat().st_size
+
+    def share_read(self) -> float | None:
+        """From 0 to 1, or None if the length is not known."""
+        try:
+            return self._file.tell() / self._size if self._size else None
+        except ValueError:  # closed, having been read
+            return 1.0
+
+    def __iter__(self) -> Iterator[Seed | Rejected]:
+        with self._file:
+            for entry in find_entries(read_lines(self._file, self.name), self._remark):
+                yield self._parse(entry)
+
+    def _remark(self, line: int, text: str) -> None:
+        self._notify(f"{self.name}, line {line}: {text}")
+
+    def _parse(self, entry: Entry) -> Seed | Rejected:
+        where = f"{self.name}, line {entry.line}"
+        if entry.text in ("{", "[{"):  # its other lines could be mistaken for seeds
+            raise FrontierboltError(f"{where}: JSON must have one object a line, as `jq -c` writes")
+        metadata: Metadata = {}
+        for name, value in entry.fields:
+            metadata.setdefault(name, []).append(value)
+        try:
+            if len(entry.text) > MAX_LINE // 2 and not entry.text.endswith("}"):
+                raise ValueError("too long")
+            if entry.text.startswith("{"):
+                return from_json(where, entry.text)
+            return new_seed(where, entry.text, metadata)
+        except ValueError as error:
+            return Rejected(where, entry.text, str(error))

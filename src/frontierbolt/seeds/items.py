@@ -1,0 +1,77 @@
+"""A seed, and the JSON lines that `list` and the reference client write: one `URLItem` each."""
+
+import json
+from typing import Any, NamedTuple
+
+from google.protobuf import json_format
+
+from frontierbolt.client.admin import StoredUrl
+from frontierbolt.client.stubs import urlfrontier_pb2 as pb
+from frontierbolt.parse.scope import seed_metadata
+from frontierbolt.seeds.spelling import to_url, unwrap
+from frontierbolt.status.keys import unescape
+from frontierbolt.status.metadata import Metadata
+from frontierbolt.status.transfer import overridden
+
+
+class Seed(NamedTuple):
+    where: str  # for messages
+    url: str
+    metadata: Metadata
+    key: str = ""  # empty unless the line names one, like the crawl
+    crawl_id: str = ""
+    due: int | None = None  # only a URL that another frontier held has a date
+
+
+class Rejected(NamedTuple):
+    where: str
+    text: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.reason}: {self.text[:120]!r}"
+
+
+def new_seed(where: str, text: str, metadata: Metadata) -> Seed:
+    """Raises ValueError with the reason if the text is no URL."""
+    url = to_url(text)
+    return Seed(
+        where, url, overridden(seed_metadata(url), metadata) if metadata else seed_metadata(url)
+    )
+
+
+def from_json(where: str, line: str) -> Seed:
+    """Raises ValueError with the reason if the line is no item."""
+    try:
+        fields = json.loads(line.removesuffix(","))
+        if isinstance(fields.get("url"), str):  # a record, from pages/ or `export`
+            return new_seed(where, unwrap(fields["url"]), {})
+        item = json_format.ParseDict(fields, pb.URLItem(), ignore_unknown_fields=True)
+    except (json.JSONDecodeError, RecursionError):
+        raise ValueError("not a whole JSON object") from None
+    except json_format.ParseError as error:
+        raise ValueError(f"not a URLItem ({str(error).splitlines()[0][:200]})") from None
+
+    known = item.HasField("known")
+    info = item.known.info if known else item.discovered.info
+    if not info.url:
+        raise ValueError("a JSON line needs url, discovered.info.url or known.info.url")
+    metadata = {name: list(values.values) for name, values in info.metadata.items()}
+    if known:  # it is being moved, not seeded: any change would make it another URL
+        seed = Seed(where, info.url, metadata, due=item.known.refetchable_from_date)
+    else:
+        seed = new_seed(where, unwrap(info.url), metadata)
+    return seed._replace(key=unescape(info.key), crawl_id=unescape(info.crawlID))
+
+
+def to_json(stored: StoredUrl) -> dict[str, Any]:
+    """Protobuf's JSON form, in which a long number is a string and zero is left out."""
+    info: dict[str, Any] = {"url": stored.url, "key": stored.key}
+    if stored.metadata:
+        info["metadata"] = {name: {"values": values} for name, values in stored.metadata.items()}
+    item: dict[str, Any] = {"known": {"info": info | {"crawlID": stored.crawl_id}}}
+    if stored.due:
+        item["known"]["refetchableFromDate"] = str(stored.due)
+    if stored.created:
+        item["creationDate"] = str(stored.created)
+    return item

@@ -1,0 +1,231 @@
+"""Writes seeds to a frontier with the status updater's own writer.
+
+A thread reads and encodes them a little ahead, because a pipe may block for any time, and the
+event loop must meanwhile go on hearing answers and noticing that the frontier has gone.
+"""
+
+import asyncio
+import contextlib
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+from frontierbolt.cli.terminal import note
+from frontierbolt.client.admin import Admin
+from frontierbolt.errors import FrontierboltError, UnstorableError
+from frontierbolt.metrics import Metrics
+from frontierbolt.seeds import Rejected, Seed, SeedFile
+from frontierbolt.settings.frontier import FrontierSettings
+from frontierbolt.settings.status import KeySettings
+from frontierbolt.settings.updater import UpdaterSettings
+from frontierbolt.status.keys import QueueKeys, escape
+from frontierbolt.status.rules import LATEST_DATE
+from frontierbolt.updater.model import Item, Limits, Verdict
+from frontierbolt.updater.streams import FrontierWriter
+from frontierbolt.updater.wire import ItemTemplate
+
+_DEFAULTS = {
+    "urlfrontier.batch.size": 256,
+    "urlfrontier.max.messages.in.flight": 4096,
+    "urlfrontier.cache.expireafter.sec": 20,
+    "status.updater.use.cache": False,
+}
+_READ_AHEAD_BYTES = 256 * 1024
+_SILENCE_SECONDS = 8.0  # a busy frontier may be quiet for a while; a dead one refuses at once
+_CHECK_SECONDS = 0.05
+
+
+@dataclass
+class Tally:
+    new: int = 0
+    known: int = 0
+    restored: int = 0  # written with a date: the frontier does not say whether it had them
+    rejected: int = 0
+
+    @property
+    def accepted(self) -> int:
+        return self.new + self.known + self.restored
+
+    def __str__(self) -> str:
+        restored = f"{self.restored:,} restored, " if self.restored else ""
+        return (
+            f"{self.new:,} new, {self.known:,} already known, {restored}{self.rejected:,} rejected"
+        )
+
+
+def inject(conf: Mapping[str, Any], *sources: Iterable[Seed | Rejected]) -> Tally:
+    """Return once the frontier has confirmed every seed, or raise with the number it has not."""
+    settings = FrontierSettings.read(conf)
+    limits = Limits.from_settings(UpdaterSettings.read(_DEFAULTS | dict(conf)), float("inf"))
+    with Admin(settings):  # a wrong address is told at once, and before any input is used up
+        pass
+    tally = Tally()
+    items = _items(chain(*sources), settings, QueueKeys(KeySettings.read(conf)), tally)
+    files = [source for source in sources if isinstance(source, SeedFile)]
+    try:
+        with _progress_bar(files, tally) as on_progress:
+            asyncio.run(_Injection(items, tally, on_progress).run(settings, limits))
+    except KeyboardInterrupt:
+        note(f"Interrupted after {tally}.")
+        raise
+    return tally
+
+
+def _items(
+    entries: Iterable[Seed | Rejected], settings: FrontierSettings, keys: QueueKeys, tally: Tally
+) -> Iterator[Item]:
+    shared = template = None  # neighbouring seeds often differ in nothing but the URL
+    for entry in entries:
+        if isinstance(entry, Seed):
+            crawl_id = settings.crawl_id_or_default
+            if settings.crawl_id is None and entry.crawl_id.strip():
+                crawl_id = entry.crawl_id
+            key = entry.key or keys.key_for(entry.url, entry.metadata)
+            try:
+                if template is None or shared != (key, crawl_id, entry.metadata):
+                    template = ItemTemplate(escape(key), escape(crawl_id), entry.metadata)
+                    shared = (key, crawl_id, entry.metadata)
+                yield template.item(entry.url, entry.due and min(entry.due, LATEST_DATE))
+                continue
+            except UnstorableError as error:
+                entry = Rejected(entry.where, entry.url, str(error))
+        tally.rejected += 1
+        note(str(entry))
+
+
+class _ReadAhead(threading.Thread):
+    """Fills `ready`, and rests after each portion until the loop has taken it."""
+
+    def __init__(self, items: Iterator[Item], on_portion: Callable[[], object]) -> None:
+        super().__init__(name="seeds", daemon=True)
+        self.ready: deque[Item] = deque()
+        self.taken = threading.Event()
+        self.error: Exception | None = None
+        self.done = self.abandoned = False
+        self._items = items
+        self._on_portion = on_portion
+
+    def run(self) -> None:
+        size = 0
+        try:
+            for item in self._items:
+                if self.abandoned:
+                    return
+                self.ready.append(item)
+                if (size := size + len(item.info)) >= _READ_AHEAD_BYTES:
+                    size = 0
+                    self.taken.clear()
+                    self._on_portion()
+                    self.taken.wait()
+        except Exception as error:
+            self.error = error
+        finally:
+            self.done = True
+
+
+class _Injection:
+    def __init__(
+        self, items: Iterator[Item], tally: Tally, on_progress: Callable[[], None]
+    ) -> None:
+        self._items = items
+        self._tally = tally
+        self._on_progress = on_progress
+        self._submitted = 0
+        self._failed = False
+        self._problem = ""  # what the writer last reported before a write failed
+        self._wake = asyncio.Event()
+
+    async def run(self, settings: FrontierSettings, limits: Limits) -> None:
+        loop = asyncio.get_running_loop()
+        writer = FrontierWriter[bool](
+            settings,
+            settings.addresses[0],  # any node takes any write
+            limits,
+            settle=self._settle,
+            on_room=self._wake.set,
+            warn=self._warn,
+            metrics=Metrics(),
+        )
+        reader = _ReadAhead(self._items, lambda: loop.call_soon_threadsafe(self._wake.set))
+        reader.start()
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                streams = tasks.create_task(writer.run())
+                await self._feed(reader, writer)
+                streams.cancel()
+        finally:
+            reader.abandoned = True
+
+        if self._failed:
+            unconfirmed = self._submitted + len(reader.ready) - self._tally.accepted
+            raise FrontierboltError(
+                f"the frontier at {writer.link.address} failed with {unconfirmed:,} unconfirmed"
+                f"{'' if reader.done else ' and the rest unread'}, after {self._tally}. "
+                f"It is safe to inject them all again. Cause: {self._problem}"
+            )
+        if reader.error:
+            if self._tally.accepted:
+                note(f"Before the fault: {self._tally}.")
+            raise reader.error
+
+    async def _feed(self, reader: _ReadAhead, writer: FrontierWriter[bool]) -> None:
+        reached_at = time.monotonic()
+        while not self._failed:
+            all_read = reader.done  # noted first, so that nothing can be added behind our back
+            while reader.ready and writer.core.has_room:
+                item = reader.ready.popleft()
+                self._submitted += 1
+                writer.submit(item.due is not None, item)
+            if not reader.ready:
+                reader.taken.set()
+                if all_read:
+                    if not writer.core.waiting_jobs:
+                        return
+                    writer.flush()
+            if (trouble := writer.link.trouble) is None:
+                reached_at = time.monotonic()
+            elif "refused" in trouble or time.monotonic() - reached_at > _SILENCE_SECONDS:
+                self._failed = True
+            self._on_progress()
+            self._wake.clear()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_CHECK_SECONDS):
+                    await self._wake.wait()
+
+    def _settle(self, dated: bool, verdict: Verdict) -> None:
+        if verdict is Verdict.OK and dated:
+            self._tally.restored += 1
+        elif verdict is Verdict.OK:
+            self._tally.new += 1
+        elif verdict is Verdict.SKIPPED and not dated:
+            self._tally.known += 1
+        else:
+            self._failed = True
+            self._wake.set()
+
+    def _warn(self, kind: str, text: str) -> None:
+        if kind != "fallback" and not self._failed:
+            self._problem = text
+
+
+@contextlib.contextmanager
+def _progress_bar(files: list[SeedFile], tally: Tally) -> Iterator[Callable[[], None]]:
+    """Yields what brings the bar up to date. There is none unless a terminal would show it."""
+    if not files or not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
+
+    columns = BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), "{task.description}"
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        known_length = all(file.share_read() is not None for file in files)
+        task = bar.add_task("", total=len(files) if known_length else None)
+        yield lambda: bar.update(
+            task, completed=sum(file.share_read() or 0 for file in files), description=str(tally)
+        )

@@ -1,0 +1,120 @@
+"""Settings as the command line gathers them: layers, each overriding those before it."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from frontierbolt.errors import SettingsError
+from frontierbolt.settings.catalogue import GROUPS, definition_for, definitions
+
+_STORM_PREFIXES = ("topology.", "storm.", "worker.", "supervisor.", "nimbus.", "pystorm.")
+# Components run in another folder, where a relative path would name nothing.
+_FILE_KEYS = (
+    "frontierbolt.pages.dir",
+    "urlfrontier.tls.trust.cert.collection",
+    "urlfrontier.tls.client.cert.chain",
+    "urlfrontier.tls.client.private.key",
+)
+# StormCrawler's keys that are only a few letters away from one of ours.
+_NOT_TYPOS = frozenset(
+    {
+        "fetcher.max.crawl.delay.force",
+        "fetcher.server.delay.force",
+        "fetcher.server.min.delay",
+        "http.robots.403.allow",
+        "http.robots.5xx.allow",
+        "http.robots.file.skip",
+        "http.robots.meta.skip",
+        "http.robots.headers.skip",
+        "spout.max.delay.queries",
+        "urlfrontier.robots.delay.decay.secs",
+        "urlfrontier.robots.delay.max.secs",
+    }
+)
+
+
+@dataclass(frozen=True)
+class Layer:
+    source: str  # as the user would name it: a file, a flag
+    values: Mapping[str, Any]
+
+
+def merge(layers: Iterable[Layer]) -> dict[str, Any]:
+    return {key: value for layer in layers for key, value in layer.values.items()}
+
+
+def check_values(conf: Mapping[str, Any]) -> None:
+    """Raise now the `SettingsError` that any component would raise as it starts."""
+    for group in GROUPS:
+        group.read(conf)
+
+
+def checked_layer(source: str, values: Mapping[str, Any]) -> Layer:
+    """Check what a user wrote. Keys that are not ours stay, for Storm and for users' own bolts."""
+    try:
+        checked = {key: _checked(key, value) for key, value in values.items()}
+    except SettingsError as error:
+        raise SettingsError(f"{source}: {error}") from None
+    return Layer(source, checked)
+
+
+def unused_keys(layers: Iterable[Layer]) -> list[str]:
+    return sorted(key for key in merge(layers) if not definition_for(key) and not is_storm_key(key))
+
+
+def is_storm_key(key: str) -> bool:
+    return key.startswith(_STORM_PREFIXES)
+
+
+def read_assignments(assignments: Iterable[str]) -> Layer:
+    """The layer of `--set KEY=VALUE`."""
+    values = {}
+    for assignment in assignments:
+        # A custom interval has a `=` in its key, and never one in its value.
+        key, equals, value = assignment.rpartition("=")
+        if not key.startswith("fetchInterval."):
+            key, equals, value = assignment.partition("=")
+        if not equals or not (key := key.strip()):
+            raise SettingsError(f"--set {assignment!r}: write it as KEY=VALUE")
+        values[key] = value if definition_for(key) else _typed(value)
+    return checked_layer("--set", values)
+
+
+def _typed(text: str) -> object:
+    """Storm checks the types of its own keys, so "500" must reach it as a number."""
+    try:
+        return json.loads(text, parse_constant=str)
+    except ValueError:
+        return text
+
+
+def _checked(key: str, value: object) -> object:
+    definition = definition_for(key)
+    if definition is None:
+        _refuse_a_typo(key)
+        return value
+    if value is None:
+        return None
+    parsed = definition.parse(value, key)
+    if key in _FILE_KEYS and parsed:
+        return str(Path(parsed).expanduser().absolute())
+    if isinstance(parsed, float) and parsed.is_integer():
+        return int(parsed)
+    return list(parsed) if isinstance(parsed, tuple) else parsed
+
+
+def _refuse_a_typo(key: str) -> None:
+    if key in _NOT_TYPOS:
+        return
+    ours = {each.key.lower(): each.key for each in definitions() if each.pattern is None}
+    spelling = key.lower().replace("_", ".").replace("-", ".")
+    # In our own namespace every unknown key is a slip. Elsewhere it must be within two letters.
+    in_namespace = spelling.startswith("frontierbolt.")
+    cutoff = 0.7 if in_namespace else max(0.85, 1 - 2.01 / max(len(key), 1))
+    if close := get_close_matches(spelling, ours, n=1, cutoff=cutoff):
+        raise SettingsError(f"{key} is not a setting: did you mean {ours[close[0]]}?")
+    if in_namespace:
+        raise SettingsError(f"{key} is not a setting: `frontierbolt config` lists them all")

@@ -1,0 +1,157 @@
+"""From the fields of a status tuple to the items that the writer sends."""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from typing import NamedTuple, Protocol
+
+from frontierbolt.errors import UnstorableError
+from frontierbolt.status.keys import DEFAULT_KEY, escape
+from frontierbolt.status.metadata import (
+    ERROR_CAUSE,
+    ERROR_SOURCE,
+    SERVED_CRAWL_ID,
+    SERVED_KEY,
+    Metadata,
+    Status,
+    first,
+)
+from frontierbolt.status.rules import StatusRules
+from frontierbolt.status.transfer import overridden
+from frontierbolt.updater.model import Item
+from frontierbolt.updater.wire import ItemTemplate, make_item
+
+_SITE = re.compile(r"[^/?#]*//[^/?#]*/")
+
+
+class Hooks(Protocol):
+    """The decisions that a user's subclass may take over."""
+
+    def queue_key(self, url: str, metadata: Metadata) -> str: ...
+
+    def next_fetch(self, url: str, status: Status, metadata: Metadata) -> datetime | None: ...
+
+
+class Update(NamedTuple):
+    """What to write for a URL that was tried."""
+
+    item: Item
+    wire_key: str
+    stored: Metadata
+    deleted: bool
+
+
+class Discovery(NamedTuple):
+    """What the discovered URLs of one site share, if they came with the same metadata."""
+
+    template: ItemTemplate
+    wire_key: str
+    stored: Metadata
+    metadata: Metadata | None  # before filtering; None if nothing may be reused
+    site: str | tuple[()]  # what such URLs start with; () if each needs a key of its own
+
+
+def checked_url(value: object) -> str:
+    if not isinstance(value, str) or not value or value.isspace():
+        raise UnstorableError(f"the URL is {value!r:.80}; expected a string that is not blank")
+    return value
+
+
+class ItemBuilder:
+    """Raises `UnstorableError`; `known` also raises whatever a hook does.
+
+    `key_for_link` must not raise. `keys_by_site` promises that it looks only at a URL's host.
+    """
+
+    def __init__(
+        self,
+        rules: StatusRules,
+        hooks: Hooks,
+        crawl_id: str,
+        key_for_link: Callable[[str, Metadata], str],
+        *,
+        keys_by_site: bool,
+    ) -> None:
+        self._rules = rules
+        self._hooks = hooks
+        self._crawl_id = escape(crawl_id)
+        self._key_for_link = key_for_link
+        self._keys_by_site = keys_by_site
+        self._last = Discovery(ItemTemplate("", "", {}), "", {}, None, ())
+
+    def discovery(self, url: str, given: object) -> Discovery:
+        """Neighbouring links nearly always get the same one, whichever shape their tuples have."""
+        last = self._last
+        if url.startswith(last.site) and given == last.metadata and given is not None:
+            return last
+        metadata = self._rules.read_metadata(given)
+        # A served key in this metadata was copied from the page that links here, so is not used.
+        key = escape(self._key_for_link(url, metadata))
+        if key == last.wire_key and metadata == last.metadata:
+            return last
+        stored = self._rules.discovered(metadata, time.time())
+        site = _SITE.match(url) if self._keys_by_site else None
+        self._last = Discovery(
+            ItemTemplate(key, self._crawl_id_in(metadata), stored),
+            key,
+            stored,
+            None if self._rules.stores_discovery_date else metadata,
+            site[0] if site else (),
+        )
+        return self._last
+
+    def known(self, url: str, status: Status, metadata: Metadata) -> Update:
+        """Changes `metadata` as the status rules say."""
+        if not (key := first(metadata, SERVED_KEY)):
+            key = escape(self._hooks.queue_key(url, metadata) or DEFAULT_KEY)
+        deleted = False
+        if (due := self._rules.take_as_is_date(metadata)) is None:
+            status = self._rules.record_attempt(status, metadata, time.time())
+            due = self._rules.rounded(self._hooks.next_fetch(url, status, metadata))
+            deleted = status is Status.ERROR
+        # Read again, since a hook may have added to it.
+        stored = self._rules.read_metadata(self._rules.metadata.stored(metadata))
+        item = make_item(url, key, self._crawl_id_in(metadata), stored, due)
+        return Update(item, key, stored, deleted)
+
+    def last_resort(self, url: str, metadata: Metadata, key: str, cause: str) -> Update:
+        """An ERROR that uses no hook, and none of the metadata that may be at fault."""
+        stored = {ERROR_CAUSE: [cause[:1000]], ERROR_SOURCE: ["status updater"]}
+        due = self._rules.rounded(self._rules.next_fetch(Status.ERROR, stored, time.time()))
+        wire_key = first(metadata, SERVED_KEY) or escape(key)
+        item = make_item(url, wire_key, self._crawl_id_in(metadata), stored, due)
+        return Update(item, wire_key, stored, deleted=True)
+
+    def outlinks(
+        self,
+        page_url: str,
+        page_metadata: Metadata,
+        links: object,
+        reject: Callable[[object, UnstorableError], None],
+    ) -> Iterator[Item]:
+        """The items of a page's links, made one at a time. A bad link goes to `reject`."""
+        if not isinstance(links, list):
+            raise UnstorableError(f"outlinks is {links!r:.80}; expected a list")
+        crawl = {SERVED_CRAWL_ID: [self._crawl_id_in(page_metadata)]}
+        inherited = self._rules.metadata.inherited(page_url, page_metadata) | crawl
+
+        def items() -> Iterator[Item]:
+            for link in links:
+                try:
+                    url, metadata = link, inherited
+                    if type(link) is list and len(link) == 2:
+                        url = link[0]
+                        own = self._rules.read_metadata(link[1])
+                        metadata = overridden(inherited, own) | crawl
+                    item = self.discovery(checked_url(url), metadata).template.item(url)
+                except UnstorableError as error:
+                    reject(link, error)
+                else:
+                    yield item
+
+        return items()
+
+    def _crawl_id_in(self, metadata: Metadata) -> str:
+        served = metadata.get(SERVED_CRAWL_ID)
+        return served[0] if served and served[0].strip() else self._crawl_id

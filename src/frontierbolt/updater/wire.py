@@ -1,0 +1,103 @@
+"""Items and write requests as protobuf bytes.
+
+Concatenating encoded messages merges them. So what a page's outlinks share (key, crawl ID and
+metadata) is encoded once by protobuf, and each link costs only its URL in front. Holding bytes also
+gives every message's exact size before it is sent.
+"""
+
+from collections.abc import Iterable
+
+from frontierbolt.client.stubs import urlfrontier_pb2 as pb
+from frontierbolt.errors import UnstorableError
+from frontierbolt.status.metadata import Metadata
+from frontierbolt.text import well_formed
+from frontierbolt.updater.model import MAX_ITEM_BYTES, Item
+
+MAX_KEY_UNITS = 255  # of UTF-16. The frontier answers SKIPPED to a longer key, and stores nothing
+
+_INFO_URL = b"\x0a"  # URLInfo.url, and also the `info` of both kinds of item
+_DISCOVERED = b"\x0a"  # URLItem.discovered
+_KNOWN = b"\x12"  # URLItem.known
+_KNOWN_DATE = b"\x10"  # KnownURLItem.refetchable_from_date
+_ITEM_ID = b"\x1a"  # URLItem.ID
+_BATCH_ID = b"\x0a"  # DiscoveredBatch.ID
+_BATCH_ITEM = b"\x12"  # DiscoveredBatch.items
+
+
+class ItemTemplate:
+    """Makes the items of URLs that share the rest. `key` and `crawl_id` must be escaped already."""
+
+    def __init__(self, key: str, crawl_id: str, metadata: Metadata) -> None:
+        if len(key) > MAX_KEY_UNITS // 2 and _utf16_units(key) > MAX_KEY_UNITS:
+            raise UnstorableError(f"the queue key is over {MAX_KEY_UNITS} characters long")
+        try:
+            info = pb.URLInfo(key=key, crawlID=crawl_id)
+        except UnicodeError:
+            raise UnstorableError("the queue key or crawl ID holds a lone surrogate") from None
+        try:
+            _fill(info, metadata)
+        except (UnicodeError, SystemError):
+            info.ClearField("metadata")
+            _fill(
+                info,
+                {well_formed(k): [*map(well_formed, values)] for k, values in metadata.items()},
+            )
+        self._crawl_id = crawl_id
+        self._rest = info.SerializeToString()
+
+    def item(self, url: str, due: int | None = None) -> Item:
+        try:
+            info = _field(_INFO_URL, url.encode()) + self._rest
+        except UnicodeError:
+            raise UnstorableError("the URL holds a lone surrogate") from None
+        if len(info) > MAX_ITEM_BYTES:
+            raise UnstorableError(f"the URL and its metadata take {len(info):,} bytes, over 4 MiB")
+        return Item((self._crawl_id, url), info, due)
+
+
+def make_item(
+    url: str, key: str, crawl_id: str, metadata: Metadata, due: int | None = None
+) -> Item:
+    """A discovered item, or a known one if `due` is given. Raises `UnstorableError`."""
+    return ItemTemplate(key, crawl_id, metadata).item(url, due)
+
+
+def encode_batch(message_id: str, items: Iterable[Item]) -> bytes:
+    """A DiscoveredBatch."""
+    entries = [_field(_BATCH_ITEM, item.info) for item in items]
+    return _field(_BATCH_ID, message_id.encode()) + b"".join(entries)
+
+
+def encode_single(message_id: str, item: Item) -> bytes:
+    """A URLItem."""
+    info = _field(_INFO_URL, item.info)
+    if item.due is None:
+        body = _field(_DISCOVERED, info)
+    else:
+        body = _field(_KNOWN, info + _KNOWN_DATE + _varint(item.due))
+    return body + _field(_ITEM_ID, message_id.encode())
+
+
+def _fill(info: pb.URLInfo, metadata: Metadata) -> None:
+    for name, values in metadata.items():
+        info.metadata[name].values.extend(values)
+
+
+def _utf16_units(text: str) -> int:
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def _varint(number: int) -> bytes:
+    groups = bytearray()
+    while number > 0x7F:
+        groups.append(number & 0x7F | 0x80)
+        number >>= 7
+    return bytes([*groups, number])
+
+
+_SHORT_LENGTHS = [_varint(length) for length in range(1024)]
+
+
+def _field(tag: bytes, content: bytes) -> bytes:
+    length = len(content)
+    return tag + (_SHORT_LENGTHS[length] if length < 1024 else _varint(length)) + content

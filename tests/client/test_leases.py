@@ -1,0 +1,116 @@
+"""The spout's decisions, on a clock that the test holds."""
+
+from collections import Counter
+
+from frontierbolt.client.leases import Lease, Leases, Queue, Request
+from frontierbolt.settings.spout import SpoutSettings
+
+
+def lease(url, usable_until=100.0, **metadata):
+    return Lease(url, Queue("crawl", url[0]), metadata, usable_until)
+
+
+def holding(*urls, **settings):
+    leases = Leases(SpoutSettings(**settings), Counter())
+    for url in urls:
+        leases.offer(lease(url))
+    return leases
+
+
+def emitted(leases, now=0.0):
+    """{URL: tuple ID} of all that may be emitted now."""
+    return {held.url: tuple_id for tuple_id, held in iter(lambda: leases.take(now), None)}
+
+
+def test_queues_take_turns():
+    assert list(emitted(holding("a1", "a2", "a3", "b1", "b2"))) == ["a1", "b1", "a2", "b2", "a3"]
+
+
+def test_a_url_served_again_while_in_flight_is_not_emitted_again():
+    leases = holding("a1")
+    first = emitted(leases)
+    leases.offer(lease("a1"))
+    assert emitted(leases) == {}
+    leases.acked(first["a1"], 0.0)
+    assert emitted(leases) == {}
+
+
+def test_an_answer_made_before_an_ack_does_not_bring_the_url_back():
+    leases = holding("a1")
+    first = emitted(leases)
+    leases.begin(Request(10, 10))
+    leases.acked(first["a1"], 0.0)
+    leases.offer(lease("a1"))
+    leases.end()
+    assert emitted(leases) == {}
+    leases.offer(lease("a1"))
+    assert list(emitted(leases)) == ["a1"]
+
+
+def test_a_retry_served_before_the_ack_arrives_follows_it():
+    leases = holding("a1")
+    first = emitted(leases)
+    leases.offer(lease("a1", errors=["1"]))
+    assert emitted(leases) == {}
+    leases.acked(first["a1"], 0.0)
+    assert leases.take(0.0)[1].metadata == {"errors": ["1"]}
+
+
+def test_replays_pause_for_longer_and_longer_until_the_lease_is_too_short():
+    leases, times = holding(), []
+    leases.offer(lease("a1", usable_until=30.0))
+    for now in range(60):
+        for tuple_id in emitted(leases, now).values():
+            times.append(now)
+            leases.failed(tuple_id, now)
+    assert times == [0, 1, 3, 7, 15, 23]
+    assert (leases.waiting, leases.in_flight, leases.queues) == (0, 0, 0)
+
+
+def test_a_url_that_waited_too_long_is_left_to_the_frontier():
+    leases = holding("a1")
+    assert emitted(leases, now=100.0) == {}
+    assert leases.waiting == 0
+
+
+def test_the_buffer_is_refilled_at_half_and_is_bounded_even_when_overdue():
+    def asks(held, overdue):
+        leases = holding(*[f"a{n}" for n in range(held)], max_buckets=2, urls_per_bucket=5)
+        return bool(leases.requests(0.0, overdue=overdue))
+
+    assert [asks(5, False), asks(6, False), asks(6, True), asks(20, True)] == [1, 0, 1, 0]
+
+
+def test_only_a_fast_queue_may_lease_more_and_only_while_it_is_fast():
+    leases = holding(*[f"a{n}" for n in range(50)], "b1", fast_bucket=40)
+    for tuple_id in emitted(leases).values():
+        leases.acked(tuple_id, 0.0)
+    general = Request(10, 10)
+    assert leases.requests(3.0, overdue=False) == [Request(40, 1, Queue("crawl", "a")), general]
+    assert leases.requests(6.0, overdue=False) == [general]
+
+
+def test_no_request_can_lease_past_the_page_limit():
+    assert holding(max_pages=25).begin(Request(10, 10)) == Request(10, 2)
+    assert holding("a1", max_pages=4).begin(Request(10, 10)) == Request(3, 1)
+    assert holding("a1", max_pages=1).begin(Request(10, 10)) is None
+
+
+def test_a_retry_counts_once_against_the_page_limit():
+    leases = holding("a1", max_pages=2)
+    leases.acked(emitted(leases)["a1"], 0.0)
+    leases.audited(postponed=False)
+    for url in ("a1", "a2", "a3"):
+        leases.offer(lease(url))
+    assert list(emitted(leases)) == ["a1", "a2"]
+    assert leases.limit_reached
+
+
+def test_a_url_that_was_only_postponed_gives_its_place_back():
+    leases = holding("a1", "a2", max_pages=2)
+    for tuple_id in emitted(leases).values():
+        leases.acked(tuple_id, 0.0)
+    assert not leases.limit_reached
+    leases.audited(postponed=False)
+    leases.audited(postponed=True)
+    assert leases.begin(Request(10, 10)) == Request(1, 1)

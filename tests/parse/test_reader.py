@@ -1,0 +1,156 @@
+import pytest
+
+from frontierbolt.parse.body import decode_body, encode_body
+from frontierbolt.parse.reader import MAX_METADATA_BYTES, PageReader
+from frontierbolt.updater.wire import make_item
+from support.parsing import SITE, anchors, read
+
+TIMEOUT = {"fetch.statusCode": None, "fetch.exception": ["Timeout"], "error.message": ["no reply"]}
+
+
+def test_a_record():
+    metadata = {"url.path": [f"{SITE}/", f"{SITE}/from"], "fetch.time": ["86400.25"]}
+    outcome = read("<title>T</title>" + anchors("a"), metadata=metadata, kind="Text/HTML; x=y")
+    assert outcome.page.record == {
+        "url": f"{SITE}/page",
+        "status": "FETCHED",
+        "http_status": 200,
+        "content_type": "text/html",
+        "title": "T",
+        "text": "link",
+        "outlinks": [f"{SITE}/a"],
+        "depth": 1,
+        "referrer": f"{SITE}/from",
+        "fetched_at": "1970-01-02T00:00:00.250Z",
+    }
+
+
+def test_only_the_last_failed_attempt_is_recorded():
+    def attempt(earlier, **more):
+        metadata = TIMEOUT | {"fetch.error.count": [str(earlier)]} | more
+        return read(status="FETCH_ERROR", metadata=metadata)
+
+    assert [attempt(earlier).final for earlier in range(3)] == [False, False, True]
+    last = attempt(2)
+    assert last.status == "FETCH_ERROR"  # the updater does the counting
+    assert (last.page.record["status"], last.page.record["error"]) == ("ERROR", "Timeout: no reply")
+    assert not attempt(2, **{"status.store.as.is.with.nextfetchdate": ["2030-01-01"]}).final
+
+
+def test_an_error_page_is_not_parsed():
+    metadata = {"fetch.statusCode": ["404"], "error.cause": ["HTTP 404"]}
+    outcome = read(anchors("a"), status="ERROR", metadata=metadata)
+    assert (outcome.page.record["error"], outcome.followed) == ("HTTP 404", {})
+
+
+def test_signatures_show_a_change():
+    before = read("one").page.metadata
+    same, changed = (read(text, metadata=before).page.metadata for text in ("one", "two"))
+    assert "signatureOld" not in before
+    assert same["signature"] == same["signatureOld"] == changed["signatureOld"]
+    assert changed["signature"] != changed["signatureOld"]
+
+
+def test_a_304_loses_no_metadata():
+    kept = {"fetch.statusCode": ["304"], "signature": ["s"], "isFeed": ["true"], "mine": ["x"]}
+    outcome = read(metadata=kept)
+    assert outcome.status == "FETCHED" and outcome.page.record["text"] is None
+    assert kept.items() <= outcome.page.metadata.items()
+
+
+@pytest.mark.parametrize(
+    ("status", "content"),
+    [
+        ("ERROR", ""),
+        ("FETCH_ERROR", ""),
+        ("REDIRECTION", ""),
+        ("FETCHED", "<meta name=robots content=nofollow>" + anchors("/map")),
+        ("FETCHED", "<div>" * 3000),
+    ],
+    ids=["error", "retry", "redirect", "nofollow", "unparsable"],
+)
+def test_the_sitemaps_of_robots_txt_are_followed_whatever_becomes_of_the_page(status, content):
+    metadata = {"fetch.sitemaps": [f"{SITE}/map", "http://b.test/map"]}
+    outcome = read(content, status=status, metadata=metadata)
+    assert list(outcome.followed) == [f"{SITE}/map"]
+    assert outcome.followed[f"{SITE}/map"]["isSitemap"] == ["true"]
+
+
+def test_extract_sees_the_untouched_tree_and_may_replace_the_text():
+    def extract(page):
+        return {"data": page.html.css_first("script").text(), "text": page.record["text"].upper()}
+
+    record = read("<script>{}</script>words", extract=extract).page.record
+    assert (record["data"], record["text"]) == ("{}", "WORDS")
+
+
+def test_extract_sees_other_files_but_nothing_marked_noindex():
+    def extract(page):
+        return {"size": len(page.content), "headings": len(page.html.css("h1"))}
+
+    record = read("<h1>", kind="text/plain", extract=extract).page.record
+    assert (record["size"], record["headings"]) == (4, 0)
+    assert "size" not in read("<meta name=robots content=noindex>", extract=extract).page.record
+
+
+def spoil_metadata(page):
+    page.metadata["mine"] = {"not": "text"}
+    return {}
+
+
+@pytest.mark.parametrize(
+    ("hooks", "error"),
+    [
+        ({"extract": lambda page: 1 / 0}, "ZeroDivisionError: division by zero"),
+        ({"follow": lambda url, page: {}[url]}, "KeyError"),
+        ({"extract": lambda page: {"status": "fine"}}, "extract returned 'status'"),
+        ({"extract": lambda page: None}, "TypeError"),
+        ({"extract": lambda page: page.metadata.update({1: ["a"]}) or {}}, "TypeError"),
+        ({"extract": spoil_metadata}, "metadata 'mine'"),
+    ],
+)
+def test_a_hooks_fault_is_the_pages_error(hooks, error):
+    outcome = read(anchors("a"), metadata={"protocol.etag": ["v1"]}, **hooks)
+    record, metadata = outcome.page.record, outcome.page.metadata
+    assert outcome.status == record["status"] == "ERROR"
+    assert error in record["error"] and metadata["error.cause"] == [record["error"]]
+    assert not outcome.followed
+    assert not metadata.keys() & {"protocol.etag", "mine"}
+
+
+def test_metadata_too_large_to_store_is_the_pages_error():
+    def with_note(size, conf):
+        return read(metadata={"note": ["é" * (size // 2)]}, conf=conf)
+
+    stored = {"metadata.persist": ["note"]}
+    outcome = with_note(MAX_METADATA_BYTES, stored)
+    assert outcome.status == outcome.page.record["status"] == "ERROR"
+    assert "'note' is too large" in outcome.page.record["error"]
+    assert "note" not in outcome.page.metadata and "frontierbolt.scope" in outcome.page.metadata
+    assert with_note(MAX_METADATA_BYTES, {}).status == "FETCHED"
+
+    largest = with_note(MAX_METADATA_BYTES - 1000, stored)
+    assert largest.status == "FETCHED"
+    assert make_item(largest.page.url, "site.test", "DEFAULT", largest.page.metadata, 0)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        (f"{SITE}/", "<html>not base64</html>", {}, "FETCHED"),
+        (f"{SITE}/", "", "not metadata", "FETCHED"),
+        (f"{SITE}/", "", {}, "UNHEARD_OF"),
+        ("not a URL", "", {}, "FETCHED"),
+    ],
+)
+def test_a_malformed_tuple_is_its_urls_error(fields):
+    outcome = PageReader({}, lambda url, page: True, lambda page: {}).read(*fields)
+    assert outcome.status == outcome.page.record["status"] == "ERROR"
+
+
+@pytest.mark.parametrize("words", [1, 1000])
+def test_a_packed_body_reads_the_same(words):
+    body = b"<p>" + b"word " * words
+    content = encode_body(body, pack=True)
+    assert content.startswith("br:") == (words == 1000)
+    assert decode_body(content) == decode_body(encode_body(body)) == body

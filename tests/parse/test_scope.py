@@ -1,0 +1,154 @@
+import pytest
+
+from frontierbolt.errors import SettingsError
+from frontierbolt.parse.scope import seed_metadata
+from frontierbolt.settings.status import MetadataSettings
+from frontierbolt.status.transfer import MetadataRules, overridden
+from support.parsing import SITE, anchors, read
+
+
+def redirect(location, metadata=None, **kwargs):
+    metadata = {"_redirTo": [location], "fetch.statusCode": ["301"]} | (metadata or {})
+    return read(status="REDIRECTION", metadata=metadata, **kwargs)
+
+
+def next_metadata(outcome, url):
+    """What the updater stores with one of the page's outlinks."""
+    page = outcome.page
+    inherited = MetadataRules(MetadataSettings()).inherited(page.url, page.metadata)
+    return overridden(inherited, outcome.followed[url] or {})
+
+
+@pytest.mark.parametrize(
+    ("scope", "root", "link", "followed"),
+    [
+        ("host", "a.test", "https://A.test.:8443/", True),
+        ("host", "a.test", "http://www.a.test/", False),
+        ("host", "a.test", "http://a.test@b.test/", False),
+        ("domain", "www.example.co.uk", "http://shop.example.co.uk/", True),
+        ("domain", "www.example.co.uk", "http://other.co.uk/", False),
+        ("domain", "one.github.io", "http://two.github.io/", False),
+        ("domain", "192.0.2.1", "http://198.51.2.1/", False),
+        ("domain", "intranet", "http://extranet/", False),
+        ("any", "a.test", "http://b.test/", True),
+    ],
+)
+def test_scope_is_the_seeds_and_not_the_pages(scope, root, link, followed):
+    metadata, conf = {"frontierbolt.scope": [root]}, {"frontierbolt.scope": scope}
+    assert read(anchors(link), metadata=metadata, conf=conf).drops["scope"] == (not followed)
+
+
+def test_without_a_root_the_scope_is_the_pages_host_and_travels_on():
+    outcome = read(anchors("/a", "http://b.test/"), metadata={"frontierbolt.scope": None})
+    assert list(outcome.followed) == [f"{SITE}/a"]
+    assert next_metadata(outcome, f"{SITE}/a")["frontierbolt.scope"] == ["site.test"]
+
+
+def test_every_dropped_link_is_counted_under_its_reason():
+    listed = {
+        "scope": "http://b.test/docs",
+        "too_long": f"{SITE}/docs/{'x' * 2048}",
+        "repeated_path": f"{SITE}/docs/a/b/a/b/a/b/a",
+        "excluded": f"{SITE}/docs/a.pdf",
+        "not_included": f"{SITE}/shop",
+        "filter": f"{SITE}/docs/unwanted",
+    }
+    kept = f"{SITE}/docs/a/a/a?a/a/a/a"
+    outcome = read(
+        anchors(kept, *listed.values(), "mailto:a@b.test", " JavaScript:go()", "http://["),
+        conf={"frontierbolt.include": ["/docs", "/help"], "frontierbolt.exclude": r"\.pdf$"},
+        follow=lambda url, page: "unwanted" not in url,
+    )
+    assert list(outcome.followed) == [kept]
+    assert outcome.page.record["outlinks"] == [kept, *listed.values()]
+    assert outcome.page.record["dropped"] == {reason: [url] for reason, url in listed.items()}
+    assert outcome.drops == dict.fromkeys(listed, 1) | {"scheme": 2, "malformed": 1}
+
+
+def test_a_bad_pattern_names_its_setting():
+    with pytest.raises(SettingsError, match=r"frontierbolt\.exclude.*regular expressions"):
+        read(conf={"frontierbolt.exclude": "*.pdf"})
+
+
+@pytest.mark.parametrize(
+    ("setting", "own", "followed"),
+    [(2, None, True), (1, None, False), (-1, "1", False), (0, "-1", True), (1, "x", False)],
+)
+def test_depth(setting, own, followed):
+    conf = {"frontierbolt.max.depth": setting}
+    outcome = read(anchors("a"), metadata={"max.depth": own}, conf=conf)
+    assert outcome.drops == ({} if followed else {"depth": 1})
+
+
+def test_links_per_page():
+    outcome = read(anchors(*range(10)), conf={"parser.emitOutlinks.max.per.page": 4})
+    assert (len(outcome.page.record["outlinks"]), outcome.drops) == (4, {"too_many": 6})
+
+
+def test_a_long_base_cannot_multiply_a_page_into_a_huge_tuple():
+    outcome = read(f"<base href=/{'a' * 8000}/>" + anchors(*range(2200)))
+    assert sum(map(len, outcome.page.record["outlinks"])) <= 16 * 2**20
+    assert outcome.drops["too_many"] > 0 and outcome.drops.total() == 2200
+
+
+def test_following_can_be_switched_off():
+    no_links, no_redirects = {"parser.emitOutlinks": False}, {"redirections.allowed": False}
+    assert read(anchors("a"), conf=no_links).drops == {"switched_off": 1}
+    assert redirect("/a", conf=no_redirects).drops == {"switched_off": 1}
+    assert redirect("/a", conf=no_links).followed
+
+
+def test_a_redirects_target_takes_its_place():
+    outcome = redirect("../new#x", {"isSitemap": ["true"]}, conf={"frontierbolt.max.depth": 1})
+    record = outcome.page.record
+    assert (record["status"], record["redirect_to"]) == ("REDIRECTION", f"{SITE}/new")
+    target = next_metadata(outcome, f"{SITE}/new")
+    assert (target["depth"], target["isSitemap"]) == (["1"], ["true"])
+
+
+def test_a_seeds_redirects_move_its_scope_but_not_its_leave_to_reach_private_addresses():
+    url, metadata = f"{SITE}/", seed_metadata(f"{SITE}/") | {"depth": None}
+    for target in "http://www.site.test/", "http://moved.test/":
+        outcome = redirect(target, metadata, url=url, conf={"frontierbolt.include": "/docs/"})
+        url, metadata = target, next_metadata(outcome, target)
+    assert metadata["frontierbolt.scope"] == ["site.test", "www.site.test", "moved.test"]
+    assert metadata["frontierbolt.private"] == ["site.test"]
+
+    landing = read(anchors("/a"), url=url, metadata=metadata)
+    inner = next_metadata(landing, "http://moved.test/a")
+    assert redirect("http://elsewhere.test/", inner).drops == {"scope": 1}
+
+
+def test_a_seed_from_another_tool_moves_its_scope_too():
+    unmarked = {"depth": None, "frontierbolt.scope": None}
+    assert redirect("http://b.test/", unmarked).followed
+    assert not redirect("http://b.test/", unmarked, conf={"metadata.track.depth": False}).followed
+
+
+def test_a_sitemap_beside_the_seed_does_not_move_the_scope():
+    seed = read(metadata={"depth": ["0"], "fetch.sitemaps": [f"{SITE}/map"]})
+    assert redirect("http://b.test/", next_metadata(seed, f"{SITE}/map")).drops == {"scope": 1}
+
+
+def test_an_endless_chain_of_redirects_ends_in_an_error():
+    metadata = {}
+    for hop in range(20):
+        outcome = redirect(f"/{hop + 1}", metadata, url=f"{SITE}/{hop}")
+        metadata = next_metadata(outcome, f"{SITE}/{hop + 1}")
+    last = redirect("/21", metadata, url=f"{SITE}/20")
+    assert (last.page.record["error"], last.followed) == ("more than 20 redirects in a row", {})
+
+
+@pytest.mark.parametrize(
+    ("location", "error"),
+    [("#x", "to itself"), ("http://[", "to a malformed URL"), (None, "without a Location")],
+)
+def test_a_redirect_that_leads_nowhere_is_an_error(location, error):
+    outcome = redirect(location)
+    assert outcome.status == "ERROR" and error in outcome.page.record["error"]
+
+
+def test_a_redirect_to_another_scheme_is_recorded_and_not_followed():
+    outcome = redirect("ftp://site.test/file")
+    assert outcome.page.record["redirect_to"] == "ftp://site.test/file"
+    assert (outcome.status, outcome.followed, outcome.drops) == ("REDIRECTION", {}, {"scheme": 1})

@@ -1,0 +1,250 @@
+"""The writer's rules, one at a time, on a clock that the test holds."""
+
+import dataclasses
+import math
+from collections import Counter
+
+import pytest
+
+from frontierbolt.settings.updater import CacheSpec, UpdaterSettings
+from frontierbolt.updater.cache import ConfirmedCache
+from frontierbolt.updater.core import Writer
+from frontierbolt.updater.model import MAX_ITEM_BYTES, Item, Lane, Limits, Verdict
+
+OK, SKIPPED, FAIL = Verdict
+
+
+def found(url, size=10):
+    return Item(("crawl", url), b"x" * size)
+
+
+def fetched(url):
+    return Item(("crawl", url), b"x" * 10, due=0)
+
+
+class Rig:
+    def __init__(self, **limits):
+        self.settled, self.problems, self.counters = {}, [], Counter()
+        defaults = Limits(100, 2**25, 100, ack_timeout_seconds=60, cache=CacheSpec())
+        self.writer = Writer(
+            dataclasses.replace(defaults, **limits),
+            self.settled.__setitem__,
+            lambda problem, subject: self.problems.append((problem, subject)),
+            self.counters,
+        )
+
+    def discover(self, *urls, now=0.0):
+        for url in urls:
+            self.writer.submit(url, found(url), now)
+
+    def sent(self, lane, now=0.0):
+        """Take all that the lane has, as {message ID: URLs}."""
+        messages = iter(lambda: self.writer.take(lane, now), None)
+        return {m.id: "".join(write.item.identity[1] for write in m.writes) for m in messages}
+
+
+def test_a_full_batch_leaves_and_each_status_settles_its_own_tuple():
+    rig = Rig(batch_size=3)
+    rig.discover(*"abcd")
+    assert rig.sent(Lane.BATCH) == {"batch-1": "abc"}
+    rig.writer.answered(Lane.BATCH, "batch-1", [OK, FAIL, SKIPPED], 0.0)
+    assert rig.settled == {"a": OK, "b": FAIL, "c": SKIPPED}
+
+
+def test_a_trickle_does_not_postpone_the_flush():
+    rig = Rig()
+    rig.discover("a", now=0.0)
+    rig.discover("b", now=0.9)
+    assert rig.writer.wake_at == 1.0
+    rig.writer.tick(1.0)
+    assert rig.sent(Lane.BATCH, 1.0) == {"batch-1": "ab"}
+
+
+def test_a_batch_leaves_in_time_under_a_short_ack_timeout():
+    rig = Rig(ack_timeout_seconds=1.0)
+    rig.discover("a")
+    assert rig.writer.wake_at == 0.5
+
+
+@pytest.mark.parametrize("cached", [False, True])
+def test_catching_up_takes_no_more_links_until_the_window_has_emptied(cached):
+    rig, made = Rig(), []
+    if cached:
+        rig.writer.cache.add(found("b").identity, 0.0)
+
+    def links():
+        for url in "abc":
+            made.append(url)
+            if url == "b":
+                rig.writer.catch_up()
+            yield found(url)
+
+    rig.writer.submit("p", fetched("p"), 0.0, links())
+    rig.writer.tick(0.0)
+    batch = "a" if cached else "ab"
+    assert rig.sent(Lane.BATCH) == {"batch-1": batch}
+    rig.writer.answered(Lane.BATCH, "batch-1", [OK] * len(batch), 0.0)
+    assert (made, rig.writer.has_room, rig.writer.wake_at) == (["a", "b"], False, 0.0)
+    rig.writer.tick(0.0)
+    assert rig.sent(Lane.BATCH) == {"batch-2": "c"}
+    assert rig.writer.has_room
+
+
+def test_a_known_url_flushes_the_batch():
+    rig = Rig()
+    rig.discover("a")
+    rig.writer.submit("page", fetched("p"), 0.0)
+    assert (rig.sent(Lane.BATCH), rig.sent(Lane.SINGLE)) == ({"batch-1": "a"}, {"url-1": "p"})
+
+
+def test_filling_batches_spans_pages_until_the_input_runs_dry():
+    rig = Rig(fill_batches=True)
+    rig.writer.submit(1, fetched("p"), 0.0, [found("a")])
+    rig.writer.submit(2, fetched("q"), 0.0, [found("b")])
+    assert rig.sent(Lane.BATCH) == {}
+    rig.writer.input_drained()
+    assert rig.sent(Lane.BATCH) == {"batch-1": "ab"}
+
+
+def test_a_full_window_flushes_the_batch_that_will_empty_it():
+    rig = Rig(urls=2)
+    rig.discover("a", "b")
+    assert not rig.writer.has_room
+    assert rig.sent(Lane.BATCH) == {"batch-1": "ab"}
+
+
+def test_a_batch_leaves_before_it_would_pass_the_message_limit():
+    rig = Rig()
+    for url in "abc":
+        rig.writer.submit(url, found(url, MAX_ITEM_BYTES // 2 - 10), 0.0)
+    assert rig.sent(Lane.BATCH) == {"batch-1": "ab"}
+
+
+def test_bytes_bound_the_window():
+    rig = Rig(bytes=25)
+    rig.writer.submit("page", fetched("p"), 0.0, map(found, "abcdef"))
+    assert rig.sent(Lane.BATCH) == {"batch-1": "ab"}
+
+
+def test_duplicates_count_against_the_window_as_tuples():
+    rig = Rig(urls=3)
+    for token in range(3):
+        rig.writer.submit(token, found("a"), 0.0)
+    assert (rig.writer.in_flight, rig.writer.has_room) == (1, False)
+    assert rig.sent(Lane.BATCH) == {"batch-1": "a"}
+    rig.writer.answered(Lane.BATCH, "batch-1", [OK], 0.0)
+    assert rig.settled == {0: OK, 1: SKIPPED, 2: SKIPPED}
+
+
+def test_a_lane_that_is_not_sending_stops_intake_until_half_has_left():
+    rig = Rig(batch_size=0, unsent_singles=4)
+    rig.discover(*"abcd")
+    rooms = [rig.writer.has_room]
+    for _ in range(2):
+        rig.writer.take(Lane.SINGLE, 0.0)
+        rooms.append(rig.writer.has_room)
+    assert rooms == [False, False, True]
+
+
+def test_a_page_larger_than_the_window_gets_through_without_expiring():
+    rig = Rig(urls=2)
+    rig.writer.submit("page", fetched("p"), 0.0, map(found, "abcdef"))
+    for number, links in enumerate(["ab", "cd", "ef"], start=1):
+        now = 50.0 * number
+        assert rig.sent(Lane.SINGLE, now) == {}
+        assert rig.sent(Lane.BATCH, now) == {f"batch-{number}": links}
+        rig.writer.answered(Lane.BATCH, f"batch-{number}", [OK, OK], now)
+    assert rig.sent(Lane.SINGLE, 150.0) == {"url-1": "p"}
+
+
+def test_a_failed_outlink_fails_the_page_which_is_never_written():
+    rig = Rig()
+    rig.writer.submit("page", fetched("p"), 0.0, map(found, "ab"))
+    rig.sent(Lane.BATCH)
+    rig.writer.answered(Lane.BATCH, "batch-1", [OK, FAIL], 0.0)
+    assert rig.settled == {"page": FAIL}
+    assert rig.sent(Lane.SINGLE) == {}
+
+
+def test_a_second_known_write_waits_for_the_first():
+    rig = Rig()
+    rig.writer.submit(1, fetched("p"), 0.0)
+    rig.writer.submit(2, fetched("p"), 0.0)
+    assert rig.sent(Lane.SINGLE) == {"url-1": "p"}
+    rig.writer.answered(Lane.SINGLE, "url-1", [FAIL], 0.0)
+    assert rig.sent(Lane.SINGLE) == {"url-2": "p"}
+    rig.writer.answered(Lane.SINGLE, "url-2", [OK], 0.0)
+    assert rig.settled == {1: FAIL, 2: OK}
+
+
+def test_a_skipped_known_write_is_reported_and_not_cached():
+    rig = Rig()
+    rig.writer.submit(1, fetched("p"), 0.0)
+    rig.sent(Lane.SINGLE)
+    rig.writer.answered(Lane.SINGLE, "url-1", [SKIPPED], 0.0)
+    assert (rig.settled, rig.problems) == ({1: SKIPPED}, [("write.skipped", "p")])
+    assert rig.writer.is_news(found("p"), 0.0)
+
+
+def test_a_status_that_this_schema_lacks_is_a_failure():
+    rig = Rig(batch_size=1)
+    rig.discover("a")
+    rig.sent(Lane.BATCH)
+    rig.writer.answered(Lane.BATCH, "batch-1", [7], 0.0)
+    assert rig.settled == {"a": FAIL}
+
+
+def test_each_write_of_a_batch_has_its_own_deadline():
+    rig = Rig(batch_size=2)
+    rig.discover("a", now=0.0)
+    rig.discover("b", now=0.5)
+    rig.sent(Lane.BATCH, 0.5)
+    rig.writer.answered(Lane.BATCH, "batch-1", [OK, OK], 60.2)
+    assert rig.settled == {"a": FAIL, "b": OK}
+
+
+def test_an_expired_write_is_never_sent():
+    rig = Rig(batch_size=2)
+    rig.discover("a", now=0.0)
+    rig.discover("b", now=0.5)
+    assert rig.sent(Lane.BATCH, 60.2) == {"batch-1": "b"}
+
+
+def test_a_dead_stream_fails_only_what_it_had_taken():
+    rig = Rig(batch_size=1)
+    rig.discover("a", "b")
+    rig.writer.take(Lane.BATCH, 0.0)
+    rig.writer.stream_ended(Lane.BATCH, 0.0)
+    assert rig.settled == {"a": FAIL}
+    assert rig.sent(Lane.BATCH) == {"batch-2": "b"}
+
+
+def test_fallback_resends_the_sent_the_waiting_and_the_buffered():
+    rig = Rig(batch_size=2)
+    rig.discover(*"abcde")
+    rig.writer.take(Lane.BATCH, 0.0)
+    rig.writer.batches_unsupported(0.0)
+    rig.discover("f")
+    assert "".join(rig.sent(Lane.SINGLE).values()) == "abcdef"
+    assert (rig.settled, rig.sent(Lane.BATCH), rig.writer.outbox.flush_at) == ({}, {}, math.inf)
+
+
+@pytest.mark.parametrize(("tuple_timeout", "expected"), [(30, 24), (300, 60)])
+def test_the_ack_timeout_is_capped_by_the_tuple_timeout(tuple_timeout, expected):
+    assert Limits.from_settings(UpdaterSettings(), tuple_timeout).ack_timeout_seconds == expected
+
+
+def test_the_cache_forgets_the_least_recently_used():
+    cache = ConfirmedCache(CacheSpec(size=2))
+    cache.add("a", 0)
+    cache.add("b", 0)
+    cache.holds("a", 0)
+    cache.add("c", 0)
+    assert [cache.holds(url, 0) for url in "abc"] == [True, False, True]
+
+
+@pytest.mark.parametrize(("event", "held"), [("Access", True), ("Write", False)])
+def test_the_cache_expires_entries(event, held):
+    cache = ConfirmedCache(CacheSpec.parse(f"expireAfter{event}=1m"))
+    cache.add("a", 0)
+    assert [cache.holds("a", now) for now in (50, 100, 161)] == [True, held, False]
