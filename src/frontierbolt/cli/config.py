@@ -6,10 +6,11 @@ from typing import Any
 
 import click
 
+from frontierbolt.cli.options import target_options
 from frontierbolt.cli.terminal import print_table
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.runner.settings import topology_settings
-from frontierbolt.runner.target import DEFAULT_DIR, Target, target_options
+from frontierbolt.runner.target import DEFAULT_DIR, Target
 from frontierbolt.settings.catalogue import definition_for, definitions
 from frontierbolt.settings.layers import Layer, check_values, is_storm_key, merge
 

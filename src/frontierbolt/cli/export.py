@@ -9,10 +9,11 @@ from typing import TextIO
 
 import click
 
+from frontierbolt.cli.options import target_options
 from frontierbolt.cli.terminal import plain_cell, plain_json
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.records.reading import Record, all_records, latest_records
-from frontierbolt.runner.target import Target, target_options
+from frontierbolt.runner.target import Target
 from frontierbolt.settings.frontier import FrontierSettings
 
 _COLUMNS = (

@@ -2,9 +2,10 @@
 
 import click
 
+from frontierbolt.cli.options import target_options
 from frontierbolt.cli.terminal import note
 from frontierbolt.errors import FrontierboltError
-from frontierbolt.runner.target import Target, target_options
+from frontierbolt.runner.target import Target
 from frontierbolt.seeds import SeedFile
 from frontierbolt.seeds.loader import inject
 

@@ -7,8 +7,9 @@ from collections.abc import Callable
 import click
 
 from frontierbolt.cli.hosts import note_other_crawls, possible_keys, read_host
+from frontierbolt.cli.options import target_options
 from frontierbolt.cli.terminal import plain, plain_json
-from frontierbolt.runner.target import Target, target_options
+from frontierbolt.runner.target import Target
 from frontierbolt.seeds.items import to_json
 from frontierbolt.status.keys import host_of, normalise_host
 

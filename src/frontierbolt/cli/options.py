@@ -8,8 +8,9 @@ from typing import Any
 import click
 
 from frontierbolt.cli.terminal import note
+from frontierbolt.runner.target import DEFAULT_DIR, Target
 from frontierbolt.settings.files import read_config_file
-from frontierbolt.settings.layers import read_assignments, unused_keys
+from frontierbolt.settings.layers import Layer, checked_layer, read_assignments, unused_keys
 
 Callback = Callable[..., Any]
 
@@ -42,3 +43,39 @@ def settings_options(callback: Callback) -> Callback:
         return callback(layers=layers, **rest)
 
     return with_layers
+
+
+def target_options(callback: Callback) -> Callback:
+    """Add the options that choose a frontier and a crawl. The command receives `target`."""
+
+    @click.option(
+        "--dir",
+        "directory",
+        type=click.Path(path_type=Path),
+        metavar="DIR",
+        help="A crawl folder, in use or not.  [default: ./crawl]",
+    )
+    @click.option(
+        "--frontier",
+        metavar="HOST:PORT",
+        help="A running frontier, instead of the folder's. Separate several nodes with commas.",
+    )
+    @click.option("--crawl-id", metavar="ID", help="Which of its crawls.  [default: DEFAULT]")
+    @settings_options
+    @functools.wraps(callback)
+    def with_target(
+        directory: Path | None,
+        frontier: str | None,
+        crawl_id: str | None,
+        layers: list[Layer],
+        **rest: Any,
+    ) -> Any:
+        if frontier is not None:
+            layers.append(checked_layer("--frontier", {"urlfrontier.address": frontier.split(",")}))
+        if crawl_id is not None:
+            layers.append(checked_layer("--crawl-id", {"urlfrontier.crawlid": crawl_id}))
+        if directory is None and Target(None, layers).is_embedded:
+            directory = DEFAULT_DIR
+        return callback(target=Target(directory, layers), **rest)
+
+    return with_target

@@ -3,10 +3,11 @@
 import click
 
 from frontierbolt.cli.hosts import read_host
+from frontierbolt.cli.options import target_options
 from frontierbolt.cli.pause import steer
 from frontierbolt.cli.terminal import note
 from frontierbolt.runner.folder import CrawlFolder
-from frontierbolt.runner.target import Target, target_options
+from frontierbolt.runner.target import Target
 
 
 @click.command("resume")

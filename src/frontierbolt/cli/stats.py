@@ -9,9 +9,10 @@ from typing import Any
 import click
 
 from frontierbolt.cli.hosts import note_other_crawls
+from frontierbolt.cli.options import target_options
 from frontierbolt.cli.terminal import note, plain, print_table
 from frontierbolt.client.admin import Admin, Stats, UnreachableError, UnsupportedError
-from frontierbolt.runner.target import Target, target_options
+from frontierbolt.runner.target import Target
 
 Report = dict[str, Any]
 

@@ -9,12 +9,13 @@ from typing import Any
 import click
 
 from frontierbolt.cli.hosts import note_other_crawls, possible_keys
+from frontierbolt.cli.options import target_options
 from frontierbolt.cli.terminal import counted, moment, note, plain, plain_json, print_table
 from frontierbolt.client.admin import Admin, StoredUrl, UnsupportedError
 from frontierbolt.records.inlinks import REASONS, Sightings, find_sightings
 from frontierbolt.records.reading import Record, latest_record
 from frontierbolt.runner.folder import CrawlFolder
-from frontierbolt.runner.target import Target, target_options
+from frontierbolt.runner.target import Target
 from frontierbolt.seeds import parse_urls
 from frontierbolt.seeds.items import to_json
 from frontierbolt.status.keys import host_of

@@ -1,6 +1,5 @@
 """Which frontier a command speaks to: one at an address, or the one in a crawl folder."""
 
-import functools
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -8,15 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-import click
-
-from frontierbolt.cli.options import Callback, settings_options
 from frontierbolt.client.admin import Admin, UnreachableError
 from frontierbolt.embedded.child import FrontierProcess
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.settings.frontier import FrontierSettings
-from frontierbolt.settings.layers import Layer, checked_layer, merge
+from frontierbolt.settings.layers import Layer, merge
 
 T = TypeVar("T")
 
@@ -25,42 +21,6 @@ DEFAULT_DIR = Path("crawl")
 _ADDRESS_KEYS = ("urlfrontier.address", "urlfrontier.host", "urlfrontier.port")
 # For a command that has claimed the folder to start its frontier, or to finish and let go.
 _PATIENCE_SECONDS = 30.0
-
-
-def target_options(callback: Callback) -> Callback:
-    """Add the options that choose a frontier and a crawl. The command receives `target`."""
-
-    @click.option(
-        "--dir",
-        "directory",
-        type=click.Path(path_type=Path),
-        metavar="DIR",
-        help="A crawl folder, in use or not.  [default: ./crawl]",
-    )
-    @click.option(
-        "--frontier",
-        metavar="HOST:PORT",
-        help="A running frontier, instead of the folder's. Separate several nodes with commas.",
-    )
-    @click.option("--crawl-id", metavar="ID", help="Which of its crawls.  [default: DEFAULT]")
-    @settings_options
-    @functools.wraps(callback)
-    def with_target(
-        directory: Path | None,
-        frontier: str | None,
-        crawl_id: str | None,
-        layers: list[Layer],
-        **rest: Any,
-    ) -> Any:
-        if frontier is not None:
-            layers.append(checked_layer("--frontier", {"urlfrontier.address": frontier.split(",")}))
-        if crawl_id is not None:
-            layers.append(checked_layer("--crawl-id", {"urlfrontier.crawlid": crawl_id}))
-        if directory is None and not _names_a_frontier(merge(layers)):
-            directory = DEFAULT_DIR
-        return callback(target=Target(directory, layers), **rest)
-
-    return with_target
 
 
 def _names_a_frontier(conf: dict[str, Any]) -> bool:
