@@ -1,7 +1,7 @@
 """A connection to the frontier that replaces itself when it goes mute.
 
 A firewall or a sleeping laptop can leave a TCP connection that neither answers nor closes. Pings
-would reveal it, but the reference server punishes them. So after a silence the link asks the same
+would reveal it, but the reference server punishes them. So after a silence it asks the same
 small question on a new connection and on its own. If only the new one answers, the old one is dead.
 If both do, or neither, the frontier is slow or away, and the writes' own deadlines decide.
 """
@@ -25,8 +25,8 @@ _PROBE_SECONDS = 1.5
 _CHECK_SECONDS = 0.5
 
 
-class Link:
-    """`is_waiting` says whether the link's user still needs an answer."""
+class Connection:
+    """`is_waiting` says whether the connection's user still needs an answer."""
 
     def __init__(
         self, settings: FrontierSettings, address: str, warn: Warn, is_waiting: Callable[[], bool]

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import grpc
 
-from frontierbolt.client.connection import Link, Warn
+from frontierbolt.client.connection import Connection, Warn
 from frontierbolt.client.leases import Lease, Leases, Queue, Request
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.client.stubs import urlfrontier_pb2_grpc as rpc
@@ -44,7 +44,7 @@ class FrontierReader:
         metrics: Metrics,
     ) -> None:
         self.leases = Leases(settings, metrics.counters)
-        self.link = Link(frontier, address, warn, lambda: self._requesting)
+        self.connection = Connection(frontier, address, warn, lambda: self._requesting)
         self.active = asyncio.Event()
         self.progress = asyncio.Event()  # set when more URLs may be wanted, or may have come due
         self._settings = settings
@@ -60,7 +60,7 @@ class FrontierReader:
         self._usable_seconds = spare if self.lease_is_safe else self._lease_seconds / 2
 
     async def run(self) -> NoReturn:
-        await self.link.run(self._keep_leasing)
+        await self.connection.run(self._keep_leasing)
 
     async def _keep_leasing(self, channel: grpc.aio.Channel) -> NoReturn:
         stub = rpc.URLFrontierStub(channel)
@@ -100,17 +100,17 @@ class FrontierReader:
             return 0
         started, count = monotonic(), 0
         self._requesting = True
-        self.link.expect_answer()
+        self.connection.expect_answer()
         try:
             # No waiting for a connection: the lease must be timed from about when it is granted.
             async for info in stub.GetURLs(self._parameters(request), timeout=_DEADLINE_SECONDS):
                 self.leases.offer(_lease_of(info, started + self._usable_seconds))
                 count += 1
-            self.link.heard()
+            self.connection.heard()
         except grpc.aio.AioRpcError as error:
             self._metrics.count("query.errors")
             problem = f"{error.code().name}: {error.details()!r}"
-            self._warn("query", f"GetURLs at {self.link.address} ended with {problem}")
+            self._warn("query", f"GetURLs at {self.connection.address} ended with {problem}")
         finally:
             self._requesting = False
             self.leases.end()

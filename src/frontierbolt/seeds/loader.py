@@ -164,8 +164,8 @@ class _Injection:
         if self._failed:
             unconfirmed = self._submitted + len(reader.ready) - self._tally.accepted
             raise FrontierboltError(
-                f"the frontier at {writer.link.address} failed with {unconfirmed:,} unconfirmed"
-                f"{'' if reader.done else ' and the rest unread'}, after {self._tally}. "
+                f"the frontier at {writer.connection.address} failed with {unconfirmed:,} "
+                f"unconfirmed{'' if reader.done else ' and the rest unread'}, after {self._tally}. "
                 f"It is safe to inject them all again. Cause: {self._problem}"
             )
         if reader.error:
@@ -187,7 +187,7 @@ class _Injection:
                     if not writer.core.waiting_jobs:
                         return
                     writer.flush()
-            if (trouble := writer.link.trouble) is None:
+            if (trouble := writer.connection.trouble) is None:
                 reached_at = time.monotonic()
             elif "refused" in trouble or time.monotonic() - reached_at > _SILENCE_SECONDS:
                 self._failed = True

@@ -52,7 +52,7 @@ class FrontierSpout(LoopSpout):
         self._metrics.gauge("numQueues", lambda: leases.queues)
         self._metrics.gauge("limit_reached", lambda: leases.limit_reached)
         self._metrics.gauge("draining", lambda: self._draining)
-        self._metrics.gauge("frontier_up", lambda: reader.link.trouble is None)
+        self._metrics.gauge("frontier_up", lambda: reader.connection.trouble is None)
         self._spawn(reader.run())
 
     def next_tuple(self) -> None:

@@ -9,7 +9,7 @@ from typing import Any, Generic, NoReturn
 
 import grpc
 
-from frontierbolt.client.connection import Link, Warn
+from frontierbolt.client.connection import Connection, Warn
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.metrics import Metrics
 from frontierbolt.settings.frontier import FrontierSettings
@@ -51,7 +51,7 @@ class FrontierWriter(Generic[Token]):
         metrics: Metrics,
     ) -> None:
         self.core = core = Writer(limits, settle, self._report, metrics.counters)
-        self.link = Link(settings, address, warn, core.outbox.awaits_frontier)
+        self.connection = Connection(settings, address, warn, core.outbox.awaits_frontier)
         self._on_room = on_room
         self._warn = warn
         self._metrics = metrics
@@ -68,7 +68,7 @@ class FrontierWriter(Generic[Token]):
         metrics.gauge("window.bytes", lambda: core.held_bytes)
         metrics.gauge("window.tuples", lambda: core.waiting_jobs)
         metrics.gauge("cache.size", lambda: len(core.cache))
-        metrics.gauge("frontier_up", lambda: self.link.trouble is None)
+        metrics.gauge("frontier_up", lambda: self.connection.trouble is None)
 
     def submit(self, token: Token, item: Item, outlinks: Iterable[Item] | None = None) -> None:
         self.core.submit(token, item, monotonic(), outlinks)
@@ -100,7 +100,7 @@ class FrontierWriter(Generic[Token]):
         self._react()
 
     async def run(self) -> NoReturn:
-        await self.link.run(self._keep_streams)
+        await self.connection.run(self._keep_streams)
 
     def _react(self) -> None:
         """Do what the core's last events call for."""
@@ -110,7 +110,7 @@ class FrontierWriter(Generic[Token]):
             if core.outbox.has_unsent(lane):
                 has_unsent.set()
         if core.outbox.awaits_frontier():
-            self.link.expect_answer()
+            self.connection.expect_answer()
         # A timer that is too early only costs a tick, so it is never moved back.
         if (wake_at := core.wake_at) < self._timer_at:
             if self._timer:
@@ -170,12 +170,12 @@ class FrontierWriter(Generic[Token]):
             self._metrics.count("fallbacks")
             self._warn(
                 "fallback",
-                f"the frontier at {self.link.address} has no PutDiscovered, being older than 2.6 "
-                "or sharded: discovered URLs will be sent singly, which is slower",
+                f"the frontier at {self.connection.address} has no PutDiscovered, being older "
+                "than 2.6 or sharded: discovered URLs will be sent singly, which is slower",
             )
         else:
             ending = f"{code.name}: {await call.details()!r}"
-            self._warn("stream", f"{lane.value} at {self.link.address} ended with {ending}")
+            self._warn("stream", f"{lane.value} at {self.connection.address} ended with {ending}")
 
     async def _send(self, call: _Call, lane: Lane) -> None:
         """Returns when the stream ends, or has been silent for so long that it is not worth using.
@@ -200,7 +200,7 @@ class FrontierWriter(Generic[Token]):
                 statuses = ack.statuses if isinstance(ack, pb.BatchAck) else [ack.status]
                 self._answers[lane] += 1
                 self._give_up_at[lane] = math.inf
-                self.link.heard()
+                self.connection.heard()
                 self.core.answered(lane, ack.ID, statuses, monotonic())
                 self._react()
 
