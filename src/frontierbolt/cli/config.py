@@ -1,7 +1,6 @@
 """`frontierbolt config`."""
 
 import json
-import re
 from typing import Any
 
 import click
@@ -13,8 +12,8 @@ from frontierbolt.runner.settings import topology_settings
 from frontierbolt.runner.target import DEFAULT_DIR, Target
 from frontierbolt.settings.catalogue import definition_for, definitions
 from frontierbolt.settings.layers import Layer, check_values, is_storm_key, merge
+from frontierbolt.settings.secrets import hide_secrets
 
-_SECRET = re.compile(r"pass(word)?$|secret|token|credential", re.IGNORECASE)
 # `crawl` refuses these, but a file meant for a cluster may well have them.
 _KEPT_IN_THE_FOLDER = ("frontierbolt.metrics.dir", "frontierbolt.drain.file")
 
@@ -57,7 +56,7 @@ def _sources(layers: list[Layer], *, skip_null: bool = False) -> dict[str, tuple
                 continue
             used = definition_for(key) or is_storm_key(key)
             source = layer.source if used else f"{layer.source} (not used)"
-            found[key] = ("(hidden)" if value and _SECRET.search(key) else value, source)
+            found[key] = (hide_secrets(key, value), source)
     return found
 
 

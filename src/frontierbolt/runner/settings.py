@@ -12,6 +12,7 @@ from frontierbolt.runner.defaults import defaults
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.frontier import FrontierSettings
+from frontierbolt.settings.secrets import without_secrets
 from frontierbolt.settings.status import MetadataSettings
 from frontierbolt.storm.defaults import topology_config
 
@@ -28,9 +29,8 @@ _VALIDATORS = ("protocol.etag", "protocol.last-modified")
 
 
 def to_save(chosen: Mapping[str, Any]) -> dict[str, Any]:
-    """A password is given anew to each run. It has no place in a folder that gets passed on."""
-    kept = {key: value for key, value in chosen.items() if "password" not in key.lower()}
-    return _with_absolute_pages_dir(kept)
+    """Return the settings to keep in the folder. Secrets must be given again to each run."""
+    return _with_absolute_pages_dir(without_secrets(chosen))
 
 
 def _with_absolute_pages_dir(conf: dict[str, Any]) -> dict[str, Any]:
@@ -40,6 +40,7 @@ def _with_absolute_pages_dir(conf: dict[str, Any]) -> dict[str, Any]:
 
 
 def changes(saved: Mapping[str, Any], chosen: Mapping[str, Any]) -> Iterator[str]:
+    saved = without_secrets(saved)  # an earlier release saved some
     for key, value in to_save(chosen).items():
         if saved.get(key) != value:
             before = _shown(saved[key]) if key in saved else "the default"

@@ -12,6 +12,7 @@ from typing import Any, Literal, Self, TypeVar, Union, cast, get_args, get_origi
 import msgspec
 
 from frontierbolt.errors import SettingsError
+from frontierbolt.settings.secrets import hide_secrets
 
 T = TypeVar("T")
 
@@ -24,7 +25,7 @@ _NOUNS: dict[Any, str] = {
 
 
 def invalid(key: str, value: object, expected: str) -> SettingsError:
-    return SettingsError(f"{key} is {value!r}: set it to {expected}")
+    return SettingsError(f"{key} is {hide_secrets(key, value)!r}: set it to {expected}")
 
 
 @dataclass(frozen=True)

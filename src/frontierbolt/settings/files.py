@@ -1,5 +1,6 @@
 """Reads `--config`: YAML as StormCrawler and Flux write it, or a plain mapping of keys."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,7 +30,9 @@ def read_config_file(path: Path) -> Layer:
             values = _Document(text).settings()
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1
-        raise SettingsError(f"{path}, line {line}: not valid YAML: {error.problem}") from None
+        # A password that starts with * or ! is quoted back as an unknown alias or tag.
+        problem = re.sub(r"(alias|tag|handle) ['\"].*", r"\1", str(error.problem))
+        raise SettingsError(f"{path}, line {line}: not valid YAML: {problem}") from None
     except (YAMLError, ValueError, RecursionError) as error:
         raise SettingsError(f"{path}: {str(error).splitlines()[0]}") from None
     return checked_layer(str(path), values)

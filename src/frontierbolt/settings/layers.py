@@ -1,6 +1,7 @@
 """Settings as the command line gathers them: layers, each overriding those before it."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -75,10 +76,12 @@ def read_assignments(assignments: Iterable[str]) -> Layer:
     for assignment in assignments:
         # A custom interval has a `=` in its key, and never one in its value.
         key, equals, value = assignment.rpartition("=")
-        if not key.startswith("fetchInterval."):
+        if not (custom := key.startswith("fetchInterval.")):
             key, equals, value = assignment.partition("=")
-        if not equals or not (key := key.strip()):
-            raise SettingsError(f"--set {assignment!r}: write it as KEY=VALUE")
+        key = key.strip()
+        if not equals or not key or (not custom and re.search(r"[\s:]", key)):
+            start = re.split(r"[\s:=]", key)[0]  # the rest may be a secret
+            raise SettingsError(f"--set {start!r}: write it as KEY=VALUE")
         values[key] = value if definition_for(key) else _typed(value)
     return checked_layer("--set", values)
 
