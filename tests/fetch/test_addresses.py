@@ -1,4 +1,4 @@
-"""The guard. Only loopback is ever connected to: 127.0.0.2 is allowed, and stands for the web."""
+"""The private-address check, on loopback only. 127.0.0.2 is allowed, and stands for the web."""
 
 from ipaddress import ip_address
 
@@ -41,8 +41,8 @@ def test_public_ranges(address):
 def test_a_private_address_is_refused_however_it_is_named(host, skip_robots):
     config = GUARDED | {"http.robots.file.skip": skip_robots}
     with Site() as site, Fetching(config, NAMES) as fetcher:
-        outcome = fetcher.get(f"http://{host}:{site.port}/", {"frontierbolt.private": ["a.test"]})
-    assert (outcome.status, outcome.metadata["error.cause"]) == ("ERROR", ["private address"])
+        result = fetcher.get(f"http://{host}:{site.port}/", {"frontierbolt.private": ["a.test"]})
+    assert (result.status, result.metadata["error.cause"]) == ("ERROR", ["private address"])
     assert site.paths == []
 
 
@@ -53,7 +53,7 @@ def test_a_host_with_both_kinds_of_address_is_reached_at_the_allowed_one():
         assert (inside.paths, outside.paths) == ([], [ROBOTS, "/"])
 
 
-def test_leave_belongs_to_the_url_that_carries_it():
+def test_only_a_url_with_the_permission_in_its_metadata_may_be_private():
     seeded = {"frontierbolt.private": ["inside.test"]}
     with Site() as site, Fetching(GUARDED, NAMES) as fetcher:
         url = f"http://inside.test:{site.port}/"

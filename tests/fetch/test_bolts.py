@@ -40,7 +40,7 @@ def test_a_url_alone_is_enough_and_is_counted(tmp_path):
     assert expected.items() <= read_metrics(tmp_path)["fetcher"].items()
 
 
-def test_bad_tuples_do_not_harm_their_neighbours():
+def test_bad_tuples_do_not_affect_other_tuples():
     config = {"fetcher.server.delay": 0}
     with Site() as site, BoltHost(FETCHER, ["metadata", "url"], config=config) as host:
         seeded = {"frontierbolt.private": "127.0.0.1", "depth": 2}
@@ -153,7 +153,7 @@ def test_a_long_crawl_delay_paces_its_queue(frontier, tmp_path):
     assert sorted(served) == ["http://fast.test/0", "http://fast.test/1", "http://slow.test/0"]
 
 
-def test_an_order_waits_for_a_frontier_that_is_down(embedded_frontier, tmp_path):
+def test_a_command_is_retried_until_the_frontier_is_back(embedded_frontier, tmp_path):
     embedded_frontier.discover("http://a.test/", key="a.test")
     embedded_frontier.server.stop()
     with regulator(embedded_frontier, tmp_path) as host:

@@ -37,7 +37,7 @@ def test_robots_txt_is_fetched_once_for_all_who_wait_and_obeyed():
     config = {"fetcher.threads.per.queue": 8}
     with Site({ROBOTS: reply(body=RULES)}) as site, Fetching(config) as fetcher:
         *others, refused = fetcher.get_all([*pages(site, 20), f"{site.url}/no"])
-    assert {outcome.status for outcome in others} == {"FETCHED"}
+    assert {result.status for result in others} == {"FETCHED"}
     assert (refused.status, refused.metadata["error.cause"]) == ("ERROR", ["robots.txt"])
     assert site.paths.count(ROBOTS) == 1
     assert "/no" not in site.paths
@@ -98,15 +98,15 @@ def test_robots_txt_is_followed_through_five_redirects(redirects, status):
 def test_an_unreachable_robots_txt_postpones_the_site_until_it_is_back(answer, reason):
     config = {"http.timeout": 1000, "frontierbolt.unreachable.pause.secs": 100}
     with Site({ROBOTS: answer}) as site, Fetching(config) as fetcher:
-        for outcome in [*fetcher.get_all(pages(site, 3)), fetcher.get(site.url)]:
-            assert outcome.status == "FETCH_ERROR"
-            assert f"robots.txt is unreachable: {reason}" in outcome.metadata[POSTPONED][0]
-            assert 60 < seconds_until_due(outcome.metadata) <= 111
+        for result in [*fetcher.get_all(pages(site, 3)), fetcher.get(site.url)]:
+            assert result.status == "FETCH_ERROR"
+            assert f"robots.txt is unreachable: {reason}" in result.metadata[POSTPONED][0]
+            assert 60 < seconds_until_due(result.metadata) <= 111
         assert set(site.paths) == {ROBOTS}
         assert fetcher.figure("hosts_unreachable") == 1
         site.routes.clear()
         fetcher.skipped_seconds = 120
-        recovered = fetcher.get(site.url, outcome.metadata)
+        recovered = fetcher.get(site.url, result.metadata)
     assert recovered.status == "FETCHED"
     assert not recovered.metadata.keys() & {POSTPONED, "status.store.as.is.with.nextfetchdate"}
 
@@ -127,10 +127,10 @@ def test_an_unknown_host_is_postponed():
 
 def test_a_connection_that_is_never_accepted_is_the_sites_fault():
     config = {"http.timeout": 2000, "http.robots.file.skip": True}
-    with socket.create_server(("127.0.0.1", 0), backlog=0) as deaf, Fetching(config) as fetcher:
-        with socket.create_connection(deaf.getsockname()):  # fills the backlog
-            outcome = fetcher.get("http://{}:{}/".format(*deaf.getsockname()))
-        assert outcome.metadata[POSTPONED] == ["the site is unreachable: connection timed out"]
+    with socket.create_server(("127.0.0.1", 0), backlog=0) as full, Fetching(config) as fetcher:
+        with socket.create_connection(full.getsockname()):  # fills the backlog
+            result = fetcher.get("http://{}:{}/".format(*full.getsockname()))
+        assert result.metadata[POSTPONED] == ["the site is unreachable: connection timed out"]
 
 
 def test_a_dead_port_does_not_hold_up_the_rest_of_its_host():
@@ -145,7 +145,7 @@ def test_a_site_that_goes_down_costs_its_pages_no_attempts():
     with Fetching() as fetcher:
         with Site(closing) as site:
             assert fetcher.get(site.url).status == "FETCHED"
-        reasons = [outcome.metadata[POSTPONED] for outcome in fetcher.get_all(pages(site, 3))]
+        reasons = [result.metadata[POSTPONED] for result in fetcher.get_all(pages(site, 3))]
     assert reasons == [["the site is unreachable: connection refused"]] * 3
 
 
@@ -161,8 +161,8 @@ def test_the_delay_holds_across_spellings_and_ports(spellings, config):
     config = config | {"fetcher.server.delay": DELAY}
     with Site() as one, Site() as two, Fetching(config, names) as fetcher:
         urls = [f"http://{host}:{one.port}/" for host in spellings]
-        outcomes = fetcher.get_all([*urls, f"http://{spellings[0]}:{two.port}/"])
-    assert {outcome.status for outcome in outcomes} == {"FETCHED"}
+        results = fetcher.get_all([*urls, f"http://{spellings[0]}:{two.port}/"])
+    assert {result.status for result in results} == {"FETCHED"}
     assert min(gaps(one, two)) >= DELAY
 
 
@@ -180,21 +180,21 @@ def test_the_delay_covers_the_redirects_of_robots_txt():
 def test_the_longer_of_the_two_delays_holds(ours, theirs):
     with Site({ROBOTS: reply(body=f"{RULES}Crawl-delay: {theirs}")}) as site:
         with Fetching({"fetcher.server.delay": ours}) as fetcher:
-            outcomes = fetcher.get_all(pages(site, 2))
+            results = fetcher.get_all(pages(site, 2))
         assert min(gaps(site)) >= DELAY
-    assert "robots.crawl.delay" not in outcomes[0].metadata
+    assert "robots.crawl.delay" not in results[0].metadata
 
 
 def test_a_long_crawl_delay_sends_the_other_urls_back_unfetched():
     config = {"topology.message.timeout.secs": 60}
     robots = reply(body=f"{RULES}Crawl-delay: 45.5")
     with Site({ROBOTS: robots}) as site, Fetching(config) as fetcher:
-        outcomes = fetcher.get_all(pages(site, 4))
-        assert [outcome.metadata["robots.crawl.delay"] for outcome in outcomes] == [["46"]] * 4
+        results = fetcher.get_all(pages(site, 4))
+        assert [result.metadata["robots.crawl.delay"] for result in results] == [["46"]] * 4
         assert len(site.paths) == 2
-        for outcome in (each for each in outcomes if each.status != "FETCHED"):
-            assert outcome.metadata[POSTPONED] == ["robots.txt sets a Crawl-delay of 45.5 s"]
-            assert 30 < seconds_until_due(outcome.metadata) <= 46.5
+        for result in (each for each in results if each.status != "FETCHED"):
+            assert result.metadata[POSTPONED] == ["robots.txt sets a Crawl-delay of 45.5 s"]
+            assert 30 < seconds_until_due(result.metadata) <= 46.5
         fetcher.skipped_seconds = 25
         waiting = fetcher.start(f"{site.url}/next")
         until(lambda: fetcher.figure("hosts_crawl_delayed") == 1, "the gauge", 15)
@@ -214,7 +214,7 @@ def test_urls_beyond_what_the_tuple_timeout_holds_go_back_and_block_the_queue():
 
 @pytest.mark.parametrize("code", [429, 503])
 @pytest.mark.parametrize("form", ["seconds", "date", "none"])
-def test_an_overloaded_host_is_left_alone_at_once_and_others_go_on(code, form):
+def test_an_overloaded_host_is_paused_at_once_and_others_continue(code, form):
     date = formatdate(time.time() + 600, usegmt=True)
     headers = {"seconds": {"Retry_After": 600}, "date": {"Retry_After": date}, "none": {}}[form]
     config = {"urlfrontier.backoff.base.secs": 600 if form == "none" else 1}
@@ -226,9 +226,9 @@ def test_an_overloaded_host_is_left_alone_at_once_and_others_go_on(code, form):
         assert site.paths == [ROBOTS, "/0"]
     assert POSTPONED not in refused.metadata
     assert 550 < int(refused.metadata[BLOCKED_UNTIL][0]) - time.time() <= 661
-    for outcome in queued:
-        assert outcome.metadata[POSTPONED] == [f"the host answered HTTP {code}"]
-        assert 550 < seconds_until_due(outcome.metadata) <= 661
+    for result in queued:
+        assert result.metadata[POSTPONED] == [f"the host answered HTTP {code}"]
+        assert 550 < seconds_until_due(result.metadata) <= 661
 
 
 def test_a_429_at_the_end_of_a_robots_redirect_pauses_the_host_that_gave_it():
@@ -259,7 +259,7 @@ def test_a_slow_host_does_not_starve_a_fast_one():
     with Site(stuck) as slow, Site(host="127.0.0.2") as fast, Fetching(config) as fetcher:
         waiting = [fetcher.start(url) for url in pages(slow, 20)]
         until(lambda: len(slow.paths) == 3, "two requests at once", 30)
-        assert {outcome.status for outcome in fetcher.get_all(pages(fast, 20))} == {"FETCHED"}
+        assert {result.status for result in fetcher.get_all(pages(fast, 20))} == {"FETCHED"}
         assert not any(future.done() for future in waiting)
         release.set()
         assert {future.result(30).status for future in waiting} == {"FETCHED"}
@@ -277,9 +277,9 @@ def test_a_url_older_than_the_tuple_timeout_is_dropped_unfetched():
     assert site.paths == ["/"]
 
 
-def test_sitemaps_ride_on_one_url_and_on_its_replay():
+def test_sitemaps_are_reported_with_one_url_and_with_its_replay():
     robots = reply(body=f"{RULES}Sitemap: /map.xml")
     with Site({ROBOTS: robots}) as site, Fetching({"sitemap.discovery": True}) as fetcher:
-        outcomes = [fetcher.get(site.url + path) for path in ("/no", "/a", "/no")]
-    found = [outcome.metadata.get("fetch.sitemaps") for outcome in outcomes]
+        results = [fetcher.get(site.url + path) for path in ("/no", "/a", "/no")]
+    found = [result.metadata.get("fetch.sitemaps") for result in results]
     assert found == [[f"{site.url}/map.xml"], None, [f"{site.url}/map.xml"]]

@@ -4,12 +4,12 @@ from collections import defaultdict
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from frontierbolt.fetch.queues import HostQueues, Ticket
+from frontierbolt.fetch.queues import HostQueues, Turn
 
 
 def add(queues, host, now=0.0, delay=1.0, start_by=math.inf):
-    ticket = Ticket(host, delay, start_by, None)
-    return ticket if queues.add(ticket, now) else None
+    turn = Turn(host, delay, start_by, None)
+    return turn if queues.add(turn, now) else None
 
 
 def test_the_delay_counts_from_the_end_of_a_request():
@@ -56,38 +56,38 @@ def test_hosts_take_turns_at_a_scarce_slot():
         add(queues, host, delay=0)
     order = []
     for now in range(5):
-        (ticket,) = queues.due(now)
-        order.append(ticket.host)
-        queues.finish(ticket, now + 1)
+        (turn,) = queues.due(now)
+        order.append(turn.host)
+        queues.finish(turn, now + 1)
     assert "".join(order) == "abcaa"
 
 
-def test_a_ticket_that_cannot_start_in_time_is_turned_away_at_once():
+def test_a_turn_that_cannot_start_in_time_is_rejected_at_once():
     queues = HostQueues(10, 1)
     admitted = [add(queues, "a", delay=10, start_by=25) is not None for _ in range(5)]
     assert admitted == [True, True, True, False, False]
 
 
-def test_a_slow_host_is_given_fewer_tickets_than_a_quick_one():
+def test_a_slow_host_is_given_fewer_turns_than_a_quick_one():
     def admitted_after_a_request_of(seconds):
         queues = HostQueues(10, 1)
-        ticket = add(queues, "a", delay=0)
+        turn = add(queues, "a", delay=0)
         list(queues.due(0))
-        queues.finish(ticket, seconds)
+        queues.finish(turn, seconds)
         return sum(bool(add(queues, "a", seconds, 0, seconds + 20)) for _ in range(500))
 
     assert admitted_after_a_request_of(0.01) == 500
     assert admitted_after_a_request_of(10) < 10
 
 
-def test_a_pause_evicts_those_who_cannot_outwait_it():
+def test_a_pause_evicts_turns_that_must_start_before_it_ends():
     queues = HostQueues(10, 1)
-    hasty, patient = add(queues, "a", start_by=30), add(queues, "a", start_by=90)
+    early, late = add(queues, "a", start_by=30), add(queues, "a", start_by=90)
     queues.pause("a", until=60, now=0)
     queues.pause("a", until=10, now=0)
-    assert queues.expire(0) == [hasty]
+    assert queues.expire(0) == [early]
     assert list(queues.due(59)) == []
-    assert list(queues.due(60)) == [patient]
+    assert list(queues.due(60)) == [late]
 
 
 HOSTS = st.sampled_from("abc")
@@ -108,8 +108,8 @@ def test_the_invariants_hold_in_any_order_of_events(slots, per_host, steps):
     waiting, flying, quiet_until = [], [], defaultdict(int)
     for step in steps:
         match step:
-            case "add", host, delay, patience:
-                waiting += filter(None, [add(queues, host, now, delay, now + patience)])
+            case "add", host, delay, max_wait:
+                waiting += filter(None, [add(queues, host, now, delay, now + max_wait)])
             case "pause", host, seconds:
                 queues.pause(host, now + seconds, now)
                 quiet_until[host] = max(quiet_until[host], now + seconds)
@@ -121,21 +121,21 @@ def test_the_invariants_hold_in_any_order_of_events(slots, per_host, steps):
             case "wait", seconds:
                 now += seconds
             case ("expire",):
-                for ticket in queues.expire(now):
-                    waiting.remove(ticket)
-        for ticket in queues.due(now):
-            assert ticket is next(each for each in waiting if each.host == ticket.host)
-            waiting.remove(ticket)
-            if ticket.started_at is not None:
-                assert quiet_until[ticket.host] <= now <= ticket.start_by
-                quiet_until[ticket.host] = now + ticket.delay
-                flying.append(ticket)
-        busy = [ticket.host for ticket in flying]
+                for turn in queues.expire(now):
+                    waiting.remove(turn)
+        for turn in queues.due(now):
+            assert turn is next(each for each in waiting if each.host == turn.host)
+            waiting.remove(turn)
+            if turn.started_at is not None:
+                assert quiet_until[turn.host] <= now <= turn.start_by
+                quiet_until[turn.host] = now + turn.delay
+                flying.append(turn)
+        busy = [turn.host for turn in flying]
         assert len(busy) == queues.in_flight <= slots
         assert all(busy.count(host) <= per_host for host in busy)
         if len(busy) < slots:  # nobody waits for no reason
             assert all(each.host in busy or quiet_until[each.host] > now for each in waiting)
-    assert set(queues.clear(now)) == set(waiting)
-    for ticket in flying:
-        queues.finish(ticket, now)
+    assert set(queues.expire(now, everything=True)) == set(waiting)
+    for turn in flying:
+        queues.finish(turn, now)
     assert (len(queues), queues.next_due_at) == (0, math.inf)

@@ -33,9 +33,9 @@ def fetch(answer, config=(), metadata=None, path="/a"):
     ],
 )
 def test_statuses(code, status):
-    outcome = fetch(reply(code, "text"))
-    assert (outcome.status, outcome.metadata["fetch.statusCode"]) == (status, [str(code)])
-    assert outcome.body == (b"text" if status == "FETCHED" else b"")
+    result = fetch(reply(code, "text"))
+    assert (result.status, result.metadata["fetch.statusCode"]) == (status, [str(code)])
+    assert result.body == (b"text" if status == "FETCHED" else b"")
 
 
 @pytest.mark.parametrize(
@@ -44,16 +44,16 @@ def test_statuses(code, status):
 )
 def test_a_redirect_is_reported_and_not_followed(location, target):
     with Site({"/a": reply(301, Location=location)}) as site, Fetching() as fetcher:
-        outcome = fetcher.get(f"{site.url}/a")
-    assert (outcome.status, outcome.metadata["_redirTo"]) == ("REDIRECTION", [target])
+        result = fetcher.get(f"{site.url}/a")
+    assert (result.status, result.metadata["_redirTo"]) == ("REDIRECTION", [target])
     assert site.paths == [ROBOTS, "/a"]
 
 
 @pytest.mark.parametrize("url", ["ftp://a.test/", "file:///a", "data:,a", "a.test", "http://"])
 def test_only_http_and_https_are_fetched(url):
     with Fetching() as fetcher:
-        outcome = fetcher.get(url)
-    assert (outcome.status, outcome.metadata["error.cause"]) == ("ERROR", ["malformed URL"])
+        result = fetcher.get(url)
+    assert (result.status, result.metadata["error.cause"]) == ("ERROR", ["malformed URL"])
 
 
 def test_a_request_keeps_its_escapes_and_carries_no_cookie():
@@ -81,7 +81,7 @@ def test_the_user_agent(config, agent):
     assert [visit.headers["User-Agent"] for visit in site.requests] == [agent, agent]
 
 
-def test_only_useful_headers_travel_unless_more_are_asked_for():
+def test_only_useful_headers_are_kept_unless_more_are_asked_for():
     answer = reply(
         Server="caf\xe9", X_Robots_Tag="noindex", x_robots_tag="nofollow", CSP="x" * 20000
     )
@@ -97,10 +97,10 @@ def test_only_useful_headers_travel_unless_more_are_asked_for():
 
 def test_an_archive_gets_the_exchange_as_it_was():
     answer = reply(404, "gone", Server="caf\xe9")
-    outcome = fetch(answer, {"frontierbolt.warc": True})
-    assert outcome.metadata["protocol._response.headers_"][0].encode("latin-1") + b"gone" == answer
-    assert outcome.metadata["protocol._request.headers_"][0].startswith("GET /a HTTP/1.1\r\nHost")
-    assert outcome.body == b"gone"
+    result = fetch(answer, {"frontierbolt.warc": True})
+    assert result.metadata["protocol._response.headers_"][0].encode("latin-1") + b"gone" == answer
+    assert result.metadata["protocol._request.headers_"][0].startswith("GET /a HTTP/1.1\r\nHost")
+    assert result.body == b"gone"
 
 
 def test_an_earlier_attempt_leaves_no_trace():
@@ -111,8 +111,8 @@ def test_an_earlier_attempt_leaves_no_trace():
         "frontierbolt.postponed",
         "protocol.etag",
     ]
-    outcome = fetch(reply(), metadata={key: ["old"] for key in [*stale, "depth"]})
-    assert [key for key, values in outcome.metadata.items() if values == ["old"]] == ["depth"]
+    result = fetch(reply(), metadata={key: ["old"] for key in [*stale, "depth"]})
+    assert [key for key, values in result.metadata.items() if values == ["old"]] == ["depth"]
 
 
 def test_validators_survive_an_error_and_a_304_loses_nothing():
@@ -122,15 +122,15 @@ def test_validators_survive_an_error_and_a_304_loses_nothing():
         b"HTTP/1.1 304 Not Modified\r\n\r\n",
     )
     with Site({"/a": answers}) as site, Fetching() as fetcher:
-        first = outcome = fetcher.get(f"{site.url}/a", {"mine": ["kept"]})
+        first = result = fetcher.get(f"{site.url}/a", {"mine": ["kept"]})
         for _ in range(2):
-            outcome = fetcher.get(f"{site.url}/a", outcome.metadata)
+            result = fetcher.get(f"{site.url}/a", result.metadata)
     assert "If-None-Match" not in site.requests[1].headers
     sent = site.requests[-1].headers
     assert (sent["If-None-Match"], sent["If-Modified-Since"]) == ('"1"', DATE)
-    assert (outcome.status, outcome.body) == ("FETCHED", b"")
-    changed = {"fetch.statusCode": ["304"], "fetch.time": outcome.metadata["fetch.time"]}
-    assert outcome.metadata == first.metadata | changed
+    assert (result.status, result.body) == ("FETCHED", b"")
+    changed = {"fetch.statusCode": ["304"], "fetch.time": result.metadata["fetch.time"]}
+    assert result.metadata == first.metadata | changed
 
 
 def test_the_schedulers_date_is_a_validator_and_a_broken_one_is_not_sent():
@@ -153,9 +153,9 @@ def test_the_schedulers_date_is_a_validator_and_a_broken_one_is_not_sent():
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_content_encodings(encoding, body):
-    outcome = fetch(reply(body=body, Content_Encoding=encoding))
-    assert outcome.body == TEXT
-    assert "protocol.http.trimmed" not in outcome.metadata
+    result = fetch(reply(body=body, Content_Encoding=encoding))
+    assert result.body == TEXT
+    assert "protocol.http.trimmed" not in result.metadata
 
 
 @pytest.mark.parametrize("encoding", ENCODERS)
@@ -174,17 +174,17 @@ def test_a_bomb_is_cut_without_being_unpacked(encoding):
 @pytest.mark.parametrize("limit", [-1, len(TEXT), len(TEXT) - 1])
 def test_the_size_limit_is_exact(encoding, limit):
     answer = reply(body=ENCODERS.get(encoding, bytes)(TEXT), Content_Encoding=encoding)
-    outcome = fetch(answer, {"http.content.limit": limit})
+    result = fetch(answer, {"http.content.limit": limit})
     cut = limit == len(TEXT) - 1
-    assert outcome.body == (TEXT[:-1] if cut else TEXT)
-    assert ("protocol.http.trimmed" in outcome.metadata) is cut
+    assert result.body == (TEXT[:-1] if cut else TEXT)
+    assert ("protocol.http.trimmed" in result.metadata) is cut
 
 
 def test_an_endless_body_is_cut_even_if_it_unpacks_to_nothing():
     head = b"HTTP/1.1 200 OK\r\nContent-Encoding: deflate\r\n\r\n"
     empty_blocks = b"\x00\x00\x00\xff\xff" * 1000
-    outcome = fetch(dripping(head, empty_blocks, 0), {"http.content.limit": 50_000})
-    assert (outcome.body, outcome.metadata["protocol.http.trimmed"]) == (b"", ["true"])
+    result = fetch(dripping(head, empty_blocks, 0), {"http.content.limit": 50_000})
+    assert (result.body, result.metadata["protocol.http.trimmed"]) == (b"", ["true"])
 
 
 @pytest.mark.parametrize(
@@ -199,8 +199,8 @@ def test_an_endless_body_is_cut_even_if_it_unpacks_to_nothing():
 )
 def test_a_sitemap_may_be_larger_than_a_page(path, mark, content_type, size):
     limits = {"http.content.limit": 1000, "frontierbolt.sitemap.content.limit": 2000}
-    outcome = fetch(reply(body=TEXT, Content_Type=content_type), limits, {mark: ["true"]}, path)
-    assert outcome.body == TEXT[:size]
+    result = fetch(reply(body=TEXT, Content_Type=content_type), limits, {mark: ["true"]}, path)
+    assert result.body == TEXT[:size]
 
 
 @pytest.mark.parametrize("head", [b"HTTP/1.1 200 OK\r\n\r\n", b"HTTP/1.1 200 OK\r\nX-Slow: "])
@@ -224,13 +224,13 @@ def test_a_dripping_server_holds_its_slot_only_until_the_deadline(head):
     ids=["nothing", "not HTTP", "cut short", "not gzip", "not br", "zstd", "layers"],
 )
 def test_a_broken_answer_is_a_fetch_error_with_a_printable_cause(answer):
-    outcome = fetch(answer)
-    assert (outcome.status, outcome.body) == ("FETCH_ERROR", b"")
-    assert outcome.metadata["fetch.exception"]
-    assert outcome.metadata["error.message"][0].isprintable()
+    result = fetch(answer)
+    assert (result.status, result.body) == ("FETCH_ERROR", b"")
+    assert result.metadata["fetch.exception"]
+    assert result.metadata["error.message"][0].isprintable()
 
 
-def test_a_garbled_error_page_keeps_its_status():
+def test_a_malformed_error_page_keeps_its_status():
     answer = reply(404, TEXT, Content_Encoding="gzip")
     assert fetch(answer, {"frontierbolt.warc": True}).status == "ERROR"
 
@@ -266,6 +266,6 @@ def test_a_page_is_fetched_over_tls_from_a_trusted_site(tmp_path, monkeypatch):
 
 def test_a_certificate_that_is_not_trusted_is_named(tmp_path):
     with secure_site(Authority(tmp_path)) as site, Fetching() as fetcher:
-        outcome = fetcher.get(f"https://127.0.0.1:{site.port}/")
-    assert "bad certificate" in outcome.metadata["frontierbolt.postponed"][0]
+        result = fetcher.get(f"https://127.0.0.1:{site.port}/")
+    assert "bad certificate" in result.metadata["frontierbolt.postponed"][0]
     assert site.paths == []

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from aiohttp.abc import AbstractResolver
 
-from frontierbolt.fetch.clock import steady_time
+from frontierbolt.fetch.clock import monotonic_time
 from frontierbolt.fetch.fetcher import Fetcher
 from frontierbolt.metrics import Metrics
 from support.sites import Server
@@ -144,7 +144,7 @@ class Fetching:
         return self
 
     def __exit__(self, *_):
-        self._loop.call_soon_threadsafe(self._clockwork.cancel)
+        self._loop.call_soon_threadsafe(self._running.cancel)
         self._thread.join()
 
     def start(self, url, metadata=None):
@@ -164,11 +164,11 @@ class Fetching:
         return asyncio.run_coroutine_threadsafe(read(), self._loop).result(60)
 
     def _clock(self):
-        return steady_time() + self.skipped_seconds
+        return monotonic_time() + self.skipped_seconds
 
     async def _serve(self):
         self._loop = asyncio.get_running_loop()
         self._fetcher = Fetcher(self._config, self.metrics, resolver=self._names, clock=self._clock)
-        self._clockwork = asyncio.create_task(self._fetcher.run())
+        self._running = asyncio.create_task(self._fetcher.run())
         self._ready.set()
-        await asyncio.wait([self._clockwork])
+        await asyncio.wait([self._running])

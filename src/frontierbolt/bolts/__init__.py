@@ -1,4 +1,4 @@
-"""The bolts. Each loads on first use, so that none pays for another's libraries."""
+"""The public bolts. Each is imported on first use, so a process loads only what it needs."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

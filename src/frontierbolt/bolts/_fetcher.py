@@ -1,4 +1,4 @@
-"""The bolt that fetches."""
+"""The bolt that fetches URLs."""
 
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -6,10 +6,9 @@ from typing import Any
 from streamparse import Tuple
 
 from frontierbolt.errors import UnstorableError
-from frontierbolt.fetch import results
-from frontierbolt.fetch.client import FetchFailure
-from frontierbolt.fetch.clock import steady_time
+from frontierbolt.fetch.clock import monotonic_time
 from frontierbolt.fetch.fetcher import Fetcher
+from frontierbolt.fetch.results import FetchResult, failed
 from frontierbolt.fetch.turns import Abandoned
 from frontierbolt.parse.body import encode_body
 from frontierbolt.settings.fetcher import FetcherSettings
@@ -18,7 +17,7 @@ from frontierbolt.storm.bolt import LoopBolt
 
 
 class FetcherBolt(LoopBolt):
-    """Fetches each tuple's `url` politely, and emits the outcome, whatever it is.
+    """Fetches each tuple's `url` politely, and emits one result for it, even for a failure.
 
     `metadata` is optional. With several tasks, group the input so that each host's URLs reach one
     task: the spout's `key` does that. `content` is the body in base64.
@@ -28,14 +27,12 @@ class FetcherBolt(LoopBolt):
     _role = "fetcher"
 
     def _open(self, conf: dict[str, Any]) -> None:
-        settings = FetcherSettings.read(conf)
-        self._intake_limit = settings.intake_limit
-        self._pack = settings.pack_content
-        self._held = 0
-        # A look-up blocks a thread. With asyncio's few, dead name servers would stall every host.
+        self._settings = settings = FetcherSettings.read(conf)
+        self._pending: set[str] = set()  # the IDs of the tuples being fetched
+        # A look-up blocks a thread. asyncio's default pool is small enough for dead hosts to fill.
         self._loop.set_default_executor(ThreadPoolExecutor(settings.concurrency, "dns"))
         self._fetcher = Fetcher(conf, self._metrics)
-        self._metrics.gauge("in_queues", lambda: self._held)
+        self._metrics.gauge("in_queues", lambda: len(self._pending))
         self._spawn(self._fetcher.run())
 
     def process(self, tup: Tuple) -> None:
@@ -49,28 +46,33 @@ class FetcherBolt(LoopBolt):
             self._warn("invalid", "dropped a tuple from %r: %s", tup.component, error)
             self.ack(tup)  # a replay cannot help
             return
-        self._held += 1
-        if self._held >= self._intake_limit:
-            self._pause_intake()
-        self._spawn(self._fetch(tup, url, metadata, steady_time()))
+        self._pending.add(tup.id)
+        self._update_intake()
+        self._spawn(self._fetch(tup, url, metadata, monotonic_time()))
 
     async def _fetch(self, tup: Tuple, url: str, metadata: Metadata, arrived_at: float) -> None:
         try:
-            outcome = await self._fetcher.fetch(url, metadata, arrived_at)
+            self._emit_result(tup, url, await self._fetcher.fetch(url, metadata, arrived_at))
         except Abandoned:
             self._metrics.count("abandoned")
-            self.fail(tup)
-            return
         except Exception as error:  # becomes this page's error, since a failed tuple would loop
             self._report_exception(f"fetching {url!r:.300}")
-            failure = FetchFailure(type(error).__name__, f"{error!r:.200}")
-            outcome = results.failed(metadata, failure)
+            self._emit_result(tup, url, failed(metadata, type(error).__name__, f"{error!r:.200}"))
         finally:
-            self._held -= 1
-            self._resume_intake()
-        content = encode_body(outcome.body, pack=self._pack)
-        self.emit([url, content, outcome.metadata, outcome.status.value], anchors=[tup])
+            self.fail(tup)  # does nothing if the tuple was acked
+            self._pending.discard(tup.id)
+            self._update_intake()
+
+    def _emit_result(self, tup: Tuple, url: str, result: FetchResult) -> None:
+        content = encode_body(result.body, pack=self._settings.pack_content)
+        self.emit([url, content, result.metadata, result.status.value], anchors=[tup])
         self.ack(tup)
+
+    def _update_intake(self) -> None:
+        if len(self._pending) >= self._settings.intake_limit:
+            self._pause_intake()
+        else:
+            self._resume_intake()
 
     def _drain(self) -> None:
         self._fetcher.drain()

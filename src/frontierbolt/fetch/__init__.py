@@ -1,1 +1,1 @@
-"""Polite, bounded HTTP. `fetcher.Fetcher` turns a URL into an outcome; the rest are its parts."""
+"""Fetching, with politeness and limits. Start at `fetcher.Fetcher`, which uses all the rest."""

@@ -1,4 +1,4 @@
-"""Keeps links on the open web from steering the crawler into the network that it runs in."""
+"""The check that stops a link from reaching a private address in the crawler's own network."""
 
 import ipaddress
 import socket
@@ -10,18 +10,18 @@ from aiohttp import AddrInfoType
 from frontierbolt.status.keys import normalise_host
 
 # IPv6 ranges whose last 32 bits are an IPv4 address: mapped, translated, compatible and NAT64.
-_IPV4_CARRIERS = tuple(
+_IPV4_IN_IPV6 = tuple(
     map(IPv6Network, ["::ffff:0:0/96", "::ffff:0:0:0/96", "::/96", "64:ff9b::/96"])
 )
 
 
 class PrivateAddressError(OSError):
-    """An `OSError`, so that the connector goes on to the host's other addresses."""
+    """A refused address. As an `OSError`, it lets the connector try the host's other addresses."""
 
 
 def is_public(address: IPv4Address | IPv6Address) -> bool:
     if isinstance(address, IPv6Address):
-        if any(address in carrier for carrier in _IPV4_CARRIERS):
+        if any(address in network for network in _IPV4_IN_IPV6):
             return is_public(IPv4Address(address.packed[-4:]))
         if address.sixtofour is not None:
             return is_public(address.sixtofour)
@@ -31,7 +31,7 @@ def is_public(address: IPv4Address | IPv6Address) -> bool:
 
 
 class AddressGuard:
-    """`allowed` lists host names, addresses and networks, or `*`."""
+    """The private addresses that may be fetched: host names, addresses and networks, or `*`."""
 
     def __init__(self, allowed: Iterable[str]) -> None:
         self._hosts: set[str] = set()
@@ -43,14 +43,14 @@ class AddressGuard:
                 self._hosts.add(normalise_host(entry))
 
     def trusts(self, host: str, seeded: Collection[str]) -> bool:
-        """Whether the user vouches for `host`, wherever it turns out to be."""
+        """Return whether the user seeded or allowed `host`, so that it may have any address."""
         return host in seeded or host in self._hosts or "*" in self._hosts
 
     def open_socket(self, target: AddrInfoType) -> socket.socket:
-        """The connector's socket factory.
+        """Return a socket for the connector, unless the address is refused.
 
-        It sees the very address that is about to be connected to, so neither an odd spelling nor
-        a DNS answer that changes after a check can get past it.
+        This checks the address that will be connected to, so an unusual spelling or a changed DNS
+        answer cannot avoid it.
         """
         family, kind, protocol, _, destination = target
         address = ipaddress.ip_address(destination[0])

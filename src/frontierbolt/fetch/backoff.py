@@ -1,4 +1,4 @@
-"""Pauses that grow while a host stays in trouble. No I/O: the time is passed in."""
+"""Exponential back-off for hosts that keep failing. No I/O: the time is passed in."""
 
 import random
 from collections.abc import Callable
@@ -10,11 +10,11 @@ from cachetools import Cache, LRUCache
 
 from frontierbolt.settings.regulator import RegulatorSettings
 
-MAX_HOSTS = 100_000  # remembered by any one table; the least recently seen is forgotten first
+MAX_HOSTS = 100_000  # entries in each per-host table; the least recently used is dropped first
 
 
 def retry_after_seconds(header: str | None, wall_time: float) -> float | None:
-    """A Retry-After header as seconds from now. None if it is absent, garbled or already past."""
+    """Return a Retry-After header as seconds from now, or None if it is invalid or in the past."""
     if not header:
         return None
     try:
@@ -32,7 +32,7 @@ def retry_after_seconds(header: str | None, wall_time: float) -> float | None:
 class Pause:
     until: float
     reason: str
-    step_seconds: float  # what the next pause grows from
+    step_seconds: float  # the length before jitter, which the next pause multiplies
 
 
 class Backoff:
@@ -40,32 +40,34 @@ class Backoff:
         self,
         settings: RegulatorSettings,
         first_seconds: float,
-        chance: Callable[[], float] = random.random,
+        random_share: Callable[[], float] = random.random,
     ) -> None:
         self._settings = settings
         self._first_seconds = first_seconds
-        self._chance = chance
+        self._random_share = random_share
         self._pauses: LRUCache[str, Pause] = LRUCache(MAX_HOSTS)
 
-    def strike(self, key: str, now: float, reason: str, retry_after: float | None = None) -> Pause:
-        """Pause `key`. A running pause is never cut short, and grows only if the server asks."""
+    def pause(self, key: str, now: float, reason: str, retry_after: float | None = None) -> Pause:
+        """Pause `key`. A running pause is never shortened, and only a Retry-After extends it."""
         settings, last = self._settings, self._pauses.get(key)
         if last is not None and now < last.until:
-            # Requests that were in flight together are one offence, not several.
+            # Requests that were in flight together count as one failure.
             step, until = last.step_seconds, last.until
         else:
             step = self._first_seconds
             if last is not None and now <= last.until + settings.decay_seconds:
                 step = min(last.step_seconds * settings.factor, settings.max_seconds)
-            jittered = min(step * (1 + settings.jitter * self._chance()), settings.max_seconds)
+            jittered = min(
+                step * (1 + settings.jitter * self._random_share()), settings.max_seconds
+            )
             until = now + (jittered if retry_after is None else 0)
         if retry_after is not None:
             until = max(until, now + min(retry_after, settings.retry_after_cap_seconds))
         pause = self._pauses[key] = Pause(until, reason, step)
         return pause
 
-    def forgive(self, key: str, now: float) -> None:
-        """`key` has answered well. A running pause stands; after it, the record is clean."""
+    def reset(self, key: str, now: float) -> None:
+        """Forget the earlier failures of `key`, unless it is still paused."""
         if key in self._pauses and self.running(key, now) is None:
             del self._pauses[key]
 
@@ -74,5 +76,5 @@ class Backoff:
         return pause if pause is not None and now < pause.until else None
 
     def count_running(self, now: float) -> int:
-        # Not through the LRU's own look-up, which is slow and would count as a use.
+        # The LRU cache's own look-up is slow, and would mark every entry as recently used.
         return sum(now < Cache.__getitem__(self._pauses, key).until for key in self._pauses)

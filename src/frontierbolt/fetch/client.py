@@ -35,7 +35,7 @@ class Unreachable(FetchFailure):
     """No connection was made, so the fault is the site's or the network's, not the page's."""
 
 
-class Refused(Exception):
+class AddressRefused(Exception):
     """The host has a private address, and nobody vouched for it."""
 
 
@@ -186,7 +186,7 @@ async def _read(raw: aiohttp.ClientResponse, limit: int) -> Response:
 def _connection_failure(error: aiohttp.ClientConnectorError) -> Exception:
     cause = error.os_error
     if isinstance(cause, PrivateAddressError):
-        return Refused()
+        return AddressRefused()
     if isinstance(error, aiohttp.ClientConnectorDNSError):
         return Unreachable("Unknown host", "the host's name was not found")
     if isinstance(cause, ssl.SSLCertVerificationError):

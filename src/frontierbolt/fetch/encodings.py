@@ -1,7 +1,6 @@
-"""Undoes Content-Encoding without ever holding much more than the size limit.
+"""Decodes Content-Encoding without holding much more than the size limit in memory.
 
-aiohttp can decompress too, but then it shows neither how much has arrived nor what came before
-the point at which a body was cut.
+An HTTP client's own decoding limits only one of the two sizes, compressed and decompressed.
 """
 
 import zlib
@@ -21,7 +20,7 @@ class EncodingError(Exception):
 
 
 def decode(body: bytes, content_encoding: str, limit: int) -> tuple[bytes, bool]:
-    """The first `limit` bytes of what `body` encodes, and whether they are all of it."""
+    """Return up to `limit` bytes of the decoded body, and whether that is all of it."""
     layers = content_encoding.lower().replace(",", " ").split()
     if len(layers) > _MAX_LAYERS:
         raise EncodingError(f"{len(layers)} layers of Content-Encoding")
@@ -38,30 +37,30 @@ def decode(body: bytes, content_encoding: str, limit: int) -> tuple[bytes, bool]
     return body, whole
 
 
-def _decode_layer(body: bytes, layer: str, most: int) -> tuple[bytes, bool]:
+def _decode_layer(body: bytes, layer: str, max_bytes: int) -> tuple[bytes, bool]:
     if layer in ("gzip", "x-gzip"):
-        return _gunzip(body, most)
+        return _gunzip(body, max_bytes)
     if layer == "deflate":
         # The standard asks for a zlib header. Many servers leave it out.
         has_header = body[0] & 0x0F == 8 and int.from_bytes(body[:2]) % 31 == 0
         inflater = zlib.decompressobj(zlib.MAX_WBITS if has_header else -zlib.MAX_WBITS)
-        return inflater.decompress(body, most), inflater.eof
+        return inflater.decompress(body, max_bytes), inflater.eof
     if layer == "br":
         decoder = brotli.Decompressor()
-        return decoder.process(body, output_buffer_limit=most), decoder.is_finished()
+        return decoder.process(body, output_buffer_limit=max_bytes), decoder.is_finished()
     if layer in _UNSUPPORTED:
         raise EncodingError(f"the body is in {layer}, which was not asked for")
-    return body, True  # servers put `none` and charsets here, and browsers pay no heed
+    return body, True  # servers put `none` and charsets here, and browsers ignore them
 
 
-def _gunzip(body: bytes, most: int) -> tuple[bytes, bool]:
-    """A gzip stream may be several members in a row, and may be followed by padding."""
+def _gunzip(body: bytes, max_bytes: int) -> tuple[bytes, bool]:
+    """Decompress a gzip stream, which may have several members and trailing padding."""
     parts = []
     for _ in range(_MAX_GZIP_MEMBERS):
         inflater = zlib.decompressobj(16 + zlib.MAX_WBITS)
-        parts.append(inflater.decompress(body, most))
-        most -= len(parts[-1])
+        parts.append(inflater.decompress(body, max_bytes))
+        max_bytes -= len(parts[-1])
         body = inflater.unused_data
-        if not most or not body.startswith(_GZIP_MAGIC):
+        if not max_bytes or not body.startswith(_GZIP_MAGIC):
             return b"".join(parts), inflater.eof
     return b"".join(parts), False

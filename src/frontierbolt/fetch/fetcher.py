@@ -1,8 +1,8 @@
-"""From a URL to its outcome: robots.txt, the host's turn, the request.
+"""Fetches one URL: checks robots.txt, waits for the host's turn, and sends the request.
 
-A tuple's time is limited, so the fetcher never holds a URL for longer than leaves room for the
-request and for the bolts that follow. What cannot start by then goes back to the frontier with a
-date. One event loop owns everything here.
+Storm times a tuple out, so a URL waits only as long as leaves time for the request and the later
+bolts. A URL that cannot start by then is postponed: it goes back to the frontier with a date.
+One event loop owns all the state here.
 """
 
 import asyncio
@@ -16,13 +16,14 @@ from aiohttp.abc import AbstractResolver
 
 from frontierbolt.fetch import results
 from frontierbolt.fetch.addresses import AddressGuard
-from frontierbolt.fetch.client import FetchFailure, HttpClient, Refused, Unreachable
-from frontierbolt.fetch.clock import TICK_SECONDS, steady_time
-from frontierbolt.fetch.hosts import Hosts, Interrupted, Target
-from frontierbolt.fetch.results import Outcome, ResponseRules
+from frontierbolt.fetch.client import AddressRefused, FetchFailure, HttpClient, Unreachable
+from frontierbolt.fetch.clock import TICK_SECONDS, monotonic_time
+from frontierbolt.fetch.hosts import FetchTarget, Hosts, Interrupted
+from frontierbolt.fetch.queues import Turn
+from frontierbolt.fetch.results import FetchResult, ResponseRules
 from frontierbolt.fetch.robots import Robots
 from frontierbolt.fetch.robots_cache import RobotsCache
-from frontierbolt.fetch.turns import Abandoned, Postponed, Turn
+from frontierbolt.fetch.turns import Abandoned, Postponed, Waiter
 from frontierbolt.metrics import Metrics
 from frontierbolt.parse.urls import host_of, normalise
 from frontierbolt.settings.fetcher import FetcherSettings
@@ -34,12 +35,12 @@ from frontierbolt.status import fetch_keys
 from frontierbolt.status.keys import QueueKeys
 from frontierbolt.status.metadata import PRIVATE_HOSTS, Metadata, first
 
-# Shares of the tuple timeout.
+# The shares of the tuple timeout that the fetcher, and one request, may use.
 _FETCHER_SHARE = 0.8
 _REQUEST_SHARE = 0.5
 
-# A URL that is served again before the spout has seen its ack has to wait out a whole lease.
-_LEAST_POSTPONEMENT_SECONDS = 2.0
+# A URL that is served again before the spout has seen its ack must wait for its lease to expire.
+_MIN_POSTPONEMENT_SECONDS = 2.0
 
 _NO_RULES = Robots()
 
@@ -51,16 +52,15 @@ class Fetcher:
         metrics: Metrics,
         *,
         resolver: AbstractResolver | None = None,
-        clock: Callable[[], float] = steady_time,
+        clock: Callable[[], float] = monotonic_time,
     ) -> None:
         self._settings = settings = FetcherSettings.read(conf)
         self._backoff = RegulatorSettings.read(conf)
         self._tuple_seconds = StormSettings.read(conf).tuple_timeout_seconds
         deadline = min(settings.timeout_ms / 1000, self._tuple_seconds * _REQUEST_SHARE)
-        self._patience = self._tuple_seconds * _FETCHER_SHARE - deadline
-        self._long_delay = self._patience
-        if settings.long_crawl_delay_seconds >= 0:
-            self._long_delay = min(self._patience, settings.long_crawl_delay_seconds)
+        self._max_wait = self._tuple_seconds * _FETCHER_SHARE - deadline
+        long_delay = settings.long_crawl_delay_seconds
+        self._long_delay = self._max_wait if long_delay < 0 else min(self._max_wait, long_delay)
 
         self._clock = clock
         self._counters = metrics.counters
@@ -69,12 +69,12 @@ class Fetcher:
         archive = ParserSettings.read(conf).warc
         self._client = HttpClient(settings, self._guard, deadline, resolver, every_body=archive)
         self._hosts = Hosts(settings, self._backoff, self._client, clock)
-        self._robots = RobotsCache(settings, self._hosts, self._gap_after_robots, metrics, clock)
+        self._robots = RobotsCache(settings, self._hosts, self._delay_after_robots, metrics, clock)
         self._responses = ResponseRules(settings.kept_headers, archive=archive)
         self._hosts.register_gauges(metrics)
 
     async def run(self) -> None:
-        """Keep time until cancelled. `fetch` relies on it."""
+        """Run the timers that `fetch` needs, until cancelled."""
         try:
             while True:
                 self._hosts.tick()
@@ -86,48 +86,48 @@ class Fetcher:
         """Abandon every URL whose request has not started."""
         self._hosts.turns.close()
 
-    async def fetch(self, url: str, metadata: Metadata, arrived_at: float) -> Outcome:
-        """Raises `Abandoned` for a URL that Storm has given up on, or after `drain`."""
+    async def fetch(self, url: str, metadata: Metadata, arrived_at: float) -> FetchResult:
+        """Fetch `url`. Raise `Abandoned` if its tuple has timed out, or after `drain`."""
         robots = _NO_RULES
         try:
             if (normalised := normalise(url)) is None:
-                outcome = results.rejected(metadata, "malformed URL", "not an http or https URL")
+                result = results.rejected(metadata, "malformed URL", "not an http or https URL")
             else:
-                target = self._aim(normalised, metadata)
-                robots = await self._rules_for(target, metadata, arrived_at + self._patience)
-                outcome = await self._fetch(target, metadata, robots, arrived_at + self._patience)
+                target = self._target(normalised, metadata)
+                robots = await self._rules_for(target, metadata, arrived_at + self._max_wait)
+                result = await self._fetch(target, metadata, robots, arrived_at + self._max_wait)
                 if self._settings.sitemap_discovery and (sitemaps := robots.sitemaps_for(url)):
-                    outcome.metadata[fetch_keys.SITEMAPS] = sitemaps
-        except Refused:
+                    result.metadata[fetch_keys.SITEMAPS] = sitemaps
+        except AddressRefused:
             self._counters["refused"] += 1
             message = "the host was not seeded, and is not in frontierbolt.private.allow"
-            outcome = results.rejected(metadata, "private address", message)
+            result = results.rejected(metadata, "private address", message)
         except Postponed as postponement:
             if self._clock() - arrived_at > self._tuple_seconds:
                 raise Abandoned from None  # its replay may have been fetched by now
-            outcome = self._postpone(metadata, postponement)
+            result = self._postpone(metadata, postponement)
         if (crawl_delay := self._crawl_delay(robots)) > self._long_delay:
-            outcome.metadata[fetch_keys.CRAWL_DELAY] = [str(math.ceil(crawl_delay))]
-        outcome.metadata[fetch_keys.FETCH_TIME] = [f"{time.time():.3f}"]
-        return outcome
+            result.metadata[fetch_keys.CRAWL_DELAY] = [str(math.ceil(crawl_delay))]
+        result.metadata[fetch_keys.FETCH_TIME] = [f"{time.time():.3f}"]
+        return result
 
-    def _aim(self, url: str, metadata: Metadata) -> Target:
+    def _target(self, url: str, metadata: Metadata) -> FetchTarget:
         site = url[: url.index("/", len("https://"))]
         trusted = self._guard.trusts(host_of(url), metadata.get(PRIVATE_HOSTS, ()))
-        return Target(url, site, self._keys.key_for(url, metadata), trusted)
+        return FetchTarget(url, site, self._keys.key_for(url, metadata), trusted)
 
-    async def _rules_for(self, target: Target, metadata: Metadata, start_by: float) -> Robots:
+    async def _rules_for(self, target: FetchTarget, metadata: Metadata, start_by: float) -> Robots:
         self._hosts.check_site(target)
         if self._settings.skip_robots:
             return _NO_RULES
         if robots := self._robots.known(target.site):
             self._counters["robots.fromCache"] += 1
             return robots
-        return await self._robots.load(target, lambda url: self._aim(url, metadata), start_by)
+        return await self._robots.load(target, lambda url: self._target(url, metadata), start_by)
 
     async def _fetch(
-        self, target: Target, metadata: Metadata, robots: Robots, start_by: float
-    ) -> Outcome:
+        self, target: FetchTarget, metadata: Metadata, robots: Robots, start_by: float
+    ) -> FetchResult:
         if not robots.allows(target.url):
             self._counters["robots.forbidden"] += 1
             return results.rejected(metadata, "robots.txt", "the site does not allow this URL")
@@ -143,42 +143,44 @@ class Fetcher:
         reason = (
             f"robots.txt sets a Crawl-delay of {delay:g} s" if by_robots else "the host is busy"
         )
-        # Half of a full queue is left by then, so the host does not stand idle.
-        raise self._hosts.no_turn(target, reason, at_least_seconds=self._patience / 2)
+        # The URL returns when half of the host's queue is still left, so the host stays busy.
+        raise self._hosts.postponement(target, reason, at_least_seconds=self._max_wait / 2)
 
-    async def _request(self, target: Target, turn: Turn, metadata: Metadata) -> Outcome:
+    async def _request(
+        self, target: FetchTarget, turn: Turn[Waiter], metadata: Metadata
+    ) -> FetchResult:
         self._hosts.check_site(target)  # it may have gone down while this URL waited
         limit_for = functools.partial(self._size_limit, target.url, metadata)
         headers = results.conditional_headers(metadata)
         try:
             response = await self._hosts.request(target, turn, limit_for, headers)
         except Unreachable as failure:
-            raise self._hosts.note_outage(target, f"the site is unreachable: {failure}") from None
+            raise self._hosts.record_outage(target, f"the site is unreachable: {failure}") from None
         except FetchFailure as failure:
             self._counters["exception"] += 1
-            pause = self._hosts.note_failure(target, failure)
-            outcome = results.failed(metadata, failure)
+            pause = self._hosts.record_failure(target, failure)
+            result = results.failed(metadata, failure.label, str(failure))
         else:
             self._counters["fetched"] += 1
             self._counters["bytes_fetched"] += len(response.body)
             self._counters[f"status_{response.status}"] += 1
             self._counters["trimmed"] += response.trimmed
-            pause = self._hosts.note_response(target, response)
-            outcome = self._responses.outcome(metadata, response)
+            pause = self._hosts.record_response(target, response)
+            result = self._responses.result_of(metadata, response)
         if pause is not None:
-            self._block(outcome, pause.until)
-        return outcome
+            self._block(result, pause.until)
+        return result
 
-    def _postpone(self, metadata: Metadata, postponement: Postponed) -> Outcome:
+    def _postpone(self, metadata: Metadata, postponement: Postponed) -> FetchResult:
         self._counters["postponed"] += 1
-        due = max(self._wall_time(postponement.until), time.time() + _LEAST_POSTPONEMENT_SECONDS)
-        outcome = results.postponed(metadata, postponement.reason, due)
+        due = max(self._wall_time(postponement.until), time.time() + _MIN_POSTPONEMENT_SECONDS)
+        result = results.postponed(metadata, postponement.reason, due)
         if postponement.whole_host:
-            self._block(outcome, postponement.until)
-        return outcome
+            self._block(result, postponement.until)
+        return result
 
-    def _block(self, outcome: Outcome, until: float) -> None:
-        outcome.metadata[fetch_keys.BLOCKED_UNTIL] = [str(math.ceil(self._wall_time(until)))]
+    def _block(self, result: FetchResult, until: float) -> None:
+        result.metadata[fetch_keys.BLOCKED_UNTIL] = [str(math.ceil(self._wall_time(until)))]
 
     def _wall_time(self, moment: float) -> float:
         return time.time() + moment - self._clock()
@@ -191,8 +193,8 @@ class Fetcher:
             return self._crawl_delay(robots)
         return max(self._crawl_delay(robots), self._settings.delay_seconds)
 
-    def _gap_after_robots(self, robots: Robots) -> float:
-        """A long Crawl-delay spaces pages only, or the rules could expire before the first one."""
+    def _delay_after_robots(self, robots: Robots) -> float:
+        """Return the delay after robots.txt. The rules could expire during a long Crawl-delay."""
         delay = self._delay(robots)
         return delay if delay <= self._long_delay else self._settings.delay_seconds
 

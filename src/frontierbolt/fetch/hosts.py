@@ -1,7 +1,7 @@
-"""Requests that keep the peace: each waits its turn, and a host in trouble is left alone.
+"""Sends requests, and pauses the hosts and sites that are overloaded or down.
 
-A *host* is what shares a delay and a 429. A *site* is a scheme, host and port: it has its own
-robots.txt, and may be down while the host's other sites are up.
+A *host* is the unit that shares a delay and is paused by a 429. A *site* is a scheme, host and
+port: it has its own robots.txt, and may be down while the host's other sites are up.
 """
 
 import time
@@ -9,17 +9,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from frontierbolt.fetch.backoff import Backoff, Pause, retry_after_seconds
-from frontierbolt.fetch.client import FetchFailure, HttpClient, Refused, Response
-from frontierbolt.fetch.clock import StallWatch
-from frontierbolt.fetch.queues import HostQueues
-from frontierbolt.fetch.turns import Postponed, Turn, Turns
+from frontierbolt.fetch.client import AddressRefused, FetchFailure, HttpClient, Response
+from frontierbolt.fetch.clock import StallDetector
+from frontierbolt.fetch.queues import HostQueues, Turn
+from frontierbolt.fetch.turns import Postponed, Turns, Waiter
 from frontierbolt.metrics import Metrics
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.regulator import RegulatorSettings
 
 
 @dataclass(slots=True)
-class Target:
+class FetchTarget:
     url: str  # normalised
     site: str
     host: str
@@ -27,7 +27,7 @@ class Target:
 
 
 class Interrupted(Exception):
-    """A request failed while this process stood still, which says nothing about the server."""
+    """A request failed while this process was suspended, so the server may not be at fault."""
 
 
 class Hosts:
@@ -41,7 +41,7 @@ class Hosts:
         self._backoff = backoff
         self._client = client
         self._clock = clock
-        self._stalls = StallWatch(clock)
+        self._stalls = StallDetector(clock)
         self._overloaded = Backoff(backoff, backoff.base_seconds)  # by host
         self._down = Backoff(backoff, settings.unreachable_pause_seconds)  # by site
         self.turns = Turns(HostQueues(settings.concurrency, settings.host_concurrency), clock)
@@ -52,8 +52,8 @@ class Hosts:
 
     async def request(
         self,
-        target: Target,
-        turn: Turn,
+        target: FetchTarget,
+        turn: Turn[Waiter],
         limit_for: Callable[[str], int],
         headers: Mapping[str, str] | None = None,
     ) -> Response:
@@ -62,7 +62,7 @@ class Hosts:
             return await self._client.get(
                 target.url, trusted=target.trusted, limit_for=limit_for, headers=headers
             )
-        except Refused:
+        except AddressRefused:
             turn.delay = 0  # nothing was sent
             raise
         except FetchFailure:
@@ -70,40 +70,40 @@ class Hosts:
                 raise Interrupted from None
             raise
 
-    def note_response(self, target: Target, response: Response) -> Pause | None:
-        """Pause the host if it asks for that. To be called before the turn is given back."""
+    def record_response(self, target: FetchTarget, response: Response) -> Pause | None:
+        """Pause the host if the response asks for that. Call this before the turn is finished."""
         now = self._clock()
-        self._down.forgive(target.site, now)
+        self._down.reset(target.site, now)
         if response.status in self._backoff.status_codes:
             reason = f"the host answered HTTP {response.status}"
             return self._pause_host(target, reason, retry_after_of(response))
-        self._overloaded.forgive(target.host, now)
+        self._overloaded.reset(target.host, now)
         return None
 
-    def note_failure(self, target: Target, failure: FetchFailure) -> Pause | None:
+    def record_failure(self, target: FetchTarget, failure: FetchFailure) -> Pause | None:
         if not self._backoff.on_exceptions:
             return None
         return self._pause_host(target, f"a request to the host failed: {failure}", None)
 
-    def note_outage(
-        self, target: Target, reason: str, response: Response | None = None
+    def record_outage(
+        self, target: FetchTarget, reason: str, response: Response | None = None
     ) -> Postponed:
-        """Put off the whole site, which is unreachable or has no robots.txt to show for now."""
+        """Pause a site that is unreachable, or whose robots.txt is. Return the postponement."""
         retry_after = None if response is None else retry_after_of(response)
         now = self._clock()
-        pause = self._down.strike(target.site, now, reason, retry_after)
+        pause = self._down.pause(target.site, now, reason, retry_after)
         overloaded = response is not None and response.status in self._backoff.status_codes
         if overloaded:
             self.turns.queues.pause(target.host, pause.until, now)
         return Postponed(pause.reason, pause.until, whole_host=overloaded)
 
-    def check_site(self, target: Target) -> None:
-        """Raise `Postponed` during the site's outage."""
+    def check_site(self, target: FetchTarget) -> None:
+        """Raise `Postponed` if the site is paused after an outage."""
         if pause := self._down.running(target.site, self._clock()):
             raise Postponed(pause.reason, pause.until)
 
-    def no_turn(self, target: Target, reason: str, at_least_seconds: float) -> Postponed:
-        """When to come back, for a URL that could not have its turn in time."""
+    def postponement(self, target: FetchTarget, reason: str, at_least_seconds: float) -> Postponed:
+        """Return the postponement for a URL that could not get its turn in time."""
         now = self._clock()
         pause = self._overloaded.running(target.host, now)
         until = max(self.turns.queues.ready_at(target.host), now + at_least_seconds)
@@ -121,13 +121,13 @@ class Hosts:
     def _count_delayed(self, *, by_robots: bool) -> int:
         now = self._clock()
         return sum(
-            turn.holder.by_robots == by_robots and not self._overloaded.running(turn.host, now)
-            for turn in self.turns.queues.held_back(now)
+            turn.waiter.by_robots == by_robots and not self._overloaded.running(turn.host, now)
+            for turn in self.turns.queues.delayed(now)
         )
 
-    def _pause_host(self, target: Target, reason: str, retry_after: float | None) -> Pause:
+    def _pause_host(self, target: FetchTarget, reason: str, retry_after: float | None) -> Pause:
         now = self._clock()
-        pause = self._overloaded.strike(target.host, now, reason, retry_after)
+        pause = self._overloaded.pause(target.host, now, reason, retry_after)
         self.turns.queues.pause(target.host, pause.until, now)
         return pause
 

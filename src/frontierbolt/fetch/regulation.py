@@ -1,7 +1,7 @@
-"""What the frontier should be told about a queue, given what was just stored in it.
+"""Decides when to block a frontier queue or change its delay, from a stored URL's metadata.
 
-No I/O: the time, in seconds since the epoch, is passed in. A block only ever grows, since the
-frontier would let a later and shorter one overwrite it.
+No I/O: the time, in seconds since the epoch, is passed in. A block is never shortened. The
+frontier keeps only the last one that it was sent, so this module remembers the longest.
 """
 
 import math
@@ -13,10 +13,11 @@ from cachetools import LRUCache
 from frontierbolt.fetch.backoff import MAX_HOSTS, Backoff, retry_after_seconds
 from frontierbolt.settings.regulator import RegulatorSettings
 from frontierbolt.status import fetch_keys
+from frontierbolt.status.keys import DEFAULT_KEY
 from frontierbolt.status.metadata import HTTP_STATUS, Metadata, count_of, first
 from frontierbolt.status.rules import LATEST_DATE
 
-_USUAL_DELAY_SECONDS = 1  # the reference server's; no call tells what a queue's delay was before
+_DEFAULT_DELAY_SECONDS = 1  # the reference server's; no call returns a queue's earlier delay
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +30,7 @@ class Delay:
     seconds: int
 
 
-class Regulation:
+class QueueRegulator:
     def __init__(self, settings: RegulatorSettings, on_ignored: Callable[[str, str], None]) -> None:
         self._settings = settings
         self._on_ignored = on_ignored
@@ -37,16 +38,18 @@ class Regulation:
         self._blocked_until: LRUCache[str, int] = LRUCache(MAX_HOSTS)
         self._delays: LRUCache[str, tuple[int, float]] = LRUCache(MAX_HOSTS)  # and when it was set
 
-    def orders(self, queue: str, metadata: Metadata, now: float) -> list[Block | Delay]:
+    def commands(self, queue: str, metadata: Metadata, now: float) -> list[Block | Delay]:
+        if queue == DEFAULT_KEY:  # unrelated URLs share that queue
+            return []
         wanted = self._block(queue, metadata, now), self._delay(queue, metadata, now)
-        return [order for order in wanted if order is not None]
+        return [command for command in wanted if command is not None]
 
     def _block(self, queue: str, metadata: Metadata, now: float) -> Block | None:
-        # FetcherBolt names the date, so that its own pause and the frontier's end together.
+        # FetcherBolt sets the date, so that its own pause and the frontier's end together.
         until = self._number(metadata, fetch_keys.BLOCKED_UNTIL)
-        if until is None and self._is_trouble(metadata):
+        if until is None and self._should_back_off(metadata):
             retry_after = retry_after_seconds(first(metadata, fetch_keys.RETRY_AFTER), now)
-            until = self._backoff.strike(queue, now, "", retry_after).until
+            until = self._backoff.pause(queue, now, "", retry_after).until
         if until is None or until <= now:
             return None
         date = math.ceil(min(until, LATEST_DATE))
@@ -55,7 +58,7 @@ class Regulation:
         self._blocked_until[queue] = date
         return Block(date)
 
-    def _is_trouble(self, metadata: Metadata) -> bool:
+    def _should_back_off(self, metadata: Metadata) -> bool:
         if self._settings.on_exceptions and first(metadata, fetch_keys.EXCEPTION):
             return True
         return count_of(metadata, HTTP_STATUS) in self._settings.status_codes
@@ -64,16 +67,16 @@ class Regulation:
         if not self._settings.pace_by_robots:
             return None
         asked = self._number(metadata, fetch_keys.CRAWL_DELAY)
-        in_force, set_at = self._delays.get(queue, (0, now))
+        current, set_at = self._delays.get(queue, (0, now))
         # A frontier forgets delays when it restarts, and robots.txt may have changed.
-        stale = in_force > 0 and now - set_at > in_force + self._settings.delay_decay_seconds
+        stale = current > 0 and now - set_at > current + self._settings.delay_decay_seconds
         if asked is None:
             if not stale:
                 return None
             del self._delays[queue]
-            return Delay(_USUAL_DELAY_SECONDS)
+            return Delay(_DEFAULT_DELAY_SECONDS)
         seconds = math.ceil(min(asked, self._settings.max_crawl_delay_seconds))
-        if seconds <= in_force and not stale:
+        if seconds <= current and not stale:
             return None
         self._delays[queue] = seconds, now
         return Delay(seconds)

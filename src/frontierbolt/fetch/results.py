@@ -1,4 +1,4 @@
-"""From what happened to a URL, to its status and metadata. No I/O: the time is passed in."""
+"""Builds the status and metadata that the fetcher emits for a URL. No I/O."""
 
 import math
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import format_datetime
 
-from frontierbolt.fetch.client import FetchFailure, Response, header_text
+from frontierbolt.fetch.client import Response, header_text
 from frontierbolt.status import fetch_keys
 from frontierbolt.status.metadata import (
     AS_IS_DATE,
@@ -22,7 +22,7 @@ from frontierbolt.status.metadata import (
 )
 from frontierbolt.status.schedule import iso_instant
 
-# Every header costs its way through the JVM twice, so only those that something reads travel.
+# Metadata passes through the JVM twice, so only the headers that a later bolt reads are kept.
 _USEFUL_HEADERS = (
     "content-type",
     "etag",
@@ -34,8 +34,8 @@ _USEFUL_HEADERS = (
 _VALIDATORS = (fetch_keys.ETAG, fetch_keys.LAST_MODIFIED)
 _GONE = (404, 410)
 
-# These describe one attempt, and would mislead if they came back with the URL's next.
-_OF_ONE_ATTEMPT = frozenset(
+# These keys describe one attempt, so they are removed before the next.
+_ATTEMPT_KEYS = frozenset(
     key.lower()
     for key in (
         AS_IS_DATE,
@@ -58,14 +58,14 @@ _OF_ONE_ATTEMPT = frozenset(
 
 
 @dataclass(slots=True)
-class Outcome:
+class FetchResult:
     status: Status
     metadata: Metadata
     body: bytes = b""
 
 
 def conditional_headers(metadata: Metadata) -> dict[str, str]:
-    """The headers that let a server answer 304, if an earlier fetch left validators."""
+    """Return the headers that let a server answer 304, from an earlier fetch's validators."""
     validators = {
         "If-None-Match": first(metadata, fetch_keys.ETAG),
         "If-Modified-Since": first(metadata, fetch_keys.LAST_MODIFIED)
@@ -75,7 +75,7 @@ def conditional_headers(metadata: Metadata) -> dict[str, str]:
 
 
 def _time_of_last_change(metadata: Metadata) -> str | None:
-    """What the adaptive scheduler noted, as an HTTP date."""
+    """Return the adaptive scheduler's `last-modified` as an HTTP date."""
     if (text := first(metadata, "last-modified")) is None:
         return None
     try:
@@ -85,27 +85,26 @@ def _time_of_last_change(metadata: Metadata) -> str | None:
         return text  # StormCrawler also keeps HTTP dates there
 
 
-def rejected(earlier: Metadata, cause: str, message: str) -> Outcome:
-    """The URL will not be fetched, now or later."""
+def rejected(earlier: Metadata, cause: str, message: str) -> FetchResult:
+    """Return the result for a URL that will never be fetched."""
     metadata = _carried_over(earlier) | {ERROR_CAUSE: [cause], ERROR_MESSAGE: [message]}
-    return Outcome(Status.ERROR, metadata)
+    return FetchResult(Status.ERROR, metadata)
 
 
-def failed(earlier: Metadata, failure: FetchFailure) -> Outcome:
-    metadata = _carried_over(earlier)
-    metadata |= {fetch_keys.EXCEPTION: [failure.label], ERROR_MESSAGE: [str(failure)]}
-    return Outcome(Status.FETCH_ERROR, metadata)
+def failed(earlier: Metadata, label: str, message: str) -> FetchResult:
+    metadata = _carried_over(earlier) | {fetch_keys.EXCEPTION: [label], ERROR_MESSAGE: [message]}
+    return FetchResult(Status.FETCH_ERROR, metadata)
 
 
-def postponed(earlier: Metadata, reason: str, wall_time: float) -> Outcome:
-    """The URL was not tried, so no error is counted against it. It is due again at `wall_time`."""
+def postponed(earlier: Metadata, reason: str, wall_time: float) -> FetchResult:
+    """Return the result for a URL that is due again at `wall_time`. It counts as no error."""
     metadata = _carried_over(earlier)
     metadata |= {AS_IS_DATE: [iso_instant(math.ceil(wall_time))], POSTPONED: [reason]}
-    return Outcome(Status.FETCH_ERROR, metadata)
+    return FetchResult(Status.FETCH_ERROR, metadata)
 
 
 def _carried_over(earlier: Metadata) -> Metadata:
-    return {key: values for key, values in earlier.items() if key.lower() not in _OF_ONE_ATTEMPT}
+    return {key: values for key, values in earlier.items() if key.lower() not in _ATTEMPT_KEYS}
 
 
 class ResponseRules:
@@ -113,7 +112,7 @@ class ResponseRules:
         self._headers = {*_USEFUL_HEADERS, *map(str.lower, more_headers)}
         self._archive = archive
 
-    def outcome(self, earlier: Metadata, response: Response) -> Outcome:
+    def result_of(self, earlier: Metadata, response: Response) -> FetchResult:
         code, metadata, headers = response.status, _carried_over(earlier), self._kept(response)
         if 200 <= code < 300 or code == 304:
             status = Status.FETCHED
@@ -126,9 +125,9 @@ class ResponseRules:
             if status is Status.FETCH_ERROR:  # the last attempt's cause becomes maxFetchErrors
                 metadata[ERROR_MESSAGE] = [f"HTTP {code}"]
 
-        if status is not Status.FETCHED:  # an error page's validators would vouch for the error
+        if status is not Status.FETCHED:  # or the next visit could get a 304 for an error page
             headers = {key: values for key, values in headers.items() if key not in _VALIDATORS}
-        if status is Status.FETCH_ERROR:  # the page is still the one that was seen last time
+        if status is Status.FETCH_ERROR:  # keep the headers of the last good response
             metadata = headers | metadata
         elif code == 304:
             metadata |= headers
@@ -140,7 +139,7 @@ class ResponseRules:
         if self._archive:
             metadata[fetch_keys.REQUEST_HEAD] = [response.request_head()]
             metadata[fetch_keys.RESPONSE_HEAD] = [response.response_head()]
-        return Outcome(status, metadata, response.body)
+        return FetchResult(status, metadata, response.body)
 
     def _kept(self, response: Response) -> Metadata:
         headers = response.raw.headers

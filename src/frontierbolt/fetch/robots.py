@@ -1,7 +1,7 @@
-"""What one robots.txt says to this crawler (RFC 9309).
+"""Parses a robots.txt file into the rules for this crawler (RFC 9309).
 
-protego matches the paths. The groups are picked out here, because protego gives `mybot` the rules
-for `my`, overlooks `mybot/1.0`, and lets a Crawl-delay line end a group.
+protego matches the paths. This module selects the groups, because protego gives `mybot` the rules
+for `my`, ignores `mybot/1.0`, and lets a Crawl-delay line end a group.
 """
 
 import codecs
@@ -14,7 +14,7 @@ from protego import Protego
 
 from frontierbolt.parse.urls import normalise
 
-# The RFC lets a crawler be lenient. These spellings, and a missing colon, are common in the wild.
+# The RFC lets a crawler be lenient. These spellings, and a missing colon, are common on real sites.
 _RECORD = re.compile(
     r"\s*(?:(?P<agent>user[ -]?agent)|(?P<allow>allow)|(?P<disallow>d[ie]ss?all?[oa]w|diasllow)"
     r"|(?P<delay>crawl[ -]delay)|(?P<sitemap>site-?maps?))(?:\s*:|\s|$)",
@@ -38,19 +38,19 @@ class Robots:
         self.sitemaps = list(dict.fromkeys(sitemaps))
         self.size = len(rules) + len(self.sitemaps)
         self._matcher = self._folder_matcher = _matcher(rules)
-        # protego takes leave to fetch /d/index.html as leave to fetch /d/, which the RFC does not.
+        # In protego, allowing /d/index.html also allows /d/. In the RFC it does not.
         literal = [r for r in rules if not (r.startswith("allow") and r.endswith(_INDEX_PAGE))]
         if len(literal) < len(rules):
             self._folder_matcher = _matcher(literal)
-        self._sitemap_bearer: str | None = None
+        self._first_url: str | None = None
 
     @classmethod
     def parse(cls, body: bytes, url: str, names: Collection[str], *, trimmed: bool) -> "Robots":
         """Read the file found at `url`, for a crawler with these lower-case `names`."""
-        ours, anyones = _Group(), _Group()
+        ours, wildcard = _Group(), _Group()
         named = False
-        takes_rules: list[_Group] = []  # those addressed since the last rule
-        takes_delay: list[_Group] = []  # those addressed by the latest run of user-agent lines
+        rule_groups: list[_Group] = []  # the groups named since the last rule
+        delay_groups: list[_Group] = []  # the groups named by the latest run of user-agent lines
         sitemaps = []
         previous, after_rules = "", False
         for kind, value in _records(body, trimmed):
@@ -60,24 +60,24 @@ class Robots:
                 continue
             if kind == "agent":
                 if after_rules:  # 2.2.4: no other record ends a group
-                    takes_rules, after_rules = [], False
+                    rule_groups, after_rules = [], False
                 if previous != "agent":
-                    takes_delay = []
+                    delay_groups = []
                 token = _product_token(value)
                 named = named or token in names
-                group = ours if token in names else anyones if token == "*" else None
-                for takers in (takes_rules, takes_delay):
-                    if group is not None and not any(taker is group for taker in takers):
-                        takers.append(group)
+                group = ours if token in names else wildcard if token == "*" else None
+                for groups in (rule_groups, delay_groups):
+                    if group is not None and not any(other is group for other in groups):
+                        groups.append(group)
             elif kind == "delay":
-                for group in takes_delay:
+                for group in delay_groups:
                     group.delays.append(_seconds(value))
             else:
                 after_rules = True
-                for group in takes_rules if value else ():
+                for group in rule_groups if value else ():
                     group.rules.append(f"{kind}: {value}")
             previous = kind
-        chosen = ours if named else anyones  # 2.2.1
+        chosen = ours if named else wildcard  # 2.2.1
         return cls(chosen.rules, max(chosen.delays, default=0), sitemaps)
 
     def allows(self, url: str) -> bool:
@@ -86,12 +86,12 @@ class Robots:
         return matcher is None or matcher.can_fetch(url, "*")
 
     def sitemaps_for(self, url: str) -> list[str]:
-        """The sitemaps, for the first URL to ask and for no other.
+        """Return the sitemaps if `url` is the first URL that asked for them.
 
         That URL gets them every time, so they are not lost if its tuple fails and is replayed.
         """
-        self._sitemap_bearer = self._sitemap_bearer or url
-        return self.sitemaps if url == self._sitemap_bearer else []
+        self._first_url = self._first_url or url
+        return self.sitemaps if url == self._first_url else []
 
 
 def _matcher(rules: Collection[str]) -> Protego | None:

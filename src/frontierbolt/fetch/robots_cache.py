@@ -1,4 +1,4 @@
-"""Gets each site's robots.txt once, however many URLs wait for it (RFC 9309, 2.3 and 2.4)."""
+"""Fetches each site's robots.txt once for all its URLs, and caches it (RFC 9309, 2.3 and 2.4)."""
 
 import asyncio
 import math
@@ -7,8 +7,8 @@ from typing import Any
 
 from cachetools import TTLCache
 
-from frontierbolt.fetch.client import FetchFailure, Refused, Response
-from frontierbolt.fetch.hosts import Hosts, Interrupted, Target
+from frontierbolt.fetch.client import AddressRefused, FetchFailure, Response
+from frontierbolt.fetch.hosts import FetchTarget, Hosts, Interrupted
 from frontierbolt.fetch.robots import Robots
 from frontierbolt.fetch.turns import Abandoned, Postponed
 from frontierbolt.metrics import Metrics
@@ -18,7 +18,7 @@ from frontierbolt.settings.updater import CacheSpec
 
 _MAX_REDIRECTS = 5
 _MAX_AGE_SECONDS = 86400
-_MIN_AGE_SECONDS = 60  # a shorter life could be spent on fetching robots.txt and nothing else
+_MIN_AGE_SECONDS = 60  # with less, a slow host might be asked for nothing but robots.txt
 _RULES_PER_ENTRY = 200  # a larger file takes up several of the cache's entries
 _MAX_LOADS = 10_000
 _RETRY_SECONDS = 5.0
@@ -29,14 +29,14 @@ class RobotsCache:
         self,
         settings: FetcherSettings,
         hosts: Hosts,
-        gap_after: Callable[[Robots], float],
+        delay_after: Callable[[Robots], float],
         metrics: Metrics,
         clock: Callable[[], float],
     ) -> None:
-        """`gap_after` gives the delay between the request for these rules and the next."""
+        """`delay_after` returns the delay between the request for robots.txt and the next."""
         self._settings = settings
         self._hosts = hosts
-        self._gap_after = gap_after
+        self._delay_after = delay_after
         self._metrics = metrics
         self._clock = clock
         spec = CacheSpec.parse(settings.robots_cache_spec)
@@ -52,23 +52,22 @@ class RobotsCache:
     def known(self, site: str) -> Robots | None:
         return self._known.get(site)
 
-    async def load(self, page: Target, aim: Callable[[str], Target], wait_until: float) -> Robots:
-        """The rules for `page`. Raises `Postponed`, `Refused` or `Abandoned` if there are none yet.
+    async def load(
+        self, page: FetchTarget, target_of: Callable[[str], FetchTarget], wait_until: float
+    ) -> Robots:
+        """Return the rules for `page`, or raise `Postponed`, `AddressRefused` or `Abandoned`.
 
-        `aim` makes a target of a URL on the way. The request outlives those who wait for it, so
-        that it succeeds even if its turn is further off than any tuple can wait.
+        The request runs in its own task, so it completes even if its turn comes later than any
+        tuple can wait.
         """
-        key = page.site, page.trusted  # a refusal holds only for those who are not trusted
+        key = page.site, page.trusted  # an address is refused only for untrusted URLs
         if key not in self._loads and len(self._loads) < _MAX_LOADS:
-            self._loads[key] = asyncio.create_task(self._load(page, aim))
+            self._loads[key] = asyncio.create_task(self._load(page, target_of))
             self._loads[key].add_done_callback(lambda task: self._forget(key, task))
         if load := self._loads.get(key):
-            endings: list[asyncio.Future[Any]] = [load, self._hosts.turns.closed]
-            await asyncio.wait(
-                endings,
-                timeout=wait_until - self._clock(),
-                return_when=asyncio.FIRST_COMPLETED,
-            )
+            either: list[asyncio.Future[Any]] = [load, self._hosts.turns.closed]
+            timeout = wait_until - self._clock()
+            await asyncio.wait(either, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
             if load.done():
                 return load.result()
         if self._hosts.turns.closed.done():
@@ -78,13 +77,13 @@ class RobotsCache:
     def _forget(self, key: tuple[str, bool], load: asyncio.Task[Robots]) -> None:
         del self._loads[key]
         if not load.cancelled():
-            load.exception()  # its waiters may all have left, and asyncio would complain
+            load.exception()  # or asyncio logs an exception that no waiter retrieved
 
-    async def _load(self, page: Target, aim: Callable[[str], Target]) -> Robots:
+    async def _load(self, page: FetchTarget, target_of: Callable[[str], FetchTarget]) -> Robots:
         url, redirects = f"{page.site}/robots.txt", 0
         while True:
             try:
-                found = await self._ask(page, aim(url), redirects)
+                found = await self._get(page, target_of(url), redirects)
             except Interrupted:
                 continue
             if isinstance(found, Robots):
@@ -93,31 +92,33 @@ class RobotsCache:
                 return found
             url, redirects = found, redirects + 1
 
-    async def _ask(self, page: Target, target: Target, redirects: int) -> Robots | str:
-        """The rules, or the URL at which to ask next."""
+    async def _get(self, page: FetchTarget, target: FetchTarget, redirects: int) -> Robots | str:
+        """Request one URL. Return the rules, or the URL that it redirects to."""
         turn = await self._hosts.turns.take(target.host, self._settings.delay_seconds, math.inf)
         assert turn is not None
         try:
-            response = await self._hosts.request(target, turn, self._size_limit)
+            response = await self._hosts.request(
+                target, turn, lambda _: self._settings.robots_bytes
+            )
             self._metrics.count("robots.answered")
             if target.host != page.host:  # a redirect led here, and this host may want a pause
-                self._hosts.note_response(target, response)
+                self._hosts.record_response(target, response)
             if response.status == 429 or response.status >= 500:
                 reason = f"robots.txt is unreachable: HTTP {response.status}"
-                raise self._hosts.note_outage(page, reason, response)
+                raise self._hosts.record_outage(page, reason, response)
             next_url = response.location and normalise(response.location, target.url)
             if next_url and redirects < _MAX_REDIRECTS:
                 return next_url
             robots = self._read(response, target.url)
             if target.host == page.host:
-                turn.delay = self._gap_after(robots)
+                turn.delay = self._delay_after(robots)
             return robots
         except FetchFailure as failure:
-            raise self._hosts.note_outage(page, f"robots.txt is unreachable: {failure}") from None
-        except Refused:
+            raise self._hosts.record_outage(page, f"robots.txt is unreachable: {failure}") from None
+        except AddressRefused:
             if not redirects:
                 raise
-            return Robots()  # like any other redirect that leads nowhere
+            return Robots()  # as for any redirect that cannot be followed
         finally:
             self._hosts.turns.finish(turn)
 
@@ -128,6 +129,3 @@ class RobotsCache:
         if response.status == 403 and not self._settings.robots_403_allows:
             return Robots(["disallow: /"])
         return Robots()
-
-    def _size_limit(self, content_type: str) -> int:
-        return self._settings.robots_bytes

@@ -1,16 +1,15 @@
-"""Lets coroutines wait for their turn at a host. The decisions are those of `HostQueues`."""
+"""Lets coroutines wait for their turn at a host. `HostQueues` makes the decisions."""
 
 import asyncio
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
-from frontierbolt.fetch.queues import HostQueues, Ticket
+from frontierbolt.fetch.queues import HostQueues, Turn
 
 
 class Postponed(Exception):
-    """The URL cannot be tried before `until`. If `whole_host`, nor can any other of its host's."""
+    """The URL cannot be tried before `until`. With `whole_host`, that holds for its whole host."""
 
     def __init__(self, reason: str, until: float, *, whole_host: bool = False) -> None:
         super().__init__(reason)
@@ -29,9 +28,6 @@ class Waiter:
     by_robots: bool  # whether the delay is a Crawl-delay
 
 
-Turn: TypeAlias = Ticket[Waiter]
-
-
 class Turns:
     def __init__(self, queues: HostQueues[Waiter], clock: Callable[[], float]) -> None:
         self.queues = queues
@@ -43,44 +39,44 @@ class Turns:
 
     async def take(
         self, host: str, delay: float, start_by: float, *, by_robots: bool = False
-    ) -> Turn | None:
-        """Wait until a request may start. None if that is not by `start_by`.
+    ) -> Turn[Waiter] | None:
+        """Wait until a request may start. Return None if it cannot start by `start_by`.
 
-        A turn that is granted must be given back with `finish`.
+        The caller must pass a granted turn to `finish`.
         """
-        turn = Ticket(host, delay, start_by, Waiter(self._loop.create_future(), by_robots))
+        turn = Turn(host, delay, start_by, Waiter(self._loop.create_future(), by_robots))
         if not self.closed.done() and self.queues.add(turn, self._clock()):
             self._grant()
-            if await turn.holder.granted:
+            if await turn.waiter.granted:
                 return turn
         if self.closed.done():
             raise Abandoned
         return None
 
-    def finish(self, turn: Turn) -> None:
+    def finish(self, turn: Turn[Waiter]) -> None:
         self.queues.finish(turn, self._clock())
         self._grant()
 
     def tick(self) -> None:
-        self._turn_away(self.queues.expire(self._clock()))
+        self._reject(self.queues.expire(self._clock()))
         self._grant()  # the loop's timers run late after a laptop's sleep
 
     def close(self) -> None:
-        """Abandon all that is waiting, and all that comes later. Requests in flight go on."""
+        """Abandon the waiting turns and all later ones. Requests in flight continue."""
         if not self.closed.done():
             self.closed.set_result(None)
-        self._turn_away(self.queues.clear(self._clock()))
+        self._reject(self.queues.expire(self._clock(), everything=True))
 
-    def _turn_away(self, turns: list[Turn]) -> None:
+    def _reject(self, turns: list[Turn[Waiter]]) -> None:
         for turn in turns:
-            if not turn.holder.granted.cancelled():
-                turn.holder.granted.set_result(False)
+            if not turn.waiter.granted.cancelled():
+                turn.waiter.granted.set_result(False)
 
     def _grant(self) -> None:
         now = self._clock()
         for turn in self.queues.due(now):
-            if not turn.holder.granted.cancelled():
-                turn.holder.granted.set_result(turn.started_at is not None)
+            if not turn.waiter.granted.cancelled():
+                turn.waiter.granted.set_result(turn.started_at is not None)
             elif turn.started_at is not None:
                 self.queues.finish(turn, now)
         if (due_at := self.queues.next_due_at) < self._timer_at:

@@ -1,4 +1,4 @@
-"""What the fetcher calls itself, how fast it goes, and where it stops."""
+"""The fetcher's settings: its name, its speed and its limits."""
 
 import ipaddress
 import re
@@ -13,7 +13,7 @@ _MIB = 1024 * 1024
 
 def _check_token(name: str) -> None:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", name):
-        raise ValueError("a name that robots.txt can address: letters, digits, `_` and `-`")
+        raise ValueError("a name that robots.txt can match: letters, digits, `_` and `-`")
 
 
 def _check_header(text: str) -> None:
@@ -46,13 +46,13 @@ class FetcherSettings(Group):
         "fetcher.max.crawl.delay",
         30.0,
         "A longer Crawl-delay is still honoured, and is reported in `robots.crawl.delay` so that "
-        "the frontier can keep it. -1 reports only those that the tuple timeout cannot hold.",
+        "the frontier can apply it. -1 reports only those too long for the tuple timeout.",
         at_least=-1,
     )
     queue_mode: Literal["byHost", "byDomain", "byIP"] = setting(
         "fetcher.queue.mode",
         "byHost",
-        "What shares a delay. `byIP` reads the metadata `ip`, and falls back on the host.",
+        "Which URLs share a delay. `byIP` reads the metadata `ip`, or else uses the host.",
     )
     concurrency: int = setting(
         "fetcher.threads.number", 100, "Requests that one task has in flight.", at_least=1
@@ -66,7 +66,7 @@ class FetcherSettings(Group):
     max_waiting: int = setting(
         "fetcher.max.urls.in.queues",
         10_000,
-        "URLs that one task holds before it stops reading. Less than 1 stands for the default.",
+        "URLs that one task holds before it stops reading. Less than 1 means the default.",
     )
     timeout_ms: float = setting(
         "http.timeout",
@@ -106,10 +106,10 @@ class FetcherSettings(Group):
         "http.agent.url", "", "A page about it, for the header.", check=_check_header
     )
     agent_email: str = setting(
-        "http.agent.email", "", "Who answers for it, for the header.", check=_check_header
+        "http.agent.email", "", "A contact address, for the header.", check=_check_header
     )
     agent: str = setting(
-        "http.agent", "", "The whole User-Agent header, in place of those.", check=_check_header
+        "http.agent", "", "The whole User-Agent header, in place of its parts.", check=_check_header
     )
     accept: str = setting(
         "http.accept",
@@ -123,7 +123,7 @@ class FetcherSettings(Group):
     pack_content: bool = setting(
         "frontierbolt.fetcher.pack",
         False,
-        "Compress each body on its way through Storm. `ParserBolt` unpacks it.",
+        "Compress each body in its tuple. `ParserBolt` decompresses it.",
     )
     kept_headers: tuple[str, ...] = setting(
         "frontierbolt.fetcher.headers",
@@ -144,7 +144,7 @@ class FetcherSettings(Group):
         "http.robots.agents", (), "More names whose rules in robots.txt apply to this crawler."
     )
     robots_403_allows: bool = setting(
-        "http.robots.403.allow", True, "A 403 for robots.txt allows everything, else nothing."
+        "http.robots.403.allow", True, "A 403 for robots.txt allows all URLs. If false, none."
     )
     robots_cache_spec: str = setting(
         "robots.cache.spec",

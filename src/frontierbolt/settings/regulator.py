@@ -1,4 +1,4 @@
-"""How long a host that asks for relief is left alone."""
+"""The settings for pausing a host that is overloaded."""
 
 from dataclasses import dataclass
 
@@ -53,7 +53,7 @@ class RegulatorSettings(Group):
     decay_seconds: float = setting(
         "urlfrontier.backoff.decay.secs",
         1800.0,
-        "This long after a pause has ended, the next one starts from the first again.",
+        "Seconds after the end of a pause until the next one has the first length again.",
         at_least=0,
     )
     pace_by_robots: bool = setting(
@@ -71,7 +71,7 @@ class RegulatorSettings(Group):
     delay_decay_seconds: float = setting(
         "urlfrontier.robots.delay.decay.secs",
         1800.0,
-        "After this long a queue's delay is sent again, or lowered if robots.txt has relented.",
+        "After this long a queue's delay is sent again, or lowered if robots.txt has lowered it.",
         at_least=0,
     )
 

@@ -1,4 +1,4 @@
-"""The metadata that the fetcher writes, beyond what `status.metadata` names."""
+"""The metadata keys that the fetcher writes, besides those in `status.metadata`."""
 
 HEADER_PREFIX = "protocol."
 ETAG = "protocol.etag"
@@ -12,4 +12,4 @@ FETCH_TIME = "fetch.time"
 SITEMAPS = "fetch.sitemaps"
 CRAWL_DELAY = "robots.crawl.delay"
 
-BLOCKED_UNTIL = "frontierbolt.blocked.until"  # epoch seconds before which its host takes no more
+BLOCKED_UNTIL = "frontierbolt.blocked.until"  # when the host's pause ends, in epoch seconds
