@@ -119,7 +119,7 @@ def test_charsets(prefix, header, meta, codec, title):
 
 def test_a_body_cut_inside_a_character_is_still_utf8():
     outcome = read("éé".encode()[:-1], metadata={"protocol.http.trimmed": ["true"]})
-    assert outcome.page.record["text"] == "é"
+    assert outcome.page.record["text"] == "é\ufffd"
     assert outcome.page.record["truncated"] is True
 
 

@@ -4,8 +4,9 @@ import hashlib
 import re
 from collections import Counter
 
+from w3lib.encoding import html_to_unicode
+
 from frontierbolt.parse import directives
-from frontierbolt.parse.charsets import decode
 from frontierbolt.parse.errors import PageError
 from frontierbolt.parse.html import read_document
 from frontierbolt.parse.listings import Listing, read_listing
@@ -63,7 +64,7 @@ class ContentReader:
         )
 
     def _read_html(self, page: Page, url: str, outlinks: Outlinks, is_seed: bool) -> None:
-        markup, codec = decode(page.content, first(page.metadata, CONTENT_TYPE) or "")
+        codec, markup = html_to_unicode(first(page.metadata, CONTENT_TYPE), page.content, url=url)
         check_nesting(markup, self._settings.max_nesting)
         page._markup = markup
         document = read_document(markup)
