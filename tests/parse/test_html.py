@@ -1,9 +1,10 @@
 import codecs
+import sys
 
 import pytest
 
+from frontierbolt.parse import trial
 from frontierbolt.parse.errors import PageError
-from frontierbolt.parse.nesting import check_nesting
 from support.parsing import SITE, anchors, read
 
 
@@ -195,8 +196,15 @@ COSTLY = {
     "a comment that is only text": "<iframe><!--</iframe>" + "<div>" * 10_000,
     "merged attributes": "".join(f"<html a{n}>" for n in range(10_000)),
     "formatting": "<b>" * 10_000,
-    "attributes": "<a " + " ".join(f"a{n}" for n in range(50_000)) + ">",
+    "templates": "<template>" * 10_000,
+    "blocks after ordinary text": "<p>text" * 10_000 + "<div>" * 3000,
+    "attributes": "<a " + " ".join(f"a{n}" for n in range(200_000)) + ">",
     "copies": "<p>" + "".join(f"<b id={n}>" for n in range(300)) + "<p>x</p>" * 20_000,
+}
+LIMITS = {
+    "merged attributes": "a tag has more than 2000 attributes",
+    "attributes": "parsing the page takes more than 2 s",
+    "copies": "parsing the page takes more than 272 MiB",
 }
 SLOPPY = {
     "paragraphs": "<p><font size=2>text" * 5000,
@@ -216,6 +224,7 @@ def test_markup_that_would_stall_the_parser_is_an_error(shape):
     outcome = read(COSTLY[shape])
     assert outcome.status == "ERROR"
     assert isinstance(outcome.fault, PageError)
+    assert LIMITS.get(shape, "nested more than 2000 deep") in outcome.page.record["error"]
 
 
 @pytest.mark.parametrize("shape", SLOPPY)
@@ -223,16 +232,25 @@ def test_merely_sloppy_markup_is_read_to_its_end(shape):
     assert f"{SITE}/last" in read(SLOPPY[shape] + anchors("/last")).followed
 
 
-def test_the_nesting_cap_is_exact_for_tidy_markup():
-    check_nesting("<div>" * 50 + "</div>" * 50 + "<div></div>", 50)
-    with pytest.raises(PageError, match="nested more than 50 deep"):
-        check_nesting("<div>" * 51, 50)
+def test_the_nesting_limit_is_exact():
+    conf = {"frontierbolt.max.nesting": 50}
+    assert read("<div>" * 50 + "</div>" * 50 + "<div></div>", conf=conf).status == "FETCHED"
+    assert "nested more than 50 deep" in read("<div>" * 51, conf=conf).page.record["error"]
 
 
-def test_markup_that_gets_past_the_estimate_is_still_given_up_on(monkeypatch):
-    monkeypatch.setattr("frontierbolt.parse.html._STEP_SECONDS", 0.002)
-    outcome = read("<div>" * 25_000, conf={"frontierbolt.max.nesting": 10**6})
-    assert (outcome.status, outcome.page.record["error"]) == (
-        "ERROR",
-        "parsing took more than 0.03 s",
-    )
+def test_the_memory_that_one_page_took_does_not_count_against_the_next():
+    assert trial.exceeded_limit("<br>x" * 1_200_000, 2000) is None
+    assert trial.exceeded_limit("<br>x" * 100_000, 2000) is None
+
+
+def test_a_child_that_was_killed_is_not_the_next_pages_fault():
+    trial._child().kill()
+    assert read(SLOPPY["terms"]).status == "FETCHED"
+
+
+@pytest.mark.parametrize("program", ["/no/such/python", "false"])
+def test_a_child_that_cannot_run_is_not_the_pages_fault(program, monkeypatch):
+    trial._stop_child()
+    monkeypatch.setattr(sys, "executable", program)
+    with pytest.raises(trial.TrialError):
+        read(SLOPPY["terms"])

@@ -10,11 +10,11 @@ from frontierbolt.parse import directives
 from frontierbolt.parse.errors import PageError
 from frontierbolt.parse.html import read_document
 from frontierbolt.parse.listings import Listing, read_listing
-from frontierbolt.parse.nesting import check_nesting
 from frontierbolt.parse.outlinks import IS_FEED, IS_SITEMAP, Outlinks, is_flagged, link_limit
 from frontierbolt.parse.page import CONTENT_TYPE, Page
 from frontierbolt.parse.resolve import Resolver
 from frontierbolt.parse.scope import Drop
+from frontierbolt.parse.trial import exceeded_limit
 from frontierbolt.parse.urls import normalise
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.parser import ParserSettings
@@ -65,7 +65,8 @@ class ContentReader:
 
     def _read_html(self, page: Page, url: str, outlinks: Outlinks, is_seed: bool) -> None:
         codec, markup = html_to_unicode(first(page.metadata, CONTENT_TYPE), page.content, url=url)
-        check_nesting(markup, self._settings.max_nesting)
+        if message := exceeded_limit(markup, self._settings.max_nesting):
+            raise PageError(message)
         page._markup = markup
         document = read_document(markup)
         page.record.update(title=document.title, text=document.text)

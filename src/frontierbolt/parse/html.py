@@ -1,18 +1,11 @@
-"""The title, text and links of an HTML document, in one walk over its tree."""
+"""Reads the title, text and links of an HTML document, in one walk over its tree."""
 
-import contextlib
 import re
-import threading
-from concurrent.futures import Future
 from dataclasses import dataclass, field
 
-from selectolax.lexbor import LexborAttributes, LexborDocumentOptions, LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborAttributes, LexborNode
 
-from frontierbolt.parse.errors import PageError
-from frontierbolt.parse.nesting import SMALL_CHARACTERS
-
-_PATIENCE_STEPS = 15
-_STEP_SECONDS = 1.0
+from frontierbolt.parse.trial import parse_tree
 
 # fmt: off
 _BLOCKS = frozenset({
@@ -52,31 +45,6 @@ class Document:
             self.links[target] = True
         else:
             self.redirect = target
-
-
-def parse_tree(markup: str) -> LexborHTMLParser:
-    """Raises PageError if large markup, having misled the check on nesting, takes too long."""
-    if len(markup) < SMALL_CHARACTERS:
-        return _parse(markup)
-    # The parser cannot be interrupted, but it holds no lock, so it can be left to finish alone.
-    parsed: Future[LexborHTMLParser] = Future()
-
-    def parse() -> None:
-        try:
-            parsed.set_result(_parse(markup))
-        except Exception as error:
-            parsed.set_exception(error)
-
-    threading.Thread(target=parse, name="html", daemon=True).start()
-    for _ in range(_PATIENCE_STEPS):  # in steps, so that a laptop's sleep uses up only one
-        with contextlib.suppress(TimeoutError):
-            return parsed.result(_STEP_SECONDS)
-    raise PageError(f"parsing took more than {_PATIENCE_STEPS * _STEP_SECONDS:g} s")
-
-
-def _parse(markup: str) -> LexborHTMLParser:
-    # Mutation events only clone a chosen <option>, at a cost that is quadratic in their number.
-    return LexborHTMLParser(markup, options=LexborDocumentOptions.WO_EVENTS)
 
 
 def read_document(markup: str) -> Document:

@@ -8,7 +8,7 @@ from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser
 
-from frontierbolt.parse.html import parse_tree
+from frontierbolt.parse.trial import parse_tree
 from frontierbolt.status.fetch_keys import FETCH_TIME
 from frontierbolt.status.metadata import (
     DEPTH,

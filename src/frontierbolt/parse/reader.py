@@ -18,6 +18,7 @@ from frontierbolt.parse.outlinks import HOPS, IS_SITEMAP, Outlinks, is_flagged
 from frontierbolt.parse.page import Page, new_record
 from frontierbolt.parse.resolve import Resolver
 from frontierbolt.parse.scope import IS_SEED, Drop, Scope
+from frontierbolt.parse.trial import TrialError
 from frontierbolt.parse.urls import has_other_scheme, host_of, normalise
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.parser import ParserSettings
@@ -109,6 +110,8 @@ class PageReader:
             outcome.status = coerce_status(status)
             self._judge(outcome)
             page.metadata = _clean(page.metadata)  # a hook may have left it in any state
+        except TrialError:
+            raise
         except Exception as fault:
             page.metadata = received
             outcome.condemn(fault)
