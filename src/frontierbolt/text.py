@@ -3,8 +3,15 @@
 import re
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+# Control characters, and the invisible marks that break a line or reverse what follows them.
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def well_formed(text: str) -> str:
     """`text` with each lone surrogate, which UTF-8 cannot carry, replaced by U+FFFD."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def plain_json(text: str) -> str:
+    """Escape the unprintable characters in a line of JSON. Its value does not change."""
+    return UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)

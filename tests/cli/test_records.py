@@ -8,7 +8,7 @@ import pytest
 
 from frontierbolt.embedded import EmbeddedFrontier
 from frontierbolt.parse.scope import Drop
-from frontierbolt.records.inlinks import REASONS
+from frontierbolt.records.explain import REASONS
 from support.commands import at, json_lines, make_folder, needs_listing, record, run
 from support.frontiers import connect
 
@@ -59,7 +59,7 @@ def test_status_says_why(folder, url, phrases):
     assert shown.replace("\n", "").isprintable()
 
 
-def test_status_of_an_unknown_url_offers_its_twin(folder):
+def test_status_of_an_unknown_url_suggests_a_similar_one(folder):
     shown = run("status", "a.test/b", "--dir", folder, code=1).stdout
     assert "no page fetched so far links to it" in shown
     assert f"does have {SITE}b" in shown
@@ -82,7 +82,7 @@ def test_status_without_a_folder(frontier):
     assert frontier.stats().inProcess == 0
 
 
-def test_every_reason_that_names_a_url_has_words():
+def test_every_reason_that_names_a_url_has_a_description():
     assert set(Drop) - set(REASONS) == {Drop.SCHEME, Drop.MALFORMED, Drop.TOO_MANY}
 
 

@@ -210,9 +210,9 @@ def test_each_hazard_has_the_right_record(crawl):
             assert value in line[field] if field == "error" else line[field] == value, (path, line)
 
 
-def test_only_what_might_mend_is_asked_for_twice(crawl):
+def test_only_temporary_failures_are_requested_twice(crawl):
     once = dict.fromkeys([*crawl.table.keys() - {"/barred"}, "/robots.txt"], 1)
-    # A timeout while the fetcher's own process stood still is not held against the page.
+    # A timeout while the fetcher's own process stood still does not count as the page's error.
     excused = read_metrics(crawl.folder / "metrics")["fetcher"].get("interrupted", 0)
     assert crawl.site.asked == once | {"/500": 2, "/drip": 2 + excused}
 

@@ -39,10 +39,10 @@ def test_links_come_in_order_and_once():
     markup = """<a href=b>1</a><map><area href=/area></map><iframe src=inner></iframe>
         <A HREF=" b#part ">2</A><a href="#top">3</a><a name=x>4</a><a href>5</a><img src=i.png>
         <!-- <a href=comment> --><script>'<a href=script>'</script><a href="?z=1&amp;a=2">6</a>"""
-    outcome = read(markup, url=f"{SITE}/d/page")
+    result = read(markup, url=f"{SITE}/d/page")
     expected = ["/d/b", "/area", "/d/inner", "/d/page?z=1&a=2"]
-    assert paths(outcome.followed) == paths(outcome.page.record["outlinks"]) == expected
-    assert not outcome.drops
+    assert paths(result.followed) == paths(result.page.record["outlinks"]) == expected
+    assert not result.drops
 
 
 def test_frames():
@@ -63,11 +63,11 @@ def test_the_first_base_applies_even_to_earlier_links(base, expected):
 
 @pytest.mark.parametrize("content", ["0;url=next", "0; URL = 'next' ", "0.0,next", "0 next"])
 def test_an_immediate_refresh_is_a_redirect_that_keeps_its_content(content):
-    outcome = read(f'<meta http-equiv=Refresh content="{content}">Moved')
-    assert outcome.status == "FETCHED"
-    assert outcome.page.record["redirect_to"] == f"{SITE}/next"
-    assert outcome.page.record["text"] == "Moved"
-    assert outcome.followed[f"{SITE}/next"]["depth"] == ["1"]
+    result = read(f'<meta http-equiv=Refresh content="{content}">Moved')
+    assert result.status == "FETCHED"
+    assert result.page.record["redirect_to"] == f"{SITE}/next"
+    assert result.page.record["text"] == "Moved"
+    assert result.followed[f"{SITE}/next"]["depth"] == ["1"]
 
 
 @pytest.mark.parametrize(
@@ -82,9 +82,9 @@ def test_an_immediate_refresh_is_a_redirect_that_keeps_its_content(content):
     ],
 )
 def test_any_other_refresh_is_at_most_a_link(markup, header, followed):
-    outcome = read(markup, metadata={"protocol.refresh": header})
-    assert paths(outcome.followed) == followed
-    assert "redirect_to" not in outcome.page.record
+    result = read(markup, metadata={"protocol.refresh": header})
+    assert paths(result.followed) == followed
+    assert "redirect_to" not in result.page.record
 
 
 @pytest.mark.parametrize(
@@ -119,14 +119,14 @@ def test_charsets(prefix, header, meta, codec, title):
 
 
 def test_a_body_cut_inside_a_character_is_still_utf8():
-    outcome = read("éé".encode()[:-1], metadata={"protocol.http.trimmed": ["true"]})
-    assert outcome.page.record["text"] == "é\ufffd"
-    assert outcome.page.record["truncated"] is True
+    result = read("éé".encode()[:-1], metadata={"protocol.http.trimmed": ["true"]})
+    assert result.page.record["text"] == "é\ufffd"
+    assert result.page.record["truncated"] is True
 
 
 def test_a_query_is_sent_in_the_pages_own_encoding():
-    outcome = read(anchors("é?q=é").encode("latin-1"), kind="text/html;charset=latin1")
-    assert paths(outcome.followed) == ["/%C3%A9?q=%E9"]
+    result = read(anchors("é?q=é").encode("latin-1"), kind="text/html;charset=latin1")
+    assert paths(result.followed) == ["/%C3%A9?q=%E9"]
 
 
 @pytest.mark.parametrize(
@@ -140,10 +140,10 @@ def test_a_query_is_sent_in_the_pages_own_encoding():
     ],
 )
 def test_only_html_is_parsed(kind, start, parsed):
-    outcome = read(start + anchors("a"), kind=kind)
-    assert outcome.status == "FETCHED"
-    assert outcome.page.record["text"] == ("link" if parsed else None)
-    assert bool(outcome.followed) == parsed
+    result = read(start + anchors("a"), kind=kind)
+    assert result.status == "FETCHED"
+    assert result.page.record["text"] == ("link" if parsed else None)
+    assert bool(result.followed) == parsed
 
 
 @pytest.mark.parametrize(
@@ -160,23 +160,23 @@ def test_only_html_is_parsed(kind, start, parsed):
 )
 def test_robots_directives(meta, header, expected):
     markup = f"{meta}<title>T</title>{anchors('a')}"
-    outcome = read(markup, metadata={"protocol.x-robots-tag": header})
-    record = outcome.page.record
+    result = read(markup, metadata={"protocol.x-robots-tag": header})
+    record = result.page.record
     assert record.keys() & {"noindex", "nofollow"} == expected
     hidden = "noindex" in expected
     assert (record["title"], record["text"]) == ((None, None) if hidden else ("T", "link"))
     assert paths(record["outlinks"]) == ["/a"]
-    assert paths(outcome.followed) == ([] if "nofollow" in expected else ["/a"])
+    assert paths(result.followed) == ([] if "nofollow" in expected else ["/a"])
 
 
 def test_directives_can_be_ignored():
     conf = {"http.robots.meta.skip": True, "http.robots.headers.skip": True}
     markup = "<meta name=robots content=none>" + anchors("a")
-    outcome = read(markup, metadata={"protocol.x-robots-tag": ["none"]}, conf=conf)
-    assert outcome.followed and outcome.page.record["text"] == "link"
+    result = read(markup, metadata={"protocol.x-robots-tag": ["none"]}, conf=conf)
+    assert result.followed and result.page.record["text"] == "link"
 
 
-def test_a_nofollow_link_is_followed_only_if_another_is_free():
+def test_a_nofollow_link_is_followed_only_if_another_is_not_nofollow():
     markup = "<a href=a rel='ugc NOFOLLOW'></a><a href=b rel=nofollow></a><a href='b#x'></a>"
     assert read(markup).page.record["dropped"] == {"nofollow": [f"{SITE}/a"]}
     assert paths(read(markup, conf={"robots.noFollow.strict": False}).followed) == ["/a", "/b"]
@@ -221,10 +221,10 @@ SLOPPY = {
 
 @pytest.mark.parametrize("shape", COSTLY)
 def test_markup_that_would_stall_the_parser_is_an_error(shape):
-    outcome = read(COSTLY[shape])
-    assert outcome.status == "ERROR"
-    assert isinstance(outcome.fault, PageError)
-    assert LIMITS.get(shape, "nested more than 2000 deep") in outcome.page.record["error"]
+    result = read(COSTLY[shape])
+    assert result.status == "ERROR"
+    assert isinstance(result.fault, PageError)
+    assert LIMITS.get(shape, "nested more than 2000 deep") in result.page.record["error"]
 
 
 @pytest.mark.parametrize("shape", SLOPPY)

@@ -44,33 +44,33 @@ FEEDS = {
 @pytest.mark.parametrize("metadata", [SITEMAP, SEED], ids=["announced", "seed"])
 @pytest.mark.parametrize("name", SITEMAPS)
 def test_a_sitemap_is_known_by_its_content(name, metadata):
-    outcome = read(SITEMAPS[name], metadata=metadata, kind="text/html")
-    assert outcome.followed == {A: None, B: None}
-    assert outcome.page.metadata["isSitemap"] == ["true"]
+    result = read(SITEMAPS[name], metadata=metadata, kind="text/html")
+    assert result.followed == {A: None, B: None}
+    assert result.page.metadata["isSitemap"] == ["true"]
 
 
 @pytest.mark.parametrize("name", FEEDS)
 def test_a_feed_gives_its_entries(name):
-    outcome = read(FEEDS[name], metadata=SEED, kind="application/xml")
-    assert list(outcome.followed) == [A, B]
-    assert outcome.page.record["title"] == "News"
-    assert outcome.page.metadata["isFeed"] == ["true"]
+    result = read(FEEDS[name], metadata=SEED, kind="application/xml")
+    assert list(result.followed) == [A, B]
+    assert result.page.record["title"] == "News"
+    assert result.page.metadata["isFeed"] == ["true"]
 
 
 def test_an_index_leads_to_sitemaps_at_its_own_depth():
     conf = {"frontierbolt.max.depth": 0, "frontierbolt.include": "/docs/"}
-    outcome = read(sitemap_index(A), metadata=SEED, conf=conf)
-    assert outcome.followed == {A: SITEMAP | {"depth": ["0"], "frontierbolt.hops": ["1"]}}
+    result = read(sitemap_index(A), metadata=SEED, conf=conf)
+    assert result.followed == {A: SITEMAP | {"depth": ["0"], "frontierbolt.hops": ["1"]}}
 
 
 def test_a_chain_of_indexes_ends():
-    outcome = read(sitemap_index(A), metadata=SITEMAP | {"frontierbolt.hops": ["20"]})
-    assert outcome.page.record["dropped"] == {"long_chain": [A]}
+    result = read(sitemap_index(A), metadata=SITEMAP | {"frontierbolt.hops": ["20"]})
+    assert result.page.record["dropped"] == {"long_chain": [A]}
 
 
 def test_xml_that_was_merely_linked_is_not_parsed():
-    outcome = read(urlset(A), kind="application/xml")
-    assert (outcome.status, outcome.followed) == ("FETCHED", {})
+    result = read(urlset(A), kind="application/xml")
+    assert (result.status, result.followed) == ("FETCHED", {})
 
 
 def test_what_is_announced_as_a_sitemap_may_be_something_else():
@@ -81,8 +81,8 @@ def test_what_is_announced_as_a_sitemap_may_be_something_else():
 
 
 def test_bare_ampersands_survive():
-    outcome = read(urlset(f"{A}?x&y=1&amp;z", f"<![CDATA[{B}?x&amp;y]]>"), metadata=SITEMAP)
-    assert list(outcome.followed) == [f"{A}?x&y=1&z", f"{B}?x&amp;y"]
+    result = read(urlset(f"{A}?x&y=1&amp;z", f"<![CDATA[{B}?x&amp;y]]>"), metadata=SITEMAP)
+    assert list(result.followed) == [f"{A}?x&y=1&z", f"{B}?x&amp;y"]
 
 
 def test_a_truncated_list_does_not_yield_half_a_url():
@@ -94,16 +94,16 @@ def test_no_entity_is_resolved(tmp_path):
     (tmp_path / "file").write_text("contents")
     laughs = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
     doctype = f'<!DOCTYPE x [<!ENTITY f SYSTEM "file://{tmp_path}/file"><!ENTITY e0 "a">{laughs}]>'
-    outcome = read(doctype + urlset(f"{SITE}/&f;", f"{SITE}/&e10;", B), metadata=SITEMAP)
-    assert outcome.page.record["outlinks"] == [B]
-    assert outcome.drops == {"malformed": 2}
+    result = read(doctype + urlset(f"{SITE}/&f;", f"{SITE}/&e10;", B), metadata=SITEMAP)
+    assert result.page.record["outlinks"] == [B]
+    assert result.drops == {"malformed": 2}
 
 
 def test_the_size_cap_applies_after_unzipping():
     content = gzip.compress(urlset(A).encode() + b" " * 2_000_000)
     conf = {"frontierbolt.sitemap.content.limit": 1_000_000}
-    outcome = read(content, metadata=SITEMAP, conf=conf)
-    assert outcome.page.record["error"] == "the sitemap or feed is larger than 1000000 bytes"
+    result = read(content, metadata=SITEMAP, conf=conf)
+    assert result.page.record["error"] == "the sitemap or feed is larger than 1000000 bytes"
 
 
 def test_a_seed_that_is_some_other_archive_is_only_recorded():
@@ -115,8 +115,8 @@ def test_a_seed_that_is_some_other_archive_is_only_recorded():
 @pytest.mark.parametrize("write", [urlset, lambda *urls: "\n".join(urls)], ids=["xml", "text"])
 def test_links_past_the_limit_are_counted(write):
     content = write(*(f"{SITE}/{n}" for n in range(10)))
-    outcome = read(content, metadata=SITEMAP, conf={"parser.emitOutlinks.max.per.page": 3})
-    assert (len(outcome.followed), outcome.drops) == (3, {"too_many": 7})
+    result = read(content, metadata=SITEMAP, conf={"parser.emitOutlinks.max.per.page": 3})
+    assert (len(result.followed), result.drops) == (3, {"too_many": 7})
 
 
 @needs_public_data
@@ -133,5 +133,5 @@ def test_crawler_commons_sitemaps():
         else:
             pattern = r"<(?:sit:)?loc>\s*(\S+?)\s*</"
         expected = {html.unescape(url) for url in re.findall(pattern, text)}
-        outcome = read(content, metadata=SITEMAP, conf={"frontierbolt.scope": "any"})
-        assert expected and outcome.followed.keys() == expected, path.name
+        result = read(content, metadata=SITEMAP, conf={"frontierbolt.scope": "any"})
+        assert expected and result.followed.keys() == expected, path.name

@@ -17,7 +17,7 @@ from support.parsing import FIELDS, SITE, anchors, fetch, urlset
 
 
 class Ledger:
-    """A sink that a test steers through files beside its own."""
+    """A sink that a test controls through files beside its own."""
 
     def __init__(self, path):
         self.path, self.buffer = path, []
@@ -62,9 +62,14 @@ class SmallDisk(ParserBolt):
 
 class Stuck(ParserBolt):
     def initialize(self, conf, context):
-        _parser._MIN_PATIENCE_SECONDS = _parser._CLOSE_SECONDS = 0
+        _parser._MIN_TIMEOUT_SECONDS = _parser._CLOSE_SECONDS = 0
 
     def extract(self, page):
+        time.sleep(3600)
+
+
+class StuckOpening(Stuck):
+    def open_sinks(self):
         time.sleep(3600)
 
 
@@ -120,6 +125,18 @@ def test_nothing_is_emitted_before_the_sync_and_a_backlog_shares_syncs(tmp_path)
     assert (tmp_path / "closed").exists()
 
 
+def test_intake_resumes_when_a_full_bolt_fails_its_tuples(tmp_path):
+    (tmp_path / "hold").touch()
+    (tmp_path / "down").touch()
+    with start(tmp_path, Customised) as host:
+        for number in range(600):
+            host.send(fetch("x" * 2000, url=f"{SITE}/{number}"))
+            host.send(fetch(url=None))
+        host.wait((tmp_path / "held").exists)
+        (tmp_path / "hold").unlink()
+        host.wait(lambda: len(host.failed) == len(host.acked) == 600)
+
+
 def test_a_pages_own_fault_is_its_error_and_harms_no_other(tmp_path):
     titles = ["fine", "raise", "object", "refuse", "\ud800"]
     with start(tmp_path, Customised) as host:
@@ -157,7 +174,7 @@ def test_a_full_disk_marks_no_page_fetched_and_leaves_no_half_line(tmp_path):
     assert path.read_bytes().endswith(b"}\n") and len(records(tmp_path)) == 1
 
 
-def test_a_folder_that_cannot_be_written_stops_pages_until_it_is_mended(tmp_path):
+def test_a_folder_that_cannot_be_written_stops_pages_until_it_is_fixed(tmp_path):
     (tmp_path / "pages").touch()  # permissions would not stop root
     with start(tmp_path) as host:
         assert host.outcome(host.send(fetch())) == "fail"
@@ -166,7 +183,7 @@ def test_a_folder_that_cannot_be_written_stops_pages_until_it_is_mended(tmp_path
         assert host.outcome(host.send(fetch())) == "ack"
 
 
-def test_the_next_start_mends_what_a_killed_task_left(tmp_path):
+def test_the_next_start_repairs_what_a_killed_task_left(tmp_path):
     with pytest.raises(WorkerDied), start(tmp_path) as host:
         host.outcome(host.send(fetch()))
         os.kill(host.pid, signal.SIGKILL)
@@ -189,10 +206,11 @@ def test_a_sitemap_of_50000_urls_and_its_warc_record(tmp_path):
     assert len(list(tmp_path.glob("pages/*.warc.gz"))) == 1
 
 
-def test_a_hook_that_never_returns_stops_the_task_and_names_the_page(tmp_path):
+@pytest.mark.parametrize(("bolt", "place"), [(Stuck, f"{SITE}/page"), (StuckOpening, "open_sinks")])
+def test_a_hook_that_never_returns_stops_the_task_and_says_where(tmp_path, bolt, place):
     with (
-        pytest.raises(WorkerDied, match=f"stuck for 2 s on '{SITE}/page'"),
-        start(tmp_path, Stuck, **{"topology.message.timeout.secs": 1}) as host,
+        pytest.raises(WorkerDied, match=f"stuck for 2 s on '{place}'"),
+        start(tmp_path, bolt, **{"topology.message.timeout.secs": 1}) as host,
     ):
         host.outcome(host.send(fetch()))
 

@@ -10,8 +10,8 @@ TIMEOUT = {"fetch.statusCode": None, "fetch.exception": ["Timeout"], "error.mess
 
 def test_a_record():
     metadata = {"url.path": [f"{SITE}/", f"{SITE}/from"], "fetch.time": ["86400.25"]}
-    outcome = read("<title>T</title>" + anchors("a"), metadata=metadata, kind="Text/HTML; x=y")
-    assert outcome.page.record == {
+    result = read("<title>T</title>" + anchors("a"), metadata=metadata, kind="Text/HTML; x=y")
+    assert result.page.record == {
         "url": f"{SITE}/page",
         "status": "FETCHED",
         "http_status": 200,
@@ -39,8 +39,8 @@ def test_only_the_last_failed_attempt_is_recorded():
 
 def test_an_error_page_is_not_parsed():
     metadata = {"fetch.statusCode": ["404"], "error.cause": ["HTTP 404"]}
-    outcome = read(anchors("a"), status="ERROR", metadata=metadata)
-    assert (outcome.page.record["error"], outcome.followed) == ("HTTP 404", {})
+    result = read(anchors("a"), status="ERROR", metadata=metadata)
+    assert (result.page.record["error"], result.followed) == ("HTTP 404", {})
 
 
 def test_signatures_show_a_change():
@@ -53,9 +53,9 @@ def test_signatures_show_a_change():
 
 def test_a_304_loses_no_metadata():
     kept = {"fetch.statusCode": ["304"], "signature": ["s"], "isFeed": ["true"], "mine": ["x"]}
-    outcome = read(metadata=kept)
-    assert outcome.status == "FETCHED" and outcome.page.record["text"] is None
-    assert kept.items() <= outcome.page.metadata.items()
+    result = read(metadata=kept)
+    assert result.status == "FETCHED" and result.page.record["text"] is None
+    assert kept.items() <= result.page.metadata.items()
 
 
 @pytest.mark.parametrize(
@@ -71,9 +71,9 @@ def test_a_304_loses_no_metadata():
 )
 def test_the_sitemaps_of_robots_txt_are_followed_whatever_becomes_of_the_page(status, content):
     metadata = {"fetch.sitemaps": [f"{SITE}/map", "http://b.test/map"]}
-    outcome = read(content, status=status, metadata=metadata)
-    assert list(outcome.followed) == [f"{SITE}/map"]
-    assert outcome.followed[f"{SITE}/map"]["isSitemap"] == ["true"]
+    result = read(content, status=status, metadata=metadata)
+    assert list(result.followed) == [f"{SITE}/map"]
+    assert result.followed[f"{SITE}/map"]["isSitemap"] == ["true"]
 
 
 def test_extract_sees_the_untouched_tree_and_may_replace_the_text():
@@ -110,11 +110,11 @@ def spoil_metadata(page):
     ],
 )
 def test_a_hooks_fault_is_the_pages_error(hooks, error):
-    outcome = read(anchors("a"), metadata={"protocol.etag": ["v1"]}, **hooks)
-    record, metadata = outcome.page.record, outcome.page.metadata
-    assert outcome.status == record["status"] == "ERROR"
+    result = read(anchors("a"), metadata={"protocol.etag": ["v1"]}, **hooks)
+    record, metadata = result.page.record, result.page.metadata
+    assert result.status == record["status"] == "ERROR"
     assert error in record["error"] and metadata["error.cause"] == [record["error"]]
-    assert not outcome.followed
+    assert not result.followed
     assert not metadata.keys() & {"protocol.etag", "mine"}
 
 
@@ -123,10 +123,10 @@ def test_metadata_too_large_to_store_is_the_pages_error():
         return read(metadata={"note": ["é" * (size // 2)]}, conf=conf)
 
     stored = {"metadata.persist": ["note"]}
-    outcome = with_note(MAX_METADATA_BYTES, stored)
-    assert outcome.status == outcome.page.record["status"] == "ERROR"
-    assert "'note' is too large" in outcome.page.record["error"]
-    assert "note" not in outcome.page.metadata and "frontierbolt.scope" in outcome.page.metadata
+    result = with_note(MAX_METADATA_BYTES, stored)
+    assert result.status == result.page.record["status"] == "ERROR"
+    assert "'note' is too large" in result.page.record["error"]
+    assert "note" not in result.page.metadata and "frontierbolt.scope" in result.page.metadata
     assert with_note(MAX_METADATA_BYTES, {}).status == "FETCHED"
 
     largest = with_note(MAX_METADATA_BYTES - 1000, stored)
@@ -144,8 +144,8 @@ def test_metadata_too_large_to_store_is_the_pages_error():
     ],
 )
 def test_a_malformed_tuple_is_its_urls_error(fields):
-    outcome = PageReader({}, lambda url, page: True, lambda page: {}).read(*fields)
-    assert outcome.status == outcome.page.record["status"] == "ERROR"
+    result = PageReader({}, lambda url, page: True, lambda page: {}).read(*fields)
+    assert result.status == result.page.record["status"] == "ERROR"
 
 
 @pytest.mark.parametrize("words", [1, 1000])

@@ -12,11 +12,11 @@ def redirect(location, metadata=None, **kwargs):
     return read(status="REDIRECTION", metadata=metadata, **kwargs)
 
 
-def next_metadata(outcome, url):
+def next_metadata(result, url):
     """What the updater stores with one of the page's outlinks."""
-    page = outcome.page
+    page = result.page
     inherited = MetadataRules(MetadataSettings()).inherited(page.url, page.metadata)
-    return overridden(inherited, outcome.followed[url] or {})
+    return overridden(inherited, result.followed[url] or {})
 
 
 @pytest.mark.parametrize(
@@ -38,10 +38,10 @@ def test_scope_is_the_seeds_and_not_the_pages(scope, root, link, followed):
     assert read(anchors(link), metadata=metadata, conf=conf).drops["scope"] == (not followed)
 
 
-def test_without_a_root_the_scope_is_the_pages_host_and_travels_on():
-    outcome = read(anchors("/a", "http://b.test/"), metadata={"frontierbolt.scope": None})
-    assert list(outcome.followed) == [f"{SITE}/a"]
-    assert next_metadata(outcome, f"{SITE}/a")["frontierbolt.scope"] == ["site.test"]
+def test_without_scope_metadata_the_scope_is_the_pages_host_and_links_inherit_it():
+    result = read(anchors("/a", "http://b.test/"), metadata={"frontierbolt.scope": None})
+    assert list(result.followed) == [f"{SITE}/a"]
+    assert next_metadata(result, f"{SITE}/a")["frontierbolt.scope"] == ["site.test"]
 
 
 def test_every_dropped_link_is_counted_under_its_reason():
@@ -54,15 +54,15 @@ def test_every_dropped_link_is_counted_under_its_reason():
         "filter": f"{SITE}/docs/unwanted",
     }
     kept = f"{SITE}/docs/a/a/a?a/a/a/a"
-    outcome = read(
+    result = read(
         anchors(kept, *listed.values(), "mailto:a@b.test", " JavaScript:go()", "http://["),
         conf={"frontierbolt.include": ["/docs", "/help"], "frontierbolt.exclude": r"\.pdf$"},
         follow=lambda url, page: "unwanted" not in url,
     )
-    assert list(outcome.followed) == [kept]
-    assert outcome.page.record["outlinks"] == [kept, *listed.values()]
-    assert outcome.page.record["dropped"] == {reason: [url] for reason, url in listed.items()}
-    assert outcome.drops == dict.fromkeys(listed, 1) | {"scheme": 2, "malformed": 1}
+    assert list(result.followed) == [kept]
+    assert result.page.record["outlinks"] == [kept, *listed.values()]
+    assert result.page.record["dropped"] == {reason: [url] for reason, url in listed.items()}
+    assert result.drops == dict.fromkeys(listed, 1) | {"scheme": 2, "malformed": 1}
 
 
 def test_a_bad_pattern_names_its_setting():
@@ -76,19 +76,19 @@ def test_a_bad_pattern_names_its_setting():
 )
 def test_depth(setting, own, followed):
     conf = {"frontierbolt.max.depth": setting}
-    outcome = read(anchors("a"), metadata={"max.depth": own}, conf=conf)
-    assert outcome.drops == ({} if followed else {"depth": 1})
+    result = read(anchors("a"), metadata={"max.depth": own}, conf=conf)
+    assert result.drops == ({} if followed else {"depth": 1})
 
 
 def test_links_per_page():
-    outcome = read(anchors(*range(10)), conf={"parser.emitOutlinks.max.per.page": 4})
-    assert (len(outcome.page.record["outlinks"]), outcome.drops) == (4, {"too_many": 6})
+    result = read(anchors(*range(10)), conf={"parser.emitOutlinks.max.per.page": 4})
+    assert (len(result.page.record["outlinks"]), result.drops) == (4, {"too_many": 6})
 
 
 def test_a_long_base_cannot_multiply_a_page_into_a_huge_tuple():
-    outcome = read(f"<base href=/{'a' * 8000}/>" + anchors(*range(2200)))
-    assert sum(map(len, outcome.page.record["outlinks"])) <= 16 * 2**20
-    assert outcome.drops["too_many"] > 0 and outcome.drops.total() == 2200
+    result = read(f"<base href=/{'a' * 8000}/>" + anchors(*range(2200)))
+    assert sum(map(len, result.page.record["outlinks"])) <= 16 * 2**20
+    assert result.drops["too_many"] > 0 and result.drops.total() == 2200
 
 
 def test_following_can_be_switched_off():
@@ -99,18 +99,18 @@ def test_following_can_be_switched_off():
 
 
 def test_a_redirects_target_takes_its_place():
-    outcome = redirect("../new#x", {"isSitemap": ["true"]}, conf={"frontierbolt.max.depth": 1})
-    record = outcome.page.record
+    result = redirect("../new#x", {"isSitemap": ["true"]}, conf={"frontierbolt.max.depth": 1})
+    record = result.page.record
     assert (record["status"], record["redirect_to"]) == ("REDIRECTION", f"{SITE}/new")
-    target = next_metadata(outcome, f"{SITE}/new")
+    target = next_metadata(result, f"{SITE}/new")
     assert (target["depth"], target["isSitemap"]) == (["1"], ["true"])
 
 
-def test_a_seeds_redirects_move_its_scope_but_not_its_leave_to_reach_private_addresses():
+def test_a_seeds_redirects_move_its_scope_but_not_its_permission_for_private_addresses():
     url, metadata = f"{SITE}/", seed_metadata(f"{SITE}/") | {"depth": None}
     for target in "http://www.site.test/", "http://moved.test/":
-        outcome = redirect(target, metadata, url=url, conf={"frontierbolt.include": "/docs/"})
-        url, metadata = target, next_metadata(outcome, target)
+        result = redirect(target, metadata, url=url, conf={"frontierbolt.include": "/docs/"})
+        url, metadata = target, next_metadata(result, target)
     assert metadata["frontierbolt.scope"] == ["site.test", "www.site.test", "moved.test"]
     assert metadata["frontierbolt.private"] == ["site.test"]
 
@@ -133,8 +133,8 @@ def test_a_sitemap_beside_the_seed_does_not_move_the_scope():
 def test_an_endless_chain_of_redirects_ends_in_an_error():
     metadata = {}
     for hop in range(20):
-        outcome = redirect(f"/{hop + 1}", metadata, url=f"{SITE}/{hop}")
-        metadata = next_metadata(outcome, f"{SITE}/{hop + 1}")
+        result = redirect(f"/{hop + 1}", metadata, url=f"{SITE}/{hop}")
+        metadata = next_metadata(result, f"{SITE}/{hop + 1}")
     last = redirect("/21", metadata, url=f"{SITE}/20")
     assert (last.page.record["error"], last.followed) == ("more than 20 redirects in a row", {})
 
@@ -144,11 +144,11 @@ def test_an_endless_chain_of_redirects_ends_in_an_error():
     [("#x", "to itself"), ("http://[", "to a malformed URL"), (None, "without a Location")],
 )
 def test_a_redirect_that_leads_nowhere_is_an_error(location, error):
-    outcome = redirect(location)
-    assert outcome.status == "ERROR" and error in outcome.page.record["error"]
+    result = redirect(location)
+    assert result.status == "ERROR" and error in result.page.record["error"]
 
 
 def test_a_redirect_to_another_scheme_is_recorded_and_not_followed():
-    outcome = redirect("ftp://site.test/file")
-    assert outcome.page.record["redirect_to"] == "ftp://site.test/file"
-    assert (outcome.status, outcome.followed, outcome.drops) == ("REDIRECTION", {}, {"scheme": 1})
+    result = redirect("ftp://site.test/file")
+    assert result.page.record["redirect_to"] == "ftp://site.test/file"
+    assert (result.status, result.followed, result.drops) == ("REDIRECTION", {}, {"scheme": 1})

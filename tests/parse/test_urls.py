@@ -62,7 +62,7 @@ def test_normalising_is_idempotent(start, rest):
 
 @settings(max_examples=600, derandomize=True, deadline=None)
 @given(st.sampled_from(["", "http://", "https://a.test/"]), awkward)
-def test_remembering_a_link_never_changes_where_it_leads(start, rest):
+def test_caching_a_link_never_changes_where_it_leads(start, rest):
     for base in "http://a.test/d/one?q=/x/", "http://a.test/d/two", "https://a.test/":
         assert Resolver(base)(start + rest) == normalise(start + rest, base)
 

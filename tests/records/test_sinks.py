@@ -9,7 +9,7 @@ from warcio import ArchiveIterator
 
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.records.files import DiskError
-from frontierbolt.records.folder import mend_folder
+from frontierbolt.records.folder import repair_folder
 from frontierbolt.records.lines import LinesSink
 from frontierbolt.records.reading import all_records, latest_record, latest_records
 from frontierbolt.records.warc import WarcSink
@@ -81,24 +81,24 @@ def test_records_do_not_follow_a_deleted_file(tmp_path):
     assert names(tmp_path) == ["b"]
 
 
-def test_a_torn_line_is_mended_only_once_its_writer_is_gone(tmp_path):
+def test_a_partial_line_is_repaired_only_once_its_writer_is_gone(tmp_path):
     sink = LinesSink(tmp_path, "1", 10**6)
     store(sink, page("a"))
     (path,) = tmp_path.iterdir()
     whole = path.read_bytes()
     with path.open("ab") as file:
         file.write(b'{"url":"http://si')
-    mend_folder(tmp_path)
+    repair_folder(tmp_path)
     assert path.read_bytes() != whole and names(tmp_path) == ["a"]
     sink.close()
-    mend_folder(tmp_path)
+    repair_folder(tmp_path)
     assert path.read_bytes() == whole
 
 
-def test_files_that_somebody_else_put_there_are_not_mended(tmp_path):
+def test_files_that_somebody_else_put_there_are_not_repaired(tmp_path):
     (tmp_path / "notes.jsonl").write_text("{}")
     (tmp_path / "old.warc.gz").write_text("something else")
-    mend_folder(tmp_path)
+    repair_folder(tmp_path)
     assert all(path.stat().st_size for path in tmp_path.iterdir())
 
 
@@ -113,7 +113,7 @@ def visit(name, time, content="", code=200):
     return read(content, url=f"{SITE}/{name}", status=status, metadata=metadata).page
 
 
-def test_the_latest_record_goes_by_time_and_a_304_stands_for_the_last_content(tmp_path):
+def test_the_latest_record_goes_by_time_and_a_304_is_replaced_by_the_last_content(tmp_path):
     store(LinesSink(tmp_path, "1", 10**6), visit("a", 2, "new"), visit("b", 3, code=304))
     store(
         LinesSink(tmp_path, "2", 10**6),
@@ -166,7 +166,7 @@ def test_warcio_accepts_rotated_files(tmp_path):
     assert len(paths) > 2 and report.count("digest pass") == 20 + len(paths)
 
 
-def test_a_warc_torn_anywhere_is_cut_back_to_whole_records(tmp_path):
+def test_a_warc_cut_anywhere_is_repaired_to_whole_records(tmp_path):
     sink = WarcSink(tmp_path, "1", 10**6)
     store(sink, page("a"), page("b", gzip.compress(os.urandom(300))))
     sink.close()
@@ -174,7 +174,7 @@ def test_a_warc_torn_anywhere_is_cut_back_to_whole_records(tmp_path):
     whole, kept = path.read_bytes(), []
     for length in [*range(1, len(whole), 23), len(whole)]:
         path.write_bytes(whole[:length])
-        mend_folder(tmp_path)
+        repair_folder(tmp_path)
         assert gzip.decompress(whole).startswith(gzip.decompress(path.read_bytes()))
         kept.append(len(archived(path)))
     assert kept == sorted(kept) and set(kept) == {0, 1, 2, 3, 4, 5}

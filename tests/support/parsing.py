@@ -1,4 +1,4 @@
-"""Fetch outcomes for the parser's tests, and the public files that some of them read."""
+"""Fetcher tuples for the parser's tests, and the public files that some of them read."""
 
 import base64
 from pathlib import Path

@@ -3,20 +3,18 @@
 import asyncio
 import time
 import traceback
-from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypeVar
 
 from streamparse import Tuple
 
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.parse.page import Page
-from frontierbolt.parse.reader import Outcome, PageReader
-from frontierbolt.records.batch import Batch
+from frontierbolt.parse.reader import PageReader, ParseResult
 from frontierbolt.records.files import DiskError
 from frontierbolt.records.folder import open_folder
-from frontierbolt.records.sink import Sink
+from frontierbolt.records.sink import Sink, store
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.status.fetch_keys import REQUEST_HEAD, RESPONSE_HEAD
 from frontierbolt.status.metadata import Status
@@ -25,18 +23,22 @@ from frontierbolt.storm.bolt import LoopBolt
 __all__ = ["Page", "ParserBolt", "Sink"]
 
 _GROUP_SECONDS = 0.05  # of parsing between two syncs, when there is always more to do
-_MAX_WAITING_TUPLES = 256
-_MAX_WAITING_BYTES = 32 * 2**20
-_MIN_PATIENCE_SECONDS = 120
+_MAX_PENDING_TUPLES = 256
+_MAX_PENDING_BYTES = 32 * 2**20
+_MIN_TIMEOUT_SECONDS = 120
 _CLOSE_SECONDS = 5
+
+T = TypeVar("T")
 
 
 class ParserBolt(LoopBolt):
-    """Reads `url`, `content` (base64), `metadata` and `status`. Writes the page's record, and once
-    that is on disk emits `url`, `metadata`, `status` and `outlinks`.
+    """Parses each fetched page, stores its record, and then emits it for the status updater.
 
-    Override `follow`, `extract` or `open_sinks` to customise it. Parsing, the first two hooks and
-    the sinks all run on one thread beside the bolt's own, so they may block.
+    The input is `url`, `content` (base64), `metadata` and `status`. The output is `url`,
+    `metadata`, `status` and `outlinks`.
+
+    Override `follow`, `extract` or `open_sinks` to customise it. These hooks and the sinks run on
+    one worker thread, so they may block.
     """
 
     outputs: Any = ("url", "metadata", "status", "outlinks")
@@ -44,26 +46,25 @@ class ParserBolt(LoopBolt):
     _sinks: tuple[Sink, ...] = ()
 
     def follow(self, url: str, page: Page) -> bool:
-        """Whether to crawl `url`, which `page` leads to and the settings allow."""
+        """Return whether to crawl `url`, a link from `page` that the settings allow."""
         return True
 
     def extract(self, page: Page) -> Mapping[str, Any]:
-        """More fields for the record of a page that was fetched, or a better `title` or `text`."""
+        """Return more fields for a fetched page's record. They may replace `title` and `text`."""
         return {}
 
     def open_sinks(self) -> list[Sink]:
-        """Where pages go. Called once, after `initialize`, on the thread that will use them."""
+        """Return the sinks that store pages. It is called once, after `initialize`."""
         return open_folder(self._settings, str(self.task_id))
 
     def _open(self, conf: dict[str, Any]) -> None:
         self._settings = ParserSettings.read(conf)
         self._reader = PageReader(conf, self.follow, self.extract)
-        self._waiting: deque[Tuple] = deque()  # the loop appends, and the worker pops
-        self._waiting_bytes = 0
-        self._current_url = ""
+        self._pending: list[Tuple] = []  # not yet acked or failed; the worker only gets copies
+        self._activity = "open_sinks"  # what the worker is doing, for the timeout's message
         self._arrived = asyncio.Event()
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="parser")
-        self._metrics.gauge("waiting", lambda: len(self._waiting))
+        self._metrics.gauge("waiting", lambda: len(self._pending))
         self._spawn(self._work())
 
     def process(self, tup: Tuple) -> None:
@@ -73,86 +74,84 @@ class ParserBolt(LoopBolt):
             self._warn("rejected", "dropped a tuple whose url is %.80r", url)
             self.ack(tup)
             return
-        self._waiting.append(tup)
-        self._waiting_bytes += _size(tup)
+        self._pending.append(tup)
         self._arrived.set()
-        if self._is_full():
-            self._pause_intake()
+        self._update_intake()
 
     def cleanup(self) -> None:
-        """Closes the sinks, so an override must call it."""
+        """Close the sinks. An override must call this method."""
         for sink in self._sinks:
-            # Behind the group that is under way, but a stuck hook must not prevent the exit.
+            # This waits for the current group, with a timeout in case a hook never returns.
             self._worker.submit(sink.close).result(_CLOSE_SECONDS)
 
-    def _is_full(self) -> bool:
-        return len(self._waiting) >= _MAX_WAITING_TUPLES or self._waiting_bytes > _MAX_WAITING_BYTES
+    def _update_intake(self) -> None:
+        """Read input only while there is room. Called after every change to `_pending`."""
+        size = sum(map(_size, self._pending))
+        if len(self._pending) >= _MAX_PENDING_TUPLES or size > _MAX_PENDING_BYTES:
+            self._pause_intake()
+        else:
+            self._resume_intake()
 
     async def _work(self) -> None:
-        self._sinks = tuple(await self._loop.run_in_executor(self._worker, self.open_sinks))
-        patience = max(2 * self._storm.tuple_timeout_seconds, _MIN_PATIENCE_SECONDS)
+        self._sinks = tuple(await self._on_worker(self.open_sinks))
         while True:
             await self._arrived.wait()
             self._arrived.clear()
-            while self._waiting:
-                work = self._loop.run_in_executor(self._worker, self._store_group)
-                if not (await asyncio.wait([work], timeout=patience))[0]:
-                    raise FrontierboltError(f"stuck for {patience:g} s on {self._current_url!r}")
-                self._settle_group(*work.result())
+            while self._pending:
+                self._settle_group(*await self._on_worker(self._store_group, self._pending.copy()))
 
-    def _store_group(self) -> tuple[list[tuple[Tuple, Outcome]], Exception | None]:
-        """On the worker: parse what is waiting, and sync once for all of it."""
-        group = []
+    async def _on_worker(self, function: Callable[..., T], *args: object) -> T:
+        """Run `function` on the worker thread. Stop the task if it does not return in time."""
+        timeout = max(2 * self._storm.tuple_timeout_seconds, _MIN_TIMEOUT_SECONDS)
+        work = self._loop.run_in_executor(self._worker, function, *args)
+        await asyncio.wait([work], timeout=timeout)
+        if not work.done():
+            raise FrontierboltError(f"stuck for {timeout:g} s on {self._activity!r}")
+        return work.result()
+
+    def _store_group(self, tuples: list[Tuple]) -> tuple[list[ParseResult], Exception | None]:
+        """Parse as many of `tuples` as time allows, and store them with one sync."""
+        results = []
         deadline = time.monotonic() + _GROUP_SECONDS
-        batch = Batch(self._sinks)
-        while self._waiting and time.monotonic() < deadline:
-            tup = self._waiting.popleft()
-            self._current_url = tup.values.url
-            outcome = self._reader.read(
-                tup.values.url,
-                getattr(tup.values, "content", None),
-                getattr(tup.values, "metadata", None),
-                getattr(tup.values, "status", Status.FETCHED),
-            )
-            batch.write(outcome)
-            group.append((tup, outcome))
-        return group, batch.sync()
 
-    def _settle_group(self, group: list[tuple[Tuple, Outcome]], outage: Exception | None) -> None:
+        def parse() -> Iterator[ParseResult]:
+            for tup in tuples:
+                self._activity = tup.values.url
+                content = getattr(tup.values, "content", None)
+                metadata = getattr(tup.values, "metadata", None)
+                status = getattr(tup.values, "status", Status.FETCHED)
+                results.append(self._reader.read(tup.values.url, content, metadata, status))
+                yield results[-1]
+                if time.monotonic() > deadline:
+                    break
+
+        return results, store(parse(), self._sinks)
+
+    def _settle_group(self, results: list[ParseResult], outage: Exception | None) -> None:
         self._metrics.count("groups")
         if isinstance(outage, DiskError):
             self._alert(str(outage))
         elif outage is not None:
             self._warn("sink", "a sink failed, so pages will be fetched again: %s", _trace(outage))
-        for tup, outcome in group:
-            self._waiting_bytes -= _size(tup)
-            if outage is not None and outcome.final:
+        for result in results:
+            tup = self._pending.pop(0)
+            if outage is not None and result.final:
                 self._metrics.count("failed")
                 self.fail(tup)
             else:
-                self._pass_on(tup, outcome)
-        if not self._is_full():
-            self._resume_intake()
+                self._emit_page(tup, result)
+        self._update_intake()
 
-    def _pass_on(self, tup: Tuple, outcome: Outcome) -> None:
-        page = outcome.page
-        for bulky in REQUEST_HEAD, RESPONSE_HEAD:
-            page.metadata.pop(bulky, None)
-        outlinks = [url if own is None else [url, own] for url, own in outcome.followed.items()]
-        self.emit([page.url, page.metadata, outcome.status.value, outlinks], anchors=[tup])
+    def _emit_page(self, tup: Tuple, result: ParseResult) -> None:
+        page = result.page
+        for key in REQUEST_HEAD, RESPONSE_HEAD:
+            page.metadata.pop(key, None)
+        outlinks = [url if own is None else [url, own] for url, own in result.followed.items()]
+        self.emit([page.url, page.metadata, result.status.value, outlinks], anchors=[tup])
         self.ack(tup)
-
-        counters = self._metrics.counters
-        counters["tuple_success"] += 1
-        counters["outlink_kept"] += len(outlinks)
-        for reason, number in outcome.drops.items():
-            counters["outlink_filtered"] += number
-            counters[f"dropped_{reason}"] += number
-        if outcome.final:
-            counters["records"] += 1
-            counters[f"records_{outcome.recorded_status.lower()}"] += 1
-        if (fault := outcome.fault) is not None:
-            counters["parse exception"] += 1
+        for name, number in result.counts().items():
+            self._metrics.count(name, number)
+        if (fault := result.fault) is not None:
             self._warn(f"page {type(fault)}", "%.300r is an ERROR: %s", page.url, _trace(fault))
 
 
@@ -162,7 +161,7 @@ def _size(tup: Tuple) -> int:
 
 
 def _trace(error: Exception) -> str:
-    """The message is quoted, since it may hold text from a page."""
+    """Format an error for the log. Quote its message, since it may hold text from a page."""
     if isinstance(error, FrontierboltError):
         return repr(str(error))
     return f"{error!r:.500}\n{''.join(traceback.format_tb(error.__traceback__))}"

@@ -8,10 +8,11 @@ import click
 
 from frontierbolt.cli.hosts import note_other_crawls, possible_keys, read_host
 from frontierbolt.cli.options import target_options
-from frontierbolt.cli.terminal import plain, plain_json
+from frontierbolt.cli.terminal import plain
 from frontierbolt.runner.target import Target
 from frontierbolt.seeds.items import to_json
 from frontierbolt.status.keys import host_of, normalise_host
+from frontierbolt.text import plain_json
 
 # A frontier keeps no status, only the date at which a URL is next due.
 _STATES: dict[str, Callable[[int, float], bool]] = {

@@ -1,4 +1,4 @@
-"""`frontierbolt status`: what the frontier and the records say of one URL, taken together."""
+"""`frontierbolt status`: shows what the frontier and the records hold for one URL."""
 
 import json
 import time
@@ -10,9 +10,9 @@ import click
 
 from frontierbolt.cli.hosts import note_other_crawls, possible_keys
 from frontierbolt.cli.options import target_options
-from frontierbolt.cli.terminal import counted, moment, note, plain, plain_json, print_table
+from frontierbolt.cli.terminal import counted, moment, note, plain, print_table
 from frontierbolt.client.admin import Admin, StoredUrl, UnsupportedError
-from frontierbolt.records.inlinks import REASONS, Sightings, find_sightings
+from frontierbolt.records.explain import Inlinks, explain_inlinks, explain_record, find_inlinks
 from frontierbolt.records.reading import Record, latest_record
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.runner.target import Target
@@ -20,6 +20,7 @@ from frontierbolt.seeds import parse_urls
 from frontierbolt.seeds.items import to_json
 from frontierbolt.status.keys import host_of
 from frontierbolt.status.metadata import ERROR_CAUSE, ERROR_COUNT, POSTPONED, count_of, first
+from frontierbolt.text import plain_json
 
 _SHOWN_FIELDS = (
     "status",
@@ -33,18 +34,18 @@ _SHOWN_FIELDS = (
 
 
 @dataclass
-class _Findings:
+class _UrlReport:
     url: str
     stored: StoredUrl | None = None
-    twin: str | None = None  # a URL that is easily taken for this one, and that the frontier has
-    obstacle: str | None = None  # what keeps its queue from being served
+    similar: str | None = None  # a URL in the frontier that the user may have meant
+    obstacle: str | None = None  # why its queue is not being served
     record: Record | None = None
     has_records: bool = False
-    sightings: Sightings = field(default_factory=Sightings)
+    inlinks: Inlinks = field(default_factory=Inlinks)
 
     @property
     def is_known(self) -> bool:
-        return bool(self.stored or self.record or self.sightings.pages)
+        return bool(self.stored or self.record or self.inlinks.pages)
 
 
 @click.command("status")
@@ -52,23 +53,23 @@ class _Findings:
 @click.option("--json", "as_json", is_flag=True, help="One JSON object, with the whole record.")
 @target_options
 def command(target: Target, url: str, as_json: bool) -> None:
-    """Tell what happened to one URL, and why. Exits 1 if the crawl has never met it.
+    """Show what happened to one URL, and why. Exits 1 if the crawl does not know the URL.
 
     A crawl folder adds the URL's record, the pages that link to it, and why such a link was not
     followed.
     """
-    found = _Findings(parse_urls([url])[0].url)
+    found = _UrlReport(parse_urls([url])[0].url)
     pages = target.pages
     try:
         target.ask(lambda admin: _ask_frontier(admin, target, found, as_typed=url))
     except UnsupportedError as error:
         if pages is None:
             raise
-        note(f"{error}; going by the records alone")
+        note(f"{error}; using only the records")
     if pages is not None:
         found.has_records = True
         found.record = latest_record(pages, found.url)
-        found.sightings = find_sightings(pages, found.url)
+        found.inlinks = find_inlinks(pages, found.url)
     if target.directory and target.is_embedded and not CrawlFolder(target.directory).in_use():
         found.obstacle = found.obstacle or "the crawl has stopped: `frontierbolt crawl` resumes it"
 
@@ -83,7 +84,7 @@ def command(target: Target, url: str, as_json: bool) -> None:
         raise click.exceptions.Exit(1)
 
 
-def _ask_frontier(admin: Admin, target: Target, found: _Findings, as_typed: str) -> None:
+def _ask_frontier(admin: Admin, target: Target, found: _UrlReport, as_typed: str) -> None:
     conf = target.conf
 
     def find(url: str) -> StoredUrl | None:
@@ -93,17 +94,17 @@ def _ask_frontier(admin: Admin, target: Target, found: _Findings, as_typed: str)
     # Another crawler that shares the frontier may have stored it without normalising.
     found.stored = stored = find(found.url) or find(as_typed)
     if stored is None:
-        found.twin = next(filter(find, _twins(found.url)), None)
+        found.similar = next(filter(find, _similar_urls(found.url)), None)
         note_other_crawls(admin)
         return
     found.url = stored.url
     if not admin.is_active():
-        found.obstacle = "the frontier is paused: `frontierbolt resume` lets it go on"
+        found.obstacle = "the frontier is paused: `frontierbolt resume` resumes it"
     elif admin.stats(stored.key).scheduled > 0 and stored.key not in admin.queues(servable=True):
         found.obstacle = "its queue is blocked, by `frontierbolt pause --host` or by back-off"
 
 
-def _twins(url: str) -> Iterator[str]:
+def _similar_urls(url: str) -> Iterator[str]:
     scheme, _, rest = url.partition("://")
     other_name = rest.removeprefix("www.") if rest.startswith("www.") else f"www.{rest}"
     other_end = rest.removesuffix("/") if rest.endswith("/") else f"{rest}/"
@@ -111,41 +112,23 @@ def _twins(url: str) -> Iterator[str]:
     yield from (f"{scheme}://{other}" for other in (other_name, other_end, f"{rest}index.html"))
 
 
-def _explain(found: _Findings) -> str:
+def _explain(found: _UrlReport) -> str:
     if found.record:
-        return _outcome(found.record)
+        return explain_record(found.record)
     if found.stored:
-        return _standing(found.stored, found.obstacle, found.has_records)
-    if dropped := found.sightings.dropped:
-        reasons = "; ".join(REASONS.get(reason, reason) for reason, _ in dropped.most_common())
-        return f"Not fetched: it was seen as a link and not followed, because {reasons}."
-    if found.sightings.pages:
-        return "Not fetched: it was seen as a link, but the frontier does not hold it yet."
-    twin = f" The frontier does have {found.twin}" if found.twin else ""
+        return _explain_stored(found.stored, found.obstacle, found.has_records)
+    if found.inlinks.pages:
+        return explain_inlinks(found.inlinks)
+    hint = f" The frontier does have {found.similar}" if found.similar else ""
     if found.has_records:
-        return f"Unknown: it is not a seed, and no page fetched so far links to it.{twin}"
-    return f"Unknown to the frontier. With --dir, the records would show a dropped link.{twin}"
+        return f"Unknown: it is not a seed, and no page fetched so far links to it.{hint}"
+    return f"Unknown to the frontier. With --dir, the records would show a dropped link.{hint}"
 
 
-def _outcome(record: Record) -> str:
-    if record["status"] == "ERROR":
-        return f"Failed: {record.get('error') or 'no cause was recorded'}"
-    if record["status"] == "REDIRECTION":
-        target = record.get("redirect_to")
-        reasons = [REASONS.get(reason, reason) for reason in record.get("dropped", {})]
-        dropped = f", which was not followed, because {reasons[0]}." if reasons else ""
-        return f"Redirected to {target}{dropped}"
-    return (
-        "Fetched, and marked noindex, so its text was not kept."
-        if record.get("noindex")
-        else "Fetched."
-    )
-
-
-def _standing(stored: StoredUrl, obstacle: str | None, has_records: bool) -> str:
+def _explain_stored(stored: StoredUrl, obstacle: str | None, has_records: bool) -> str:
     if not stored.due:
         where = "It has no record here." if has_records else "With --dir, its record would say how."
-        return f"Completed: fetched, or failed for good. {where}"
+        return f"Completed: fetched, or failed permanently. {where}"
     when = "its turn" if stored.due <= time.time() else moment(stored.due)
     if postponed := first(stored.metadata, POSTPONED):
         cause = f" It was postponed: {postponed}."
@@ -157,7 +140,7 @@ def _standing(stored: StoredUrl, obstacle: str | None, has_records: bool) -> str
     return f"Scheduled: waiting for {when}{f', but {obstacle}' if obstacle else ''}.{cause}"
 
 
-def _details(found: _Findings) -> Iterator[tuple[str, str]]:
+def _details(found: _UrlReport) -> Iterator[tuple[str, str]]:
     if record := found.record:
         for name in _SHOWN_FIELDS:
             if record.get(name) is not None:
@@ -168,9 +151,9 @@ def _details(found: _Findings) -> Iterator[tuple[str, str]]:
                 "outlinks",
                 f"{len(links):,}" + (f" (dropped: {', '.join(dropped)})" if dropped else ""),
             )
-    for position, page in enumerate(found.sightings.examples):
+    for position, page in enumerate(found.inlinks.examples):
         yield "" if position else "linked from", page
-    if more := found.sightings.pages - len(found.sightings.examples):
+    if more := found.inlinks.pages - len(found.inlinks.examples):
         yield "", f"and {more:,} more"
     if stored := found.stored:
         yield "queue", stored.key
@@ -179,12 +162,12 @@ def _details(found: _Findings) -> Iterator[tuple[str, str]]:
             yield "" if position else "metadata", f"{name}={' '.join(values)[:200]}"
 
 
-def _as_json(found: _Findings) -> dict[str, Any]:
+def _as_json(found: _UrlReport) -> dict[str, Any]:
     return {
         "url": found.url,
         "explanation": _explain(found),
         "item": found.stored and to_json(found.stored),
         "record": found.record,
-        "linking_pages": found.sightings.pages,
-        "dropped": dict(found.sightings.dropped),
+        "linking_pages": found.inlinks.pages,
+        "dropped": dict(found.inlinks.dropped),
     }

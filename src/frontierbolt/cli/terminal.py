@@ -1,34 +1,17 @@
 """Writing to a terminal text that may have come from anywhere on the web."""
 
 import os
-import re
 import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import TextIO
 
-# Control characters, and the invisible marks that break a line or reverse what follows them.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_UNSAFE_IN_A_CELL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+from frontierbolt.text import UNPRINTABLE
 
 
 def plain(text: str) -> str:
     """Spell out whatever a terminal would obey rather than show. The result is one line."""
-    return _UNSAFE.sub(_spell_out, text)
-
-
-def plain_cell(text: str) -> str:
-    """The same for a table that may be saved: line breaks and writing direction are content."""
-    return _UNSAFE_IN_A_CELL.sub(_spell_out, text)
-
-
-def plain_json(text: str) -> str:
-    """The same for one line of JSON, which keeps its value."""
-    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
-
-
-def _spell_out(match: re.Match[str]) -> str:
-    return ascii(match[0])[1:-1]
+    return UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def note(text: str) -> None:

@@ -1,1 +1,1 @@
-"""From a fetch's outcome to a page's record and the links to follow. No I/O."""
+"""Turns a fetched page into its record and the links to follow."""

@@ -1,19 +1,19 @@
-"""A page's body as a tuple's `content`: base64, which may be of the body packed with brotli.
+"""Encodes a page's body as a tuple's `content`: base64, optionally compressed with brotli first.
 
-Storm parses and rewrites every character that passes between two Python bolts. Packing costs less
-than that does, and leaves about a third of a typical page.
+Storm parses and rewrites every character that passes between two Python bolts. Compression costs
+less than that, and shrinks a typical page to about a third.
 """
 
 import binascii
 
 import brotli
 
-_PACKED = "br:"  # no base64 has a colon
-_LEAST_WORTH_PACKING = 1024
+_PACKED = "br:"  # base64 never contains a colon
+_MIN_PACKED_BYTES = 1024
 
 
 def encode_body(body: bytes, *, pack: bool = False) -> str:
-    if pack and len(body) >= _LEAST_WORTH_PACKING:
+    if pack and len(body) >= _MIN_PACKED_BYTES:
         return _PACKED + _base64(brotli.compress(body, quality=1, lgwin=18))
     return _base64(body)
 

@@ -1,4 +1,4 @@
-"""Fills in a fetched page's record, and finds its links, according to what it holds."""
+"""Reads a fetched body into the page's record and links, according to its type."""
 
 import hashlib
 import re
@@ -37,19 +37,19 @@ class ContentReader:
         self._max_listing_bytes = fetcher.sitemap_bytes if fetcher.sitemap_bytes >= 0 else 2**31
 
     def read(self, page: Page, url: str, outlinks: Outlinks, *, is_seed: bool) -> None:
-        """Raises PageError if the content is beyond a limit. `url` is the page's, normalised."""
-        _sign(page)
+        """Read the page at the normalised `url`. Raise PageError if it exceeds a limit."""
+        _add_signature(page)
         if TRIMMED in page.metadata:
             page.record["truncated"] = True
         if not self._settings.skip_robots_headers:
             headers = page.metadata.get("protocol.x-robots-tag", ())
-            _mark(page, directives.from_headers(headers, self._names))
-        announced = is_flagged(page.metadata, IS_SITEMAP) or is_flagged(page.metadata, IS_FEED)
-        if (announced or is_seed) and (listing := self._listing(page, url)) is not None:
-            _take_listing(page, url, listing, outlinks)
+            page.record |= directives.from_headers(headers, self._names)
+        flagged = is_flagged(page.metadata, IS_SITEMAP) or is_flagged(page.metadata, IS_FEED)
+        if (flagged or is_seed) and (listing := self._listing(page, url)) is not None:
+            _add_listing(page, url, listing, outlinks)
         elif _is_html(page):
             self._read_html(page, url, outlinks, is_seed)
-        elif announced and page.content.strip():
+        elif flagged and page.content.strip():
             raise PageError("the content is neither a sitemap nor a feed")
         if "noindex" in page.record:
             page.record.update(title=None, text=None)
@@ -71,7 +71,7 @@ class ContentReader:
         document = read_document(markup)
         page.record.update(title=document.title, text=document.text)
         if not self._settings.skip_robots_meta:
-            _mark(page, directives.from_meta(document.meta, self._names))
+            page.record |= directives.from_meta(document.meta, self._names)
         for instruction in page.metadata.get("protocol.refresh", ()):
             document.add_refresh(instruction)
 
@@ -86,7 +86,7 @@ class ContentReader:
         outlinks.add_links(document.links, resolve, nofollow="nofollow" in page.record)
 
 
-def _take_listing(page: Page, url: str, listing: Listing, outlinks: Outlinks) -> None:
+def _add_listing(page: Page, url: str, listing: Listing, outlinks: Outlinks) -> None:
     put(page.metadata, IS_FEED if listing.is_feed else IS_SITEMAP, "true")
     page.record["title"] = listing.title
     outlinks.drops += Counter({Drop.TOO_MANY: listing.unread, Drop.MALFORMED: listing.malformed})
@@ -103,13 +103,8 @@ def _is_html(page: Page) -> bool:
     return page.record["content_type"] in _HTML_TYPES
 
 
-def _mark(page: Page, found: set[str]) -> None:
-    for directive in sorted(found):
-        page.record[directive] = True
-
-
-def _sign(page: Page) -> None:
-    """Tell the adaptive scheduler whether the page has changed. MD5 is what StormCrawler uses."""
+def _add_signature(page: Page) -> None:
+    """Store the hash that the adaptive scheduler compares. StormCrawler uses MD5 for it."""
     if previous := page.metadata.get(SIGNATURE):
         put(page.metadata, OLD_SIGNATURE, *previous)
     page.metadata[SIGNATURE] = [hashlib.md5(page.content, usedforsecurity=False).hexdigest()]

@@ -1,4 +1,4 @@
-"""`noindex` and `nofollow`, from X-Robots-Tag headers and robots meta tags."""
+"""Reads `noindex` and `nofollow` from X-Robots-Tag headers and meta tags, as record fields."""
 
 from collections.abc import Collection, Iterable
 
@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 _WITH_VALUE = ("max-snippet", "max-image-preview", "max-video-preview", "unavailable_after")
 
 
-def from_headers(values: Iterable[str], names: Collection[str]) -> set[str]:
-    """Directives for every crawler, or for one of `names`, as in `somebot: noindex`."""
+def from_headers(values: Iterable[str], names: Collection[str]) -> dict[str, bool]:
+    """Return the directives for all crawlers and for `names`, as in `somebot: noindex`."""
     found: set[str] = set()
     for value in values:
         applies = True
@@ -17,16 +17,16 @@ def from_headers(values: Iterable[str], names: Collection[str]) -> set[str]:
                 applies, part = name.strip() in {"*", *names}, rest
             if applies:
                 found |= _words(part)
-    return found
+    return dict.fromkeys(sorted(found), True)
 
 
-def from_meta(tags: Iterable[tuple[str, str]], names: Collection[str]) -> set[str]:
+def from_meta(tags: Iterable[tuple[str, str]], names: Collection[str]) -> dict[str, bool]:
     found: set[str] = set()
     for name, content in tags:
         if name == "robots" or name in names:
             for part in content.lower().split(","):
                 found |= _words(part)
-    return found
+    return dict.fromkeys(sorted(found), True)
 
 
 def _words(part: str) -> set[str]:

@@ -1,4 +1,4 @@
-"""How parsing gives up on a page."""
+"""The exception for a page that cannot be parsed."""
 
 from frontierbolt.errors import FrontierboltError
 

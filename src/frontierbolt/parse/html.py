@@ -16,15 +16,15 @@ _BLOCKS = frozenset({
     "text", "textarea", "th", "ul",
 })
 # fmt: on
-_UNSEEN = frozenset({"script", "style", "title", "iframe", "noembed", "noframes"})
+_HIDDEN = frozenset({"script", "style", "title", "iframe", "noembed", "noframes"})
 _LINK_ATTRIBUTES = {"a": "href", "area": "href", "frame": "src", "iframe": "src"}
-_NOTABLE = _BLOCKS | _UNSEEN | _LINK_ATTRIBUTES.keys() | {"base", "meta"}
+_RELEVANT = _BLOCKS | _HIDDEN | _LINK_ATTRIBUTES.keys() | {"base", "meta"}
 _REFRESH = re.compile(r"\s*([\d.]++)(?>\s*+[;,]\s*|\s+)(?:url\s*=\s*)?+(.+)", re.I | re.DOTALL)
 
 
 @dataclass
 class Document:
-    """What a document says. Its links are as written: not yet resolved."""
+    """The content of an HTML document. Its links are not resolved yet."""
 
     title: str | None = None
     text: str = ""
@@ -34,7 +34,7 @@ class Document:
     meta: list[tuple[str, str]] = field(default_factory=list)  # lower-case name, content
 
     def add_refresh(self, instruction: str, *, conditional: bool = False) -> None:
-        """An immediate refresh is a redirect; any other is one more link."""
+        """Add a refresh instruction: as the redirect if it is immediate, otherwise as a link."""
         match = _REFRESH.match(instruction)
         if match is None:
             return
@@ -52,10 +52,10 @@ def read_document(markup: str) -> Document:
     document = Document()
     if tree.root is None:
         return document
-    unseen = []
-    for node in [node for node in tree.root.traverse() if node.tag in _NOTABLE]:
+    hidden = []
+    for node in [node for node in tree.root.traverse() if node.tag in _RELEVANT]:
         tag = node.tag
-        if tag in _BLOCKS:  # their words must stay apart; those of <b>in</b>line tags must not
+        if tag in _BLOCKS:  # a block separates words, and an <b>in</b>line tag does not
             node.insert_before(b" ")
             if (after := node.next or node.parent) is not None and after.tag not in _BLOCKS:
                 node.insert_after(b" ")
@@ -68,9 +68,9 @@ def read_document(markup: str) -> Document:
             document.base = node.attributes.get("href")
         elif tag == "title" and document.title is None and not _inside(node, "svg"):
             document.title = " ".join(node.text().split())
-        if tag in _UNSEEN:
-            unseen.append(node)
-    for node in reversed(unseen):  # innermost first: SVG lets them nest
+        if tag in _HIDDEN:
+            hidden.append(node)
+    for node in reversed(hidden):  # innermost first: SVG lets them nest
         node.decompose()
     if tree.body is not None:
         document.text = " ".join(tree.body.text().split())

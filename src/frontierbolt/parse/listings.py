@@ -1,7 +1,7 @@
-"""Sitemaps and feeds: XML, index, text, RSS and Atom, plain or gzipped.
+"""Reads sitemaps (XML, index, text) and feeds (RSS, Atom), plain or gzipped.
 
-The content decides which it is, because servers label these files in every possible way.
-Namespaces are ignored for the same reason. No tree is built and no entity is resolved.
+The format is detected from the content, because servers often send the wrong type. Namespaces are
+often wrong too, so they are ignored. No tree is built and no entity is resolved.
 """
 
 import codecs
@@ -19,7 +19,7 @@ from frontierbolt.parse.errors import PageError
 from frontierbolt.parse.urls import normalise
 
 _HEAD_BYTES = 64 * 1024
-_MAX_REPAIRS = 1_000_000
+_MAX_AMPERSANDS = 1_000_000
 
 _ROOT = re.compile(
     rb"(?:\s++|<\?[^>]*+>|<!--.*?-->|<!DOCTYPE[^>\[]*+(?:\[.*?\]\s*)?>)*+"
@@ -48,6 +48,8 @@ _RSS_ITEM, _RSS_GUID = "rss/channel/item", "rss/channel/item/guid"
 
 @dataclass
 class Listing:
+    """The content of a sitemap or feed."""
+
     is_feed: bool = False
     is_index: bool = False  # its links are sitemaps
     title: str | None = None
@@ -59,12 +61,12 @@ class Listing:
 def read_listing(
     content: bytes, url: str, *, max_bytes: int, max_links: int, truncated: bool = False
 ) -> Listing | None:
-    """None if `content` is neither sitemap nor feed. A damaged one gives the links it can."""
-    head = _unpack(content, _HEAD_BYTES)
+    """Return the links that can be read, or None if `content` is not a sitemap or feed."""
+    head = _gunzip(content, _HEAD_BYTES)
     root = _ROOT.match(_transcode(head))
     if root is None and not _FIRST_LINE_IS_URL.match(_transcode(head)):
         return None
-    body = _unpack(content, max_bytes + 1)
+    body = _gunzip(content, max_bytes + 1)
     if len(body) > max_bytes:
         raise PageError(f"the sitemap or feed is larger than {max_bytes} bytes")
     body = _transcode(body)
@@ -79,7 +81,7 @@ def read_listing(
     )
     # Bare ampersands are the commonest fault in sitemaps, and recovery would delete them from the
     # URL. Escaping them also turns every entity reference into plain text.
-    escaped = _CDATA_OR_AMPERSAND.sub(_escape_ampersand, body, _MAX_REPAIRS)
+    escaped = _CDATA_OR_AMPERSAND.sub(_escape_ampersand, body, _MAX_AMPERSANDS)
     # Cut at a tag's end, so that a truncated file does not yield half a URL.
     etree.fromstring(escaped[: escaped.rfind(b">") + 1], parser)
     if b"<!ENTITY" in body:
@@ -89,18 +91,18 @@ def read_listing(
     return listing
 
 
-def _unpack(content: bytes, limit: int) -> bytes:
+def _gunzip(content: bytes, limit: int) -> bytes:
     if not content.startswith(b"\x1f\x8b"):
         return content[:limit]
-    unpacked = bytearray()
+    unzipped = bytearray()
     with gzip.open(io.BytesIO(content)) as file, contextlib.suppress(OSError, EOFError, zlib.error):
-        while len(unpacked) < limit and (chunk := file.read1(limit - len(unpacked))):
-            unpacked += chunk
-    return bytes(unpacked)
+        while len(unzipped) < limit and (chunk := file.read1(limit - len(unzipped))):
+            unzipped += chunk
+    return bytes(unzipped)
 
 
 def _transcode(body: bytes) -> bytes:
-    """Without a byte order mark or leading space, and in an encoding that extends ASCII."""
+    """Convert UTF-16 to UTF-8, and remove any byte order mark and leading space."""
     if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         body = re.sub(rb"^<\?xml[^>]*>", b"", body.decode("utf-16", "replace").encode())
     return body.removeprefix(codecs.BOM_UTF8).lstrip()

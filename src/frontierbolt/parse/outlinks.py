@@ -1,4 +1,4 @@
-"""Sorts one page's links into those to follow and those dropped, each under its reason."""
+"""Decides which of a page's links to follow, and records why the others are dropped."""
 
 import sys
 from collections import Counter
@@ -20,7 +20,7 @@ from frontierbolt.status.metadata import (
 
 IS_SITEMAP = "isSitemap"
 IS_FEED = "isFeed"
-HOPS = "frontierbolt.hops"  # steps that added no depth, so that no chain of them is endless
+HOPS = "frontierbolt.hops"  # counts redirects and sitemap indexes in a row, which add no depth
 
 _MAX_CHARACTERS = 16 * 2**20  # of one page's URLs together: they cross Storm as one message
 
@@ -34,7 +34,7 @@ def link_limit(settings: ParserSettings) -> int:
 
 
 class Outlinks:
-    """`url` is the page's, normalised. `accepts` is asked last, about URLs that pass the rest."""
+    """The links of the page at the normalised `url`. `accepts` is the last filter applied."""
 
     def __init__(
         self,
@@ -44,29 +44,29 @@ class Outlinks:
         scope: Scope,
         accepts: Callable[[str], bool],
     ) -> None:
-        self.found: dict[str, Drop | None] = {}  # the page's links in order, and their fate
-        self.followed: dict[str, Metadata | None] = {}  # with what each does not inherit
+        self.found: dict[str, Drop | None] = {}  # every link in order; None if it is followed
+        self.followed: dict[str, Metadata | None] = {}  # each with its own metadata, if any
         self.drops: Counter[Drop] = Counter()
         self._url = url
         self._metadata = metadata
         self._settings = settings
         self._scope = scope
         self._accepts = accepts
-        self._roots = tuple(values_of(metadata, SCOPE))
+        self._hosts = tuple(values_of(metadata, SCOPE))
         self._depth = count_of(metadata, DEPTH)
 
     def add_links(
         self, links: Mapping[str, bool], resolve: Resolver, *, nofollow: bool = False
     ) -> None:
-        """Add the links of a document, each with whether it is free of `nofollow`."""
-        barred = self._bar_on_links(nofollow)
+        """Add the links of a document, each with whether it may be followed (no `nofollow`)."""
+        page_reason = self._page_drop_reason(nofollow)
         obey_nofollow = self._settings.obey_nofollow
-        for url, free in self._resolved(links, resolve).items():
+        for url, allowed in self._resolved(links, resolve).items():
             if url in self.followed:
                 self.found[url] = None
                 continue
-            reason = self._scope.refusal(url, self._roots) or barred
-            if reason is None and not free and obey_nofollow:
+            reason = self._scope.drop_reason(url, self._hosts) or page_reason
+            if reason is None and not allowed and obey_nofollow:
                 reason = Drop.NOFOLLOW
             self.found[url] = self._decide(url, reason, None)
 
@@ -74,30 +74,30 @@ class Outlinks:
         """Add sitemaps, which are `listed` in this page or else named by its site's robots.txt."""
         own = self._same_depth() | {IS_SITEMAP: ["true"]}
         for url in self._resolved(dict.fromkeys(links, True), resolve):
-            reason = self._signpost_refusal(url, self._roots)
+            reason = self._drop_reason_without_include(url, self._hosts)
             if not self._settings.follow_links:
                 reason = Drop.SWITCHED_OFF
-            reason = self._decide(url, reason or self._bar_on_chain(), own)
+            reason = self._decide(url, reason or self._chain_drop_reason(), own)
             if listed:
                 self.found[url] = reason
 
     def add_redirect(self, url: str, *, from_seed: bool) -> None:
-        """Add the page's new address, which takes its place: at its depth, and in its role."""
+        """Add a redirect's target. It keeps the page's depth and its seed or sitemap flag."""
         own = self._same_depth()
         own |= {key: ["true"] for key in (IS_SITEMAP, IS_FEED) if is_flagged(self._metadata, key)}
         if from_seed:
-            # The scope grows, or a site that has moved would end the crawl. The leave to reach
-            # private addresses does not: only the user can give that.
-            roots = tuple(dict.fromkeys([*self._roots, host_of(url)]))
-            own |= {IS_SEED: ["true"], SCOPE: list(roots)}
-            reason = self._signpost_refusal(url, roots)
+            # Add the target's host to the scope, or the crawl of a site that has moved would end.
+            # Permission for private addresses is not extended: only the user can give that.
+            hosts = tuple(dict.fromkeys([*self._hosts, host_of(url)]))
+            own |= {IS_SEED: ["true"], SCOPE: list(hosts)}
+            reason = self._drop_reason_without_include(url, hosts)
         elif IS_SITEMAP in own:
-            reason = self._signpost_refusal(url, self._roots)
+            reason = self._drop_reason_without_include(url, self._hosts)
         else:
-            reason = self._scope.refusal(url, self._roots)
+            reason = self._scope.drop_reason(url, self._hosts)
         if not self._settings.follow_redirects:
             reason = Drop.SWITCHED_OFF
-        self.found[url] = self._decide(url, reason or self._bar_on_chain(), own)
+        self.found[url] = self._decide(url, reason or self._chain_drop_reason(), own)
 
     def add_unusable(self, link: str) -> None:
         if has_other_scheme(link):
@@ -115,19 +115,19 @@ class Outlinks:
 
     def _resolved(self, links: Mapping[str, bool], resolve: Resolver) -> dict[str, bool]:
         urls: dict[str, bool] = {}
-        most, room = link_limit(self._settings), _MAX_CHARACTERS
-        for position, (link, free) in enumerate(links.items()):
+        limit, room = link_limit(self._settings), _MAX_CHARACTERS
+        for position, (link, allowed) in enumerate(links.items()):
             url = resolve(link)
             if url is None:
                 self.add_unusable(link)
             elif url in urls:
-                urls[url] |= free
+                urls[url] |= allowed
             elif url != self._url:
                 room -= len(url)
-                if len(urls) >= most or room < 0:
+                if len(urls) >= limit or room < 0:
                     self.drops[Drop.TOO_MANY] += len(links) - position
                     break
-                urls[url] = free
+                urls[url] = allowed
         return urls
 
     def _decide(self, url: str, reason: Drop | None, own: Metadata | None) -> Drop | None:
@@ -139,7 +139,7 @@ class Outlinks:
             self.drops[reason] += 1
         return reason
 
-    def _bar_on_links(self, nofollow: bool) -> Drop | None:
+    def _page_drop_reason(self, nofollow: bool) -> Drop | None:
         if not self._settings.follow_links:
             return Drop.SWITCHED_OFF
         if nofollow and self._settings.obey_nofollow:
@@ -150,13 +150,13 @@ class Outlinks:
             limit = self._settings.max_depth
         return Drop.DEPTH if 0 <= limit <= self._depth else None
 
-    def _bar_on_chain(self) -> Drop | None:
+    def _chain_drop_reason(self) -> Drop | None:
         too_long = count_of(self._metadata, HOPS) >= self._settings.max_redirects
         return Drop.LONG_CHAIN if too_long else None
 
-    def _signpost_refusal(self, url: str, roots: tuple[str, ...]) -> Drop | None:
-        """Seeds and sitemaps lead to the pages that the user included, and need not be such."""
-        reason = self._scope.refusal(url, roots)
+    def _drop_reason_without_include(self, url: str, hosts: tuple[str, ...]) -> Drop | None:
+        """Check a seed or sitemap. It only leads to pages, so `include` does not apply to it."""
+        reason = self._scope.drop_reason(url, hosts)
         return None if reason is Drop.NOT_INCLUDED else reason
 
     def _same_depth(self) -> Metadata:

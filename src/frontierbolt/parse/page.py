@@ -1,4 +1,4 @@
-"""A page as hooks and sinks see it, and the record that it starts with."""
+"""The page that hooks and sinks receive, and its initial record."""
 
 import functools
 import time
@@ -26,7 +26,7 @@ CONTENT_TYPE = "protocol.content-type"
 
 @dataclass
 class Page:
-    """One URL's outcome.
+    """A URL and the result of fetching it.
 
     `content` is the body, decompressed. `metadata` goes on to the status updater, and `record` is
     the page's line in the JSON files.
@@ -45,7 +45,7 @@ class Page:
 
 
 def new_record(url: str, status: Status, metadata: Metadata) -> dict[str, Any]:
-    """The fields that every record has, as far as they are known before parsing."""
+    """Return the fields that every record has, with the values known before parsing."""
     path = values_of(metadata, URL_PATH)
     return {
         "url": url,

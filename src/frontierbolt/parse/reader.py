@@ -1,7 +1,7 @@
-"""What becomes of a fetch: its status, its record, and the links that the crawl goes on to.
+"""Turns a fetcher's tuple into a status, a record and the links to follow.
 
-A page's own fault never escapes as an exception. It makes the page an ERROR, in its record and its
-status alike, so that the page is neither lost nor fetched for ever.
+An exception caused by a page makes that page an ERROR, in both its record and its status. So the
+page is neither lost nor fetched again and again.
 """
 
 from collections import Counter
@@ -53,7 +53,9 @@ _OPTIONAL_FIELDS = {"error", "redirect_to", "dropped", "noindex", "nofollow", "t
 
 
 @dataclass
-class Outcome:
+class ParseResult:
+    """A parsed page, with what the status updater and the counters need."""
+
     page: Page
     status: Status
     final: bool = True  # false for an attempt that will be repeated, which gets no record
@@ -63,11 +65,23 @@ class Outcome:
 
     @property
     def recorded_status(self) -> Status:
-        """The updater makes the last FETCH_ERROR an ERROR, and the record must agree."""
+        """The status in the record. The updater stores the last FETCH_ERROR as an ERROR."""
         return Status.ERROR if self.status is Status.FETCH_ERROR else self.status
 
-    def condemn(self, fault: Exception) -> None:
-        """Make this the page's ERROR. Of its links, only its site's sitemaps are still followed."""
+    def counts(self) -> Counter[str]:
+        """Return what this page adds to the parser's counters."""
+        counts = Counter(tuple_success=1, outlink_kept=len(self.followed))
+        for reason, number in self.drops.items():
+            counts["outlink_filtered"] += number
+            counts[f"dropped_{reason}"] += number
+        if self.final:
+            counts.update(["records", f"records_{self.recorded_status.lower()}"])
+        if self.fault is not None:
+            counts["parse exception"] = 1
+        return counts
+
+    def set_error(self, fault: Exception) -> None:
+        """Make the page an ERROR. Only the sitemaps among its links are still followed."""
         known = isinstance(fault, FrontierboltError)
         cause = str(fault) if known else f"{type(fault).__name__}: {fault}"
         cause = well_formed(cause[:_MAX_ERROR_LENGTH])
@@ -98,35 +112,35 @@ class PageReader:
         self._follow = follow
         self._extract = extract
 
-    def read(self, url: str, content: Any, metadata: object, status: object) -> Outcome:
-        """The arguments are a tuple's fields, unchecked but for `url`. `content` is base64."""
-        outcome = Outcome(Page(well_formed(url), b"", {}, {}), Status.ERROR)
-        page = outcome.page
+    def read(self, url: str, content: Any, metadata: object, status: object) -> ParseResult:
+        """Parse a tuple's fields, of which only `url` has been checked. `content` is base64."""
+        result = ParseResult(Page(well_formed(url), b"", {}, {}), Status.ERROR)
+        page = result.page
         received: Metadata = {}
         try:
             received = _clean(metadata)
             page.metadata = {key: values.copy() for key, values in received.items()}
             page.content = decode_body(content or "")
-            outcome.status = coerce_status(status)
-            self._judge(outcome)
+            result.status = coerce_status(status)
+            self._fill_in(result)
             page.metadata = _clean(page.metadata)  # a hook may have left it in any state
         except TrialError:
             raise
         except Exception as fault:
             page.metadata = received
-            outcome.condemn(fault)
-        if (oversized := self._shed_oversized(page.metadata)) is not None:
-            outcome.condemn(PageError(f"the metadata {oversized!r:.80} is too large to store"))
-        return outcome
+            result.set_error(fault)
+        if (oversized := self._remove_oversized(page.metadata)) is not None:
+            result.set_error(PageError(f"the metadata {oversized!r:.80} is too large to store"))
+        return result
 
-    def _judge(self, outcome: Outcome) -> None:
-        page, status, metadata = outcome.page, outcome.status, outcome.page.metadata
+    def _fill_in(self, result: ParseResult) -> None:
+        page, status, metadata = result.page, result.status, result.page.metadata
         if status is Status.DISCOVERED or AS_IS_DATE in metadata:
-            outcome.final = False
+            result.final = False
         elif status is Status.FETCH_ERROR:
-            outcome.final = is_last_attempt(metadata, self._max_fetch_errors)
-        failed = outcome.recorded_status is Status.ERROR
-        page.record = new_record(page.url, outcome.recorded_status, metadata)
+            result.final = is_last_attempt(metadata, self._max_fetch_errors)
+        failed = result.recorded_status is Status.ERROR
+        page.record = new_record(page.url, result.recorded_status, metadata)
         if failed:
             page.record["error"] = _describe_failure(metadata)
         if (url := normalise(page.url)) is None:
@@ -138,7 +152,7 @@ class PageReader:
             put(metadata, SCOPE, host_of(url))
         follow = self._follow
         outlinks = Outlinks(url, metadata, self._settings, self._scope, lambda u: follow(u, page))
-        outcome.followed, outcome.drops = outlinks.followed, outlinks.drops
+        result.followed, result.drops = outlinks.followed, outlinks.drops
         if sitemaps := metadata.pop(SITEMAPS, None):
             outlinks.add_sitemaps(sitemaps, Resolver(url), listed=False)
         has_content = status is Status.FETCHED and page.record["http_status"] != 304
@@ -170,14 +184,14 @@ class PageReader:
         page.record["redirect_to"] = target or location
 
     def _is_seed(self, metadata: Metadata) -> bool:
-        """Other tools inject seeds without a mark. They are known by having come from nowhere."""
+        """Return whether this is a seed. One from another tool has no flag, but has depth 0."""
         if is_flagged(metadata, IS_SEED):
             return True
-        from_nowhere = first(metadata, DEPTH) in (None, "0") and HOPS not in metadata
-        return self._tracks_depth and from_nowhere
+        has_no_parent = first(metadata, DEPTH) in (None, "0") and HOPS not in metadata
+        return self._tracks_depth and has_no_parent
 
-    def _shed_oversized(self, metadata: Metadata) -> str | None:
-        """Remove the largest stored keys until the rest fit. Returns the first, if any."""
+    def _remove_oversized(self, metadata: Metadata) -> str | None:
+        """Remove the largest stored keys until the rest fit. Return the largest, if any."""
         if len(_all_text(metadata)) < MAX_METADATA_BYTES // 100:
             return None
         sizes = {
@@ -188,13 +202,11 @@ class PageReader:
         if excess <= 0:
             return None
         largest_first = sorted(sizes, key=sizes.__getitem__, reverse=True)
-        shed = []
         for key in largest_first:
             if excess > 0:
-                shed.append(key)
+                remove(metadata, key)
                 excess -= sizes[key]
-        remove(metadata, *shed)
-        return shed[0]
+        return largest_first[0]
 
 
 def _describe_failure(metadata: Metadata) -> str:
@@ -216,7 +228,7 @@ def _all_text(metadata: Metadata) -> str:
 
 
 def _clean(metadata: object) -> Metadata:
-    """Metadata that any sink can encode."""
+    """Return a checked copy of the metadata, which can be encoded as UTF-8."""
     checked = coerce_metadata(metadata)
     if _all_text(checked).isascii():
         return checked

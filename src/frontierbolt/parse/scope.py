@@ -1,7 +1,7 @@
-"""Which URLs a crawl may go on to.
+"""Decides which URLs are in a crawl's scope.
 
-Scope travels with the URL: a seed's metadata names its host, and every link inherits that. So no
-component needs the list of seeds, and a cluster, `inject` and a resumed crawl all behave alike.
+A seed's metadata names its host, and every link inherits that metadata. So no component needs the
+list of seeds, and the scope is the same on a cluster, after `inject` and in a resumed crawl.
 """
 
 import functools
@@ -36,35 +36,32 @@ class Drop(StrEnum):
 
 
 def seed_metadata(url: str) -> Metadata:
-    """What a seed carries: its scope, and leave to reach its host at a private address.
-
-    `url` must be normalised.
-    """
+    """Return the metadata of a normalised seed: its scope, and permission for a private address."""
     host = host_of(url)
     return {IS_SEED: ["true"], SCOPE: [host], PRIVATE_HOSTS: [host]}
 
 
 class Scope:
-    """Judges normalised URLs. Most links recur on many pages, so verdicts are remembered."""
+    """Checks normalised URLs against the settings, with a cache because most links recur."""
 
     def __init__(self, settings: ParserSettings) -> None:
         self._settings = settings
         self._include = [re.compile(pattern) for pattern in settings.include]
         self._exclude = [re.compile(pattern) for pattern in settings.exclude]
-        self._verdict = functools.lru_cache(maxsize=16_384)(self._judge)
+        self._cached_check = functools.lru_cache(maxsize=16_384)(self._check)
 
-    def refusal(self, url: str, roots: tuple[str, ...]) -> Drop | None:
-        """Why `url` is not for a crawl whose seed gave it the hosts `roots`, or None if it is."""
+    def drop_reason(self, url: str, hosts: tuple[str, ...]) -> Drop | None:
+        """Return why `url` must not be followed, or None. `hosts` is its seed's scope."""
         if len(url) > self._settings.max_url_length:
             return Drop.TOO_LONG
-        return self._verdict(url, roots)
+        return self._cached_check(url, hosts)
 
-    def _judge(self, url: str, roots: tuple[str, ...]) -> Drop | None:
-        if not self._covers(host_of(url), roots):
+    def _check(self, url: str, hosts: tuple[str, ...]) -> Drop | None:
+        if not self._covers(host_of(url), hosts):
             return Drop.SCOPE
         segments = url.partition("?")[0].split("/")[3:]
-        most = self._settings.max_segment_repeats
-        if len(segments) > most and max(Counter(segments).values()) > most:
+        limit = self._settings.max_segment_repeats
+        if len(segments) > limit and max(Counter(segments).values()) > limit:
             return Drop.REPEATED_PATH
         if any(pattern.search(url) for pattern in self._exclude):
             return Drop.EXCLUDED
@@ -72,14 +69,14 @@ class Scope:
             return Drop.NOT_INCLUDED
         return None
 
-    def _covers(self, host: str, roots: tuple[str, ...]) -> bool:
-        if self._settings.scope == "any" or host in roots:
+    def _covers(self, host: str, hosts: tuple[str, ...]) -> bool:
+        if self._settings.scope == "any" or host in hosts:
             return True
-        return self._settings.scope == "domain" and _site(host) in map(_site, roots)
+        return self._settings.scope == "domain" and _site(host) in map(_site, hosts)
 
 
 def _site(host: str) -> str:
-    """The registered domain, or the host itself if it is an address or has no such domain."""
+    """Return the registered domain, or the host itself if it is an address or has none."""
     if host.startswith("[") or host.rpartition(".")[2].isdigit():
         return host
     return _suffix_list().privatesuffix(host) or host
@@ -89,6 +86,6 @@ def _site(host: str) -> str:
 def _suffix_list() -> Any:
     from publicsuffixlist import PublicSuffixList  # reads the whole list
 
-    # Unlike queue keys, scope heeds the list's private section: a seed on a hosting service must
-    # not open up every other customer's site.
+    # Unlike queue keys, scope uses the list's private section too. Otherwise a seed on a hosting
+    # service would bring every other customer's site into scope.
     return PublicSuffixList()

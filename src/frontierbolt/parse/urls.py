@@ -1,7 +1,7 @@
-"""One spelling for each URL, so that a page is fetched once however it is linked.
+"""Normalises URLs, so that a page is fetched once however it is linked.
 
-A URL is resolved as a browser would resolve it, then rewritten only in ways that leave it naming
-the same resource. The order of the query, doubled slashes and escaped delimiters all stay.
+A URL is resolved as a browser would resolve it, then rewritten only in ways that keep it naming
+the same resource. The order of the query, doubled slashes and escaped delimiters do not change.
 """
 
 import re
@@ -12,19 +12,19 @@ from ada_url import join_url
 
 from frontierbolt.text import well_formed
 
-# Servers refuse far less. The time to encode a host name grows with the square of its length.
+# Far above what servers accept. The time to encode a host name grows with the square of its length.
 MAX_URL_LENGTH = 16_384
 
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
-# An escape, or a character that browsers leave bare and RFC 3986 forbids in a path or query.
-_RESPELT = re.compile(r"%[0-9A-Fa-f]{2}|[%\[\\\]^`{|}]")
+# An escape, or a character that browsers do not escape but RFC 3986 forbids in a path or query.
+_ESCAPE_OR_UNSAFE = re.compile(r"%[0-9A-Fa-f]{2}|[%\[\\\]^`{|}]")
 _SCHEME = re.compile(r"[\x00-\x20]*([A-Za-z][A-Za-z0-9+.-]*):")
 
 
 def normalise(url: str, base: str | None = None) -> str | None:
-    """Resolve `url` against `base`. None if that gives no http or https URL of a usable length.
+    """Resolve `url` against `base` and normalise it. Normalising the result changes nothing.
 
-    Normalising the result changes nothing.
+    Return None if the result is not an http or https URL, or is too long.
     """
     if len(url.partition("#")[0]) > MAX_URL_LENGTH:
         return None
@@ -39,27 +39,27 @@ def normalise(url: str, base: str | None = None) -> str | None:
     authority = authority.rpartition("@")[2]  # a password must not reach the frontier or a record
     host, colon, port = authority.partition(":")
     if host.endswith("."):
-        # Parsed afresh, because what is left may be an IP address in disguise.
+        # Parse it again, because the rest may be an IP address such as 0x7f.1.
         host = host.rstrip(".")
         return normalise(f"{scheme}://{host}{colon}{port}/{target}") if host else None
-    path, _, query = _RESPELT.sub(_respell, target).partition("?")
+    path, _, query = _ESCAPE_OR_UNSAFE.sub(_normalise_escape, target).partition("?")
     normal = f"{scheme}://{authority}/{path}{'?' if query else ''}{query}"
     return normal if len(normal) <= MAX_URL_LENGTH else None
 
 
 def host_of(url: str) -> str:
-    """The host of a normalised URL, without its port. An IPv6 address keeps its brackets."""
+    """Return a normalised URL's host, without the port. An IPv6 address keeps its brackets."""
     authority = url.split("/", 3)[2]
     return authority if authority.endswith("]") else authority.rsplit(":", 1)[0]
 
 
 def has_other_scheme(url: str) -> bool:
-    """Whether this is a `mailto:`, `javascript:` or similar link, rather than a web address."""
+    """Return whether `url` has a scheme other than http or https, such as `mailto:`."""
     match = _SCHEME.match(url)
     return match is not None and match[1].lower() not in ("http", "https")
 
 
-def _respell(match: re.Match[str]) -> str:
+def _normalise_escape(match: re.Match[str]) -> str:
     found = match[0]
     if len(found) == 1:
         return quote(found)

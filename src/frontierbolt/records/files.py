@@ -1,7 +1,7 @@
-"""Append-only files that hold only whole records, whatever dies and however full the disk.
+"""Append-only files that hold only whole records, even after a crash or on a full disk.
 
-A task never adds to a file that it did not create, and locks the one that it is writing. The lock
-ends with the process, which is how a later start tells a torn file from a live one.
+A task only writes to files that it created, and locks the current one. The lock ends with the
+process, so a later start can tell which files are safe to repair.
 """
 
 import contextlib
@@ -15,21 +15,22 @@ from pathlib import Path
 
 from frontierbolt.errors import FrontierboltError
 
-NAME_GLOB = f"{'[0-9]' * 8}T*-{'[0-9]' * 5}"  # what is not ours is not ours to cut
+NAME_GLOB = f"{'[0-9]' * 8}T*-{'[0-9]' * 5}"  # only files named like this are repaired
 
 
 class DiskError(FrontierboltError):
-    """Records cannot be written until the operator mends the disk or the folder."""
+    """Records cannot be written because of a problem with the disk or the folder."""
 
     def __init__(self, folder: Path, error: OSError) -> None:
         super().__init__(
             f"cannot write records to {folder}: {error.strerror or error}. No page is marked "
-            "fetched until it has room and is writable; the setting is frontierbolt.pages.dir"
+            "fetched until that is fixed. Free some space, make the folder writable, or change "
+            "frontierbolt.pages.dir"
         )
 
 
 class RotatingFiles:
-    """Files named `START-TASK-RANDOM-NUMBER.SUFFIX`, each made when it has something to hold."""
+    """Files named `START-TASK-RANDOM-NUMBER.SUFFIX`, each created at its first write."""
 
     def __init__(
         self,
@@ -40,7 +41,7 @@ class RotatingFiles:
         preamble: Callable[[str], bytes] = lambda name: b"",
     ) -> None:
         self._folder = folder
-        # The random part keeps apart topologies that share a folder and start together.
+        # The random part separates topologies that share a folder and start together.
         self._stem = f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{task}-{secrets.token_hex(3)}"
         self._suffix = suffix
         self._max_bytes = max_bytes
@@ -54,7 +55,7 @@ class RotatingFiles:
         self._buffer.append(record)
 
     def sync(self) -> None:
-        """Put the added records on disk, or raise DiskError and leave no part of one there."""
+        """Write the added records to disk. Raise DiskError on failure, with no partial record."""
         records, self._buffer = self._buffer, []
         try:
             start = size = 0
@@ -78,7 +79,7 @@ class RotatingFiles:
 
     def _append(self, data: bytes) -> None:
         if self._descriptor is not None and os.fstat(self._descriptor).st_nlink == 0:
-            self.close()  # somebody deleted the file, and what is added now would go with it
+            self.close()  # the file was deleted, so anything appended to it would be lost
         if self._descriptor is None:
             self._number += 1
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -96,10 +97,10 @@ class RotatingFiles:
             self.close()
 
     def _roll_back(self) -> None:
-        """Give the file up: after a failed sync, a later one may report success falsely."""
+        """Undo the last write and close the file. After a failed fsync, the next is unreliable."""
         if self._descriptor is None:
             return
-        with contextlib.suppress(OSError):  # then the next start mends it
+        with contextlib.suppress(OSError):  # if this fails, the next start repairs the file
             if self._synced_bytes:
                 os.ftruncate(self._descriptor, self._synced_bytes)
             else:
@@ -108,8 +109,8 @@ class RotatingFiles:
             self.close()
 
 
-def mend(path: Path, whole_length: Callable[[mmap.mmap], int]) -> int:
-    """Cut off a torn last record, unless the file is being written. Returns the bytes cut."""
+def repair(path: Path, whole_length: Callable[[mmap.mmap], int]) -> int:
+    """Remove a partial last record, unless the file is in use. Return the bytes removed."""
     with path.open("r+b") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

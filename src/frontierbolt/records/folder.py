@@ -1,10 +1,10 @@
-"""The sinks that write to the pages folder, and the mending of what earlier tasks left there."""
+"""Opens the sinks for the pages folder, and repairs the files that killed tasks left there."""
 
 import logging
 from pathlib import Path
 
 from frontierbolt.records import lines, warc
-from frontierbolt.records.files import NAME_GLOB, mend
+from frontierbolt.records.files import NAME_GLOB, repair
 from frontierbolt.records.sink import Sink
 from frontierbolt.settings.parser import ParserSettings
 
@@ -22,19 +22,19 @@ def open_folder(settings: ParserSettings, task: str) -> list[Sink]:
             "set frontierbolt.pages.dir to an absolute path",
             folder,
         )
-    mend_folder(folder)
+    repair_folder(folder)
     sinks: list[Sink] = [lines.LinesSink(folder, task, settings.file_bytes)]
     if settings.warc:
         sinks.insert(0, warc.WarcSink(folder, task, settings.warc_file_bytes))
     return sinks
 
 
-def mend_folder(folder: Path) -> None:
-    """Cut off the records that killed tasks left half written. Their pages were never marked."""
+def repair_folder(folder: Path) -> None:
+    """Remove partial records. Their pages were not marked fetched, so nothing is lost."""
     for suffix, measure in (lines.SUFFIX, lines.whole_length), (warc.SUFFIX, warc.whole_length):
         for path in folder.glob(NAME_GLOB + suffix):
             try:
-                if cut := mend(path, measure):
-                    logger.warning("cut a torn record of %d bytes from %s", cut, path)
-            except OSError as error:  # readers skip a torn record, so this need not stop a crawl
-                logger.warning("cannot check %s for a torn record: %s", path, error)
+                if removed := repair(path, measure):
+                    logger.warning("removed a partial record of %d bytes from %s", removed, path)
+            except OSError as error:  # readers skip a partial record, so the crawl can go on
+                logger.warning("cannot check %s for a partial record: %s", path, error)

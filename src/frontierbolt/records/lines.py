@@ -33,4 +33,5 @@ class LinesSink:
 
 
 def whole_length(data: mmap.mmap) -> int:
+    """Return the offset at which the last whole line ends."""
     return data.rfind(b"\n") + 1

@@ -21,8 +21,8 @@ class _Summary(msgspec.Struct):
     fetched_at: str
 
 
-class _Place(NamedTuple):
-    """Compares by time, then by the order of writing."""
+class _Position(NamedTuple):
+    """Where a record is. Positions sort by fetch time, then by the order of writing."""
 
     fetched_at: str
     path: Path
@@ -31,22 +31,22 @@ class _Place(NamedTuple):
 
 @dataclass(slots=True)
 class _History:
-    latest: _Place
+    latest: _Position
     unchanged: bool = False  # the latest is a 304
-    content: _Place | None = None  # the latest that was fetched in full
+    content: _Position | None = None  # the latest that was fetched in full
 
 
 def latest_records(folder: Path, only: str | None = None) -> Iterator[Record]:
-    """Each URL's latest record, or `only` that URL's, in the order of the files.
+    """Yield the latest record of each URL, or of the URL `only`, in file order.
 
-    A 304 stands for the URL's last full record, with the time of the 304 as `fetched_at`. Memory
+    A 304 is replaced by the URL's last full record, with the `fetched_at` of the 304. Memory
     grows with the number of URLs, but not with the size of their records.
     """
     histories = _index(folder, only)
     wanted: dict[Path, list[tuple[int, str]]] = {}
     for history in histories.values():
-        place = history.content if history.unchanged and history.content else history.latest
-        wanted.setdefault(place.path, []).append((place.offset, history.latest.fetched_at))
+        position = history.content if history.unchanged and history.content else history.latest
+        wanted.setdefault(position.path, []).append((position.offset, history.latest.fetched_at))
     for path, entries in sorted(wanted.items()):
         with path.open("rb") as file:
             for offset, fetched_at in sorted(entries):
@@ -59,7 +59,7 @@ def latest_record(folder: Path, url: str) -> Record | None:
 
 
 def all_records(folder: Path) -> Iterator[Record]:
-    """Every record as it was written, so a URL may come more than once."""
+    """Yield every record as it was written. A URL may appear more than once."""
     for path, offset, line in _lines(folder):
         yield _decode(line, Record, path, offset)
 
@@ -70,13 +70,13 @@ def _index(folder: Path, only: str | None) -> dict[str, _History]:
         summary = _decode(line, _Summary, path, offset)
         if only is not None and summary.url != only:
             continue
-        place = _Place(summary.fetched_at, path, offset)
+        position = _Position(summary.fetched_at, path, offset)
         unchanged = summary.http_status == _NOT_MODIFIED
-        history = histories.setdefault(summary.url, _History(place))
-        if place >= history.latest:
-            history.latest, history.unchanged = place, unchanged
+        history = histories.setdefault(summary.url, _History(position))
+        if position >= history.latest:
+            history.latest, history.unchanged = position, unchanged
         if summary.status == "FETCHED" and not unchanged:
-            history.content = max(place, history.content or place)
+            history.content = max(position, history.content or position)
     return histories
 
 
@@ -86,7 +86,7 @@ def _lines(folder: Path) -> Iterator[tuple[Path, int, bytes]]:
             offset = 0
             for line in file:
                 if not line.endswith(b"\n"):
-                    break  # it is being written, or is torn
+                    break  # a partial line: its task is still writing, or was killed
                 if not line.isspace():
                     yield path, offset, line
                 offset += len(line)

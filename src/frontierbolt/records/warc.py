@@ -38,7 +38,7 @@ class WarcSink:
         self._warned = False
 
     def write(self, page: Page) -> None:
-        """A page that got no response, such as one barred by robots.txt, leaves no record."""
+        """Add the page's request and response. A page with no response is skipped."""
         head, url = first(page.metadata, RESPONSE_HEAD), normalise(page.url)
         if head is None and page.content and not self._warned:
             self._warned = True
@@ -83,7 +83,7 @@ class WarcSink:
 
 
 def whole_length(data: mmap.mmap) -> int:
-    """Where the last whole record ends. Searches backwards, since the file may be huge."""
+    """Return where the last whole record ends. Search backwards, since the file may be huge."""
     header = data[:_GZIP_HEADER_BYTES]
     start = len(data)
     while (start := data.rfind(header, 0, start)) >= 0:
@@ -106,7 +106,7 @@ def _member_end(data: mmap.mmap, start: int) -> int | None:
 
 
 def _lines(head: str) -> list[str]:
-    """warcio writes only ASCII headers, so any other byte is escaped."""
+    """Split a head into lines. Escape bytes outside ASCII, which warcio cannot write."""
     return [
         _UNPRINTABLE.sub(lambda match: f"%{ord(match[0]):02X}", line)
         for line in head.split("\r\n")

@@ -136,7 +136,7 @@ class _Run:
             )
 
     def complete(self, began_at: float) -> Outcome:
-        from frontierbolt.records.folder import mend_folder  # loaded with the topology
+        from frontierbolt.records.folder import repair_folder  # loaded with the topology
 
         try:
             if self._has_nothing_to_do():
@@ -145,7 +145,7 @@ class _Run:
             return self._run_topology(began_at)
         finally:
             if pages := self._conf["frontierbolt.pages.dir"]:
-                mend_folder(Path(pages))  # a parser does so as it starts, but none may follow
+                repair_folder(Path(pages))  # a parser does so as it starts, but none may follow
 
     def _has_nothing_to_do(self) -> bool:
         if CrawlSettings.read(self._conf).continuous:

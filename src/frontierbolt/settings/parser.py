@@ -27,7 +27,7 @@ class ParserSettings(Group):
     file_bytes: int = setting(
         "frontierbolt.pages.file.bytes",
         256 * 2**20,
-        "A file of records is closed at this size, and the next begun.",
+        "The size at which a new file of records is started.",
         at_least=1,
     )
     warc: bool = setting(
@@ -36,7 +36,7 @@ class ParserSettings(Group):
     warc_file_bytes: int = setting(
         "frontierbolt.warc.file.bytes",
         10**9,
-        "A WARC file is closed at this size, and the next begun.",
+        "The size at which a new WARC file is started.",
         at_least=1,
     )
     scope: Literal["host", "domain", "any"] = setting(

@@ -1,0 +1,71 @@
+"""Finds the pages that link to a URL, and explains from the records what happened to it."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from frontierbolt.parse.scope import Drop
+from frontierbolt.records.reading import Record, latest_records
+
+_EXAMPLES = 5
+
+# Each completes "it was not followed, because ...", and names the setting or flag.
+REASONS: dict[str, str] = {
+    Drop.SCOPE: "its host is outside the crawl's scope (--scope)",
+    Drop.DEPTH: "it is deeper than the limit (--max-depth)",
+    Drop.EXCLUDED: "it matches an --exclude pattern",
+    Drop.NOT_INCLUDED: "it matches no --include pattern",
+    Drop.NOFOLLOW: "the link or its page is marked nofollow (robots.noFollow.strict)",
+    Drop.TOO_LONG: "it is too long (frontierbolt.max.url.length)",
+    Drop.REPEATED_PATH: "its path repeats a segment too often (frontierbolt.max.path.repeats)",
+    Drop.LONG_CHAIN: "its chain of redirects is too long (frontierbolt.max.redirects)",
+    Drop.SWITCHED_OFF: "following is switched off (parser.emitOutlinks, redirections.allowed)",
+    Drop.FILTER: "the parser's own `follow` method refused it",
+}
+
+
+@dataclass
+class Inlinks:
+    """The pages that link to one URL."""
+
+    pages: int = 0
+    examples: list[str] = field(default_factory=list)  # the first few of those pages
+    dropped: Counter[str] = field(default_factory=Counter)  # how many dropped it, by reason
+
+
+def find_inlinks(pages: Path, url: str) -> Inlinks:
+    found = Inlinks()
+    for record in latest_records(pages):
+        if url in (record.get("outlinks") or ()):
+            found.pages += 1
+            if len(found.examples) < _EXAMPLES:
+                found.examples.append(record["url"])
+            found.dropped.update(
+                why for why, urls in record.get("dropped", {}).items() if url in urls
+            )
+    return found
+
+
+def explain_record(record: Record) -> str:
+    """Return one sentence about what happened to the record's URL."""
+    if record["status"] == "ERROR":
+        return f"Failed: {record.get('error') or 'no cause was recorded'}"
+    if record["status"] == "REDIRECTION":
+        reasons = _describe(record.get("dropped", {}))
+        dropped = f", which was not followed, because {reasons}." if reasons else ""
+        return f"Redirected to {record.get('redirect_to')}{dropped}"
+    if record.get("noindex"):
+        return "Fetched, and marked noindex, so its text was not kept."
+    return "Fetched."
+
+
+def explain_inlinks(inlinks: Inlinks) -> str:
+    """Return one sentence about why a URL that pages link to has not been fetched."""
+    if reasons := _describe(reason for reason, _ in inlinks.dropped.most_common()):
+        return f"Not fetched: it was seen as a link and not followed, because {reasons}."
+    return "Not fetched: it was seen as a link, but the frontier does not hold it yet."
+
+
+def _describe(reasons: Iterable[str]) -> str:
+    return "; ".join(REASONS.get(reason, reason) for reason in reasons)
