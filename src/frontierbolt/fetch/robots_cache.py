@@ -96,10 +96,9 @@ class RobotsCache:
         """Request one URL. Return the rules, or the URL that it redirects to."""
         turn = await self._hosts.turns.take(target.host, self._settings.delay_seconds, math.inf)
         assert turn is not None
+        limit = self._settings.robots_bytes
         try:
-            response = await self._hosts.request(
-                target, turn, lambda _: self._settings.robots_bytes
-            )
+            response = await self._hosts.request(target, turn, lambda _: limit)
             self._metrics.count("robots.answered")
             if target.host != page.host:  # a redirect led here, and this host may want a pause
                 self._hosts.record_response(target, response)
