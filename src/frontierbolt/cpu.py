@@ -1,4 +1,4 @@
-"""How our processes share the cores."""
+"""CPU scheduling for a crawl's processes."""
 
 import contextlib
 import os
@@ -8,9 +8,8 @@ import sys
 def work_in_batches() -> None:
     """Ask Linux not to let this thread, or those that it starts, preempt others on waking.
 
-    A message passes through several threads in gRPC, and several more in Storm. Left to itself,
-    each wakes for every message; this way it finds a few waiting. An idle core still wakes it at
-    once.
+    A message passes through several threads in gRPC, and several more in Storm. By default each
+    wakes for every message. With this policy it finds a few waiting, unless a core is idle.
     """
     if sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER:
         with contextlib.suppress(OSError):  # a sandbox may forbid it

@@ -1,12 +1,12 @@
-"""The project's exceptions, sorted by what happens next."""
+"""The project's exceptions, one for each way of handling a failure."""
 
 
 class FrontierboltError(Exception):
-    """A failure whose message is fit to show on its own, without a traceback."""
+    """A failure whose message can be shown on its own, without a traceback."""
 
 
 class SettingsError(FrontierboltError):
-    """A setting is wrong. Nothing starts until it is mended."""
+    """A setting is wrong. Nothing starts until it is corrected."""
 
 
 class UnstorableError(FrontierboltError):

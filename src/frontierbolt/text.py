@@ -1,4 +1,4 @@
-"""Text that can be sent anywhere."""
+"""Small helpers for text and messages."""
 
 import re
 
@@ -8,10 +8,21 @@ UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\u
 
 
 def well_formed(text: str) -> str:
-    """`text` with each lone surrogate, which UTF-8 cannot carry, replaced by U+FFFD."""
+    """Return `text` with each lone surrogate, which UTF-8 cannot carry, replaced by U+FFFD."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def plain_json(text: str) -> str:
     """Escape the unprintable characters in a line of JSON. Its value does not change."""
     return UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    for unit, length in ("days", 86400), ("h", 3600), ("min", 60):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{max(seconds, 1):.0f} s"

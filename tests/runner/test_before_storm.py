@@ -12,7 +12,7 @@ import pytest
 from frontierbolt import Status
 from frontierbolt.embedded import EmbeddedFrontier
 from frontierbolt.errors import SettingsError
-from frontierbolt.runner.demo import settle_demo
+from frontierbolt.runner.demo import prepare_demo
 from frontierbolt.runner.demo_site import DemoSite
 from frontierbolt.runner.folder import FORMAT, CrawlFolder
 from frontierbolt.runner.settings import changes, to_save, topology_settings
@@ -101,16 +101,16 @@ def test_the_interval_of_sources_gives_way_to_the_users(tmp_path, chosen, seeds,
     assert conf.get("fetchInterval.FETCHED.isFeed=true") == feeds
 
 
-def settle(folder, *, wanted=False, seeded=False):
+def prepare(folder, *, wanted=False, seeded=False):
     with ExitStack() as stack:
-        site = settle_demo(folder, stack, wanted=wanted, seeded=seeded)
+        site = prepare_demo(folder, stack, print, wanted=wanted, seeded=seeded)
         return site and site.url
 
 
 def leave_demo(path, *, due, other_url=None):
     """A folder in which the demo has run, and the address of its site."""
     folder = CrawlFolder(path)
-    url = settle(folder, wanted=True)
+    url = prepare(folder, wanted=True)
     folder.pages.mkdir()
     with EmbeddedFrontier(folder.database) as server, connect(server.address, "DEFAULT") as client:
         client.update(url, due)
@@ -121,28 +121,28 @@ def leave_demo(path, *, due, other_url=None):
 @pytest.mark.parametrize("wanted", [True, False])
 def test_an_interrupted_demo_resumes_at_the_same_address(tmp_path, wanted):
     folder, url = leave_demo(tmp_path, due=5)
-    assert settle(folder, wanted=wanted) == url
+    assert prepare(folder, wanted=wanted) == url
     assert folder.pages.exists()
 
 
 def test_a_demo_starts_afresh_if_it_is_finished_or_its_port_is_taken(tmp_path):
     folder, url = leave_demo(tmp_path, due=0)
-    assert settle(folder) is None
+    assert prepare(folder) is None
     assert folder.pages.exists()
-    assert settle(folder, wanted=True)
+    assert prepare(folder, wanted=True)
     assert not folder.pages.exists()
 
     (tmp_path / "other").mkdir()
     folder, url = leave_demo(tmp_path / "other", due=5)
     with DemoSite(urlsplit(url).port):
-        assert settle(folder) not in (None, url)
+        assert prepare(folder) not in (None, url)
     assert not folder.database.exists()
 
 
 def test_the_demo_gives_way_to_a_real_crawl(tmp_path):
     folder, _ = leave_demo(tmp_path, due=5)
     folder.save_settings({"fetcher.server.delay": 0})
-    assert settle(folder, seeded=True) is None
+    assert prepare(folder, seeded=True) is None
     assert not folder.database.exists()
     assert folder.saved_settings() == {}
 
@@ -150,8 +150,8 @@ def test_the_demo_gives_way_to_a_real_crawl(tmp_path):
 def test_the_demo_never_replaces_real_urls(tmp_path):
     folder, _ = leave_demo(tmp_path, due=0, other_url="http://real.test/")
     with pytest.raises(SettingsError, match="holds a crawl"):
-        settle(folder, wanted=True)
-    assert settle(folder, seeded=True) is None
+        prepare(folder, wanted=True)
+    assert prepare(folder, seeded=True) is None
     assert folder.pages.exists()
 
 

@@ -81,7 +81,9 @@ def test_ctrl_c_drains_and_the_crawl_resumes_with_its_settings(tmp_path):
 
 def has_gauge(folder, name):
     lines = [line for path in folder.glob("*.prom") for line in path.read_text().splitlines()]
-    return any(line.startswith(f"frontierbolt_{name}{{") and line.endswith(" 1") for line in lines)
+    return any(
+        line.startswith(f"frontierbolt_{name}{{") and line.endswith(" 1.0") for line in lines
+    )
 
 
 PARSER = """

@@ -80,10 +80,10 @@ def test_jars_are_fetched_again_only_if_torn_or_gone(bare_machine, tmp_path, mon
     assert len(downloads) == 2
 
 
-def test_a_tethered_family_dies_when_its_owner_is_killed():
+def test_a_child_and_its_descendants_die_when_their_parent_is_killed():
     owner = (
-        "from frontierbolt.storm.local.tether import Tethered\n"
-        "Tethered(['sh', '-c', 'sleep 600 & echo started; wait']).wait()"
+        "from frontierbolt.storm.local.child import ChildProcess\n"
+        "ChildProcess(['sh', '-c', 'sleep 600 & echo started; wait']).wait()"
     )
     with psutil.Popen([sys.executable, "-c", owner], stdout=subprocess.PIPE) as process:
         assert process.stdout.readline() == b"started\n"

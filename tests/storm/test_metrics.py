@@ -2,15 +2,15 @@
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from frontierbolt.metrics import Metrics, MetricsFile, read_metrics
+from frontierbolt.metrics import Metrics, MetricsFiles, read_metrics
 
 
 def write(folder, task, topology="crawl"):
     metrics = Metrics()
     metrics.count("robots.fetched", 2)
     metrics.gauge("in_queues", lambda: 1.5)
-    file = MetricsFile(folder, "fetcher", {"topology": topology, "task": str(task)})
-    file.update(metrics)
+    file = MetricsFiles(metrics, folder, "fetcher", {"topology": topology, "task": str(task)})
+    file.update()
     return file.path
 
 

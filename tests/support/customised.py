@@ -28,12 +28,21 @@ def misbehave(url, place):
         subprocess.run(["echo", "from a child process"], check=True)
     if f"/flood-in-{place}" in url:
         print("x" * 1_000_000)
-    if f"/raise-in-{place}" in url:
+    if f"/slow-raise-in-{place}" in url:
+        time.sleep(0.3)
+    if f"raise-in-{place}" in url:
         raise KeyError(f"a bug in {place}")
     if f"/sleep-in-{place}" in url:
         time.sleep(3)
-    if f"/dawdle-in-{place}" in url:
+    if f"/slow-in-{place}" in url:
         time.sleep(0.02)
+
+
+class ExplodingKey(str):
+    """A queue key that raises outside the hook, and so inside the iterator of outlinks."""
+
+    def replace(self, *_):
+        raise RuntimeError("exploded")
 
 
 class CustomUpdater(StatusUpdaterBolt):
@@ -57,6 +66,8 @@ class CustomUpdater(StatusUpdaterBolt):
         misbehave(url, "queue_key")
         if "/news/" in url:
             return f"{self.section_prefix}_news"
+        if "/exploding-key" in url:
+            return ExplodingKey("key")
         return 42 if "/wrong-key" in url else super().queue_key(url, metadata)
 
     def next_fetch(self, url, status, metadata):
@@ -82,7 +93,7 @@ class ClumsyUpdater(StatusUpdaterBolt):
 
 class HungUpdater(StatusUpdaterBolt):
     def run(self):
-        base._LEAST_PATIENCE_SECONDS = 0
+        base._MIN_HANG_SECONDS = 0
         super().run()
 
     def queue_key(self, url, metadata):

@@ -9,7 +9,7 @@ import pytest
 from frontierbolt.settings.updater import CacheSpec, UpdaterSettings
 from frontierbolt.updater.cache import ConfirmedCache
 from frontierbolt.updater.core import Writer
-from frontierbolt.updater.model import MAX_ITEM_BYTES, Item, Lane, Limits, Verdict
+from frontierbolt.updater.model import MAX_ITEM_BYTES, Item, Lane, Limits, PageLinks, Verdict
 
 OK, SKIPPED, FAIL = Verdict
 
@@ -23,23 +23,38 @@ def fetched(url):
 
 
 class Rig:
+    """A writer that is stepped after each event, as its streams do."""
+
     def __init__(self, **limits):
-        self.settled, self.problems, self.counters = {}, [], Counter()
+        self.settled, self.problems, self.counters, self.now = {}, [], Counter(), 0.0
         defaults = Limits(100, 2**25, 100, ack_timeout_seconds=60, cache=CacheSpec())
         self.writer = Writer(
             dataclasses.replace(defaults, **limits),
             self.settled.__setitem__,
             lambda problem, subject: self.problems.append((problem, subject)),
             self.counters,
+            lambda: self.now,
         )
 
-    def discover(self, *urls, now=0.0):
-        for url in urls:
-            self.writer.submit(url, found(url), now)
+    def at(self, now):
+        self.now = now
+        self.writer.step()
 
-    def sent(self, lane, now=0.0):
+    def submit(self, token, item, links=None, on_error=None):
+        self.writer.submit(token, item, None if links is None else PageLinks(iter(links), on_error))
+        self.writer.step()
+
+    def discover(self, *urls):
+        for url in urls:
+            self.submit(url, found(url))
+
+    def answer(self, lane, message_id, statuses):
+        self.writer.answered(lane, message_id, statuses)
+        self.writer.step()
+
+    def sent(self, lane):
         """Take all that the lane has, as {message ID: URLs}."""
-        messages = iter(lambda: self.writer.take(lane, now), None)
+        messages = iter(lambda: self.writer.take(lane), None)
         return {m.id: "".join(write.item.identity[1] for write in m.writes) for m in messages}
 
 
@@ -47,17 +62,18 @@ def test_a_full_batch_leaves_and_each_status_settles_its_own_tuple():
     rig = Rig(batch_size=3)
     rig.discover(*"abcd")
     assert rig.sent(Lane.BATCH) == {"batch-1": "abc"}
-    rig.writer.answered(Lane.BATCH, "batch-1", [OK, FAIL, SKIPPED], 0.0)
+    rig.answer(Lane.BATCH, "batch-1", [OK, FAIL, SKIPPED])
     assert rig.settled == {"a": OK, "b": FAIL, "c": SKIPPED}
 
 
 def test_a_trickle_does_not_postpone_the_flush():
     rig = Rig()
-    rig.discover("a", now=0.0)
-    rig.discover("b", now=0.9)
+    rig.discover("a")
+    rig.at(0.9)
+    rig.discover("b")
     assert rig.writer.wake_at == 1.0
-    rig.writer.tick(1.0)
-    assert rig.sent(Lane.BATCH, 1.0) == {"batch-1": "ab"}
+    rig.at(1.0)
+    assert rig.sent(Lane.BATCH) == {"batch-1": "ab"}
 
 
 def test_a_batch_leaves_in_time_under_a_short_ack_timeout():
@@ -67,7 +83,7 @@ def test_a_batch_leaves_in_time_under_a_short_ack_timeout():
 
 
 @pytest.mark.parametrize("cached", [False, True])
-def test_catching_up_takes_no_more_links_until_the_window_has_emptied(cached):
+def test_after_a_slow_hook_no_link_is_built_until_the_pending_writes_end(cached):
     rig, made = Rig(), []
     if cached:
         rig.writer.cache.add(found("b").identity, 0.0)
@@ -75,32 +91,70 @@ def test_catching_up_takes_no_more_links_until_the_window_has_emptied(cached):
     def links():
         for url in "abc":
             made.append(url)
-            if url == "b":
-                rig.writer.catch_up()
+            rig.now += 0.3 * (url == "b")
             yield found(url)
 
-    rig.writer.submit("p", fetched("p"), 0.0, links())
-    rig.writer.tick(0.0)
+    rig.submit("p", fetched("p"), links())
     batch = "a" if cached else "ab"
     assert rig.sent(Lane.BATCH) == {"batch-1": batch}
-    rig.writer.answered(Lane.BATCH, "batch-1", [OK] * len(batch), 0.0)
-    assert (made, rig.writer.has_room, rig.writer.wake_at) == (["a", "b"], False, 0.0)
-    rig.writer.tick(0.0)
+    rig.at(1.0)
+    assert (made, rig.writer.accepts_input) == (["a", "b"], False)
+    rig.answer(Lane.BATCH, "batch-1", [OK] * len(batch))
     assert rig.sent(Lane.BATCH) == {"batch-2": "c"}
-    assert rig.writer.has_room
+    assert rig.writer.accepts_input
+
+
+def test_slow_rejections_do_not_close_intake_while_nothing_is_pending():
+    rig = Rig()
+    for token in range(5):
+        rig.now += 0.3
+        rig.writer.reject(token)
+        assert rig.writer.accepts_input
+    assert rig.settled == dict.fromkeys(range(5), SKIPPED)
+
+
+def test_a_lost_answer_does_not_close_intake():
+    rig = Rig()
+    rig.submit("lost", fetched("p"))
+    rig.sent(Lane.SINGLE)
+    rig.at(30.0)
+    rig.discover("a")
+    assert rig.writer.accepts_input
+
+
+def test_a_blocked_writer_wakes_for_the_backstop_and_counts_the_time():
+    rig = Rig(urls=1, backstop_seconds=0.5)
+    rig.discover("a")
+    assert rig.writer.wake_at == 0.5
+    rig.at(0.5)
+    assert (rig.writer.wake_at, rig.counters["timeSpentThrottling"]) == (1.0, 500)
+
+
+@pytest.mark.parametrize("replacement", [Item(("crawl", "E"), b"error", due=0), None])
+def test_a_page_whose_links_raise_is_replaced_or_failed(replacement):
+    def links():
+        yield found("a")
+        raise KeyError
+
+    rig = Rig()
+    rig.submit("page", fetched("p"), links(), on_error=lambda error: replacement)
+    assert (rig.sent(Lane.SINGLE), rig.sent(Lane.BATCH)) == ({}, {"batch-1": "a"})
+    rig.answer(Lane.BATCH, "batch-1", [OK])
+    expected = ({"url-1": "E"}, {}) if replacement else ({}, {"page": FAIL})
+    assert (rig.sent(Lane.SINGLE), rig.settled) == expected
 
 
 def test_a_known_url_flushes_the_batch():
     rig = Rig()
     rig.discover("a")
-    rig.writer.submit("page", fetched("p"), 0.0)
+    rig.submit("page", fetched("p"))
     assert (rig.sent(Lane.BATCH), rig.sent(Lane.SINGLE)) == ({"batch-1": "a"}, {"url-1": "p"})
 
 
 def test_filling_batches_spans_pages_until_the_input_runs_dry():
     rig = Rig(fill_batches=True)
-    rig.writer.submit(1, fetched("p"), 0.0, [found("a")])
-    rig.writer.submit(2, fetched("q"), 0.0, [found("b")])
+    rig.submit(1, fetched("p"), [found("a")])
+    rig.submit(2, fetched("q"), [found("b")])
     assert rig.sent(Lane.BATCH) == {}
     rig.writer.input_drained()
     assert rig.sent(Lane.BATCH) == {"batch-1": "ab"}
@@ -109,112 +163,114 @@ def test_filling_batches_spans_pages_until_the_input_runs_dry():
 def test_a_full_window_flushes_the_batch_that_will_empty_it():
     rig = Rig(urls=2)
     rig.discover("a", "b")
-    assert not rig.writer.has_room
+    assert not rig.writer.accepts_input
     assert rig.sent(Lane.BATCH) == {"batch-1": "ab"}
 
 
 def test_a_batch_leaves_before_it_would_pass_the_message_limit():
     rig = Rig()
     for url in "abc":
-        rig.writer.submit(url, found(url, MAX_ITEM_BYTES // 2 - 10), 0.0)
+        rig.submit(url, found(url, MAX_ITEM_BYTES // 2 - 10))
     assert rig.sent(Lane.BATCH) == {"batch-1": "ab"}
 
 
 def test_bytes_bound_the_window():
     rig = Rig(bytes=25)
-    rig.writer.submit("page", fetched("p"), 0.0, map(found, "abcdef"))
+    rig.submit("page", fetched("p"), map(found, "abcdef"))
     assert rig.sent(Lane.BATCH) == {"batch-1": "ab"}
 
 
 def test_duplicates_count_against_the_window_as_tuples():
     rig = Rig(urls=3)
     for token in range(3):
-        rig.writer.submit(token, found("a"), 0.0)
-    assert (rig.writer.in_flight, rig.writer.has_room) == (1, False)
+        rig.submit(token, found("a"))
+    assert (rig.writer.in_flight, rig.writer.accepts_input) == (1, False)
     assert rig.sent(Lane.BATCH) == {"batch-1": "a"}
-    rig.writer.answered(Lane.BATCH, "batch-1", [OK], 0.0)
+    rig.answer(Lane.BATCH, "batch-1", [OK])
     assert rig.settled == {0: OK, 1: SKIPPED, 2: SKIPPED}
 
 
-def test_a_lane_that_is_not_sending_stops_intake_until_half_has_left():
+def test_a_lane_that_is_not_sending_stops_intake():
     rig = Rig(batch_size=0, unsent_singles=4)
     rig.discover(*"abcd")
-    rooms = [rig.writer.has_room]
-    for _ in range(2):
-        rig.writer.take(Lane.SINGLE, 0.0)
-        rooms.append(rig.writer.has_room)
-    assert rooms == [False, False, True]
+    assert not rig.writer.accepts_input
+    rig.writer.take(Lane.SINGLE)
+    assert rig.writer.accepts_input
 
 
 def test_a_page_larger_than_the_window_gets_through_without_expiring():
     rig = Rig(urls=2)
-    rig.writer.submit("page", fetched("p"), 0.0, map(found, "abcdef"))
+    rig.submit("page", fetched("p"), map(found, "abcdef"))
     for number, links in enumerate(["ab", "cd", "ef"], start=1):
-        now = 50.0 * number
-        assert rig.sent(Lane.SINGLE, now) == {}
-        assert rig.sent(Lane.BATCH, now) == {f"batch-{number}": links}
-        rig.writer.answered(Lane.BATCH, f"batch-{number}", [OK, OK], now)
-    assert rig.sent(Lane.SINGLE, 150.0) == {"url-1": "p"}
+        rig.at(50.0 * number)
+        assert rig.sent(Lane.SINGLE) == {}
+        assert rig.sent(Lane.BATCH) == {f"batch-{number}": links}
+        rig.answer(Lane.BATCH, f"batch-{number}", [OK, OK])
+    assert rig.sent(Lane.SINGLE) == {"url-1": "p"}
 
 
 def test_a_failed_outlink_fails_the_page_which_is_never_written():
     rig = Rig()
-    rig.writer.submit("page", fetched("p"), 0.0, map(found, "ab"))
+    rig.submit("page", fetched("p"), map(found, "ab"))
     rig.sent(Lane.BATCH)
-    rig.writer.answered(Lane.BATCH, "batch-1", [OK, FAIL], 0.0)
+    rig.answer(Lane.BATCH, "batch-1", [OK, FAIL])
     assert rig.settled == {"page": FAIL}
     assert rig.sent(Lane.SINGLE) == {}
 
 
 def test_a_second_known_write_waits_for_the_first():
     rig = Rig()
-    rig.writer.submit(1, fetched("p"), 0.0)
-    rig.writer.submit(2, fetched("p"), 0.0)
+    rig.submit(1, fetched("p"))
+    rig.submit(2, fetched("p"))
     assert rig.sent(Lane.SINGLE) == {"url-1": "p"}
-    rig.writer.answered(Lane.SINGLE, "url-1", [FAIL], 0.0)
+    rig.answer(Lane.SINGLE, "url-1", [FAIL])
     assert rig.sent(Lane.SINGLE) == {"url-2": "p"}
-    rig.writer.answered(Lane.SINGLE, "url-2", [OK], 0.0)
+    rig.answer(Lane.SINGLE, "url-2", [OK])
     assert rig.settled == {1: FAIL, 2: OK}
 
 
 def test_a_skipped_known_write_is_reported_and_not_cached():
     rig = Rig()
-    rig.writer.submit(1, fetched("p"), 0.0)
+    rig.submit(1, fetched("p"))
     rig.sent(Lane.SINGLE)
-    rig.writer.answered(Lane.SINGLE, "url-1", [SKIPPED], 0.0)
+    rig.answer(Lane.SINGLE, "url-1", [SKIPPED])
     assert (rig.settled, rig.problems) == ({1: SKIPPED}, [("write.skipped", "p")])
-    assert rig.writer.is_news(found("p"), 0.0)
+    assert rig.writer.is_new(found("p"))
 
 
 def test_a_status_that_this_schema_lacks_is_a_failure():
     rig = Rig(batch_size=1)
     rig.discover("a")
     rig.sent(Lane.BATCH)
-    rig.writer.answered(Lane.BATCH, "batch-1", [7], 0.0)
+    rig.answer(Lane.BATCH, "batch-1", [7])
     assert rig.settled == {"a": FAIL}
 
 
 def test_each_write_of_a_batch_has_its_own_deadline():
     rig = Rig(batch_size=2)
-    rig.discover("a", now=0.0)
-    rig.discover("b", now=0.5)
-    rig.sent(Lane.BATCH, 0.5)
-    rig.writer.answered(Lane.BATCH, "batch-1", [OK, OK], 60.2)
+    rig.discover("a")
+    rig.at(0.5)
+    rig.discover("b")
+    rig.sent(Lane.BATCH)
+    rig.now = 60.2
+    rig.answer(Lane.BATCH, "batch-1", [OK, OK])
     assert rig.settled == {"a": FAIL, "b": OK}
 
 
 def test_an_expired_write_is_never_sent():
     rig = Rig(batch_size=2)
-    rig.discover("a", now=0.0)
-    rig.discover("b", now=0.5)
-    assert rig.sent(Lane.BATCH, 60.2) == {"batch-1": "b"}
+    rig.discover("a")
+    rig.at(0.5)
+    rig.discover("b")
+    rig.now = 60.2
+    assert rig.sent(Lane.BATCH) == {"batch-1": "b"}
 
 
 def test_a_dead_stream_fails_only_what_it_had_taken():
     rig = Rig(batch_size=1)
     rig.discover("a", "b")
-    rig.writer.take(Lane.BATCH, 0.0)
-    rig.writer.stream_ended(Lane.BATCH, 0.0)
+    rig.writer.take(Lane.BATCH)
+    rig.writer.stream_ended(Lane.BATCH)
     assert rig.settled == {"a": FAIL}
     assert rig.sent(Lane.BATCH) == {"batch-2": "b"}
 
@@ -222,8 +278,8 @@ def test_a_dead_stream_fails_only_what_it_had_taken():
 def test_fallback_resends_the_sent_the_waiting_and_the_buffered():
     rig = Rig(batch_size=2)
     rig.discover(*"abcde")
-    rig.writer.take(Lane.BATCH, 0.0)
-    rig.writer.batches_unsupported(0.0)
+    rig.writer.take(Lane.BATCH)
+    rig.writer.outbox.fall_back()
     rig.discover("f")
     assert "".join(rig.sent(Lane.SINGLE).values()) == "abcdef"
     assert (rig.settled, rig.sent(Lane.BATCH), rig.writer.outbox.flush_at) == ({}, {}, math.inf)

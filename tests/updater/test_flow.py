@@ -119,3 +119,16 @@ def test_a_slow_frontier_keeps_the_backlog_in_storm_and_out_of_the_bolt(start):
     sent = [bolt.fetched(url) for url in urls(3000)]
     assert bolt.outcome(sent[500]) == "ack"
     assert 0 < bolt.wait(lambda: bolt.metric("inbox")) < 700  # a pipe holds about 500 of these
+
+
+def test_a_flood_of_rejected_tuples_does_not_stall_the_bolt(start):
+    bolt = start({})
+    sent = [bolt.status("http://a.test/", "UNKNOWN") for _ in range(120_000)]
+    assert bolt.outcome(bolt.fetched("http://a.test/"), timeout=120) == "ack"
+    assert set(bolt.outcomes(sent)) == {"ack"}
+
+
+def test_two_bolts_never_use_the_same_write_id(start, scripted):
+    for bolt in start({}), start({}):
+        assert bolt.outcome(bolt.page("http://a.test/", urls(1))) == "ack"
+    assert len({message.id for message in scripted.messages}) == 4

@@ -56,7 +56,7 @@ def test_hooks_choose_the_queue_and_the_date(custom, site):
         pytest.param("sleep-in-process", marks=pytest.mark.slow),
     ],
 )
-def test_printing_asking_and_dawdling_are_harmless(custom, site, fault):
+def test_printing_asking_and_sleeping_are_harmless(custom, site, fault):
     assert (
         between_neighbours(custom, site, lambda: custom.fetched(f"http://{site}/{fault}")) == "ack"
     )
@@ -85,6 +85,37 @@ def test_a_fault_in_a_hook_becomes_the_error_of_that_page(custom, site, fault):
     assert "Error" in stored[page].metadata["error.cause"][0]
 
 
+@pytest.mark.parametrize(
+    "fault", ["raise-in-queue_key", "raise-in-next_fetch", "wrong-key", "wrong-date"]
+)
+def test_a_fault_in_a_hook_becomes_the_error_of_a_plain_status_too(custom, site, fault):
+    url = f"http://{site}/{fault}"
+    assert between_neighbours(custom, site, lambda: custom.fetched(url)) == "ack"
+    stored = custom.frontier.stored[url]
+    assert (stored.key, stored.due) == (site, 0)
+    assert "Error" in stored.metadata["error.cause"][0]
+
+
+def test_the_error_for_a_failed_next_fetch_goes_to_the_queue_that_the_hook_chose(custom, site):
+    url = f"http://{site}/news/raise-in-next_fetch"
+    assert custom.outcome(custom.fetched(url)) == "ack"
+    assert (custom.frontier.stored[url].key, custom.frontier.stored[url].due) == ("my%5fnews", 0)
+
+
+def test_slow_hooks_that_raise_do_not_stall_the_bolt(custom, site):
+    with custom.all_at_once():
+        sent = [custom.fetched(f"http://{site}/slow-raise-in-next_fetch/{n}") for n in range(3)]
+    assert custom.outcomes([*sent, custom.fetched(f"http://{site}/")]) == ["ack"] * 4
+
+
+def test_a_page_whose_links_raise_part_way_is_an_error(custom, site):
+    page, first, bad = (f"http://{site}/{path}" for path in ("", "first", "exploding-key"))
+    assert between_neighbours(custom, site, lambda: custom.page(page, [first, bad])) == "ack"
+    stored = custom.frontier.stored
+    assert (stored[page].due, stored[first].due) == (0, None)
+    assert stored[page].metadata["error.cause"] == ["RuntimeError('exploded')"]
+
+
 @pytest.mark.parametrize("fault", ["raise-in-queue_key", "wrong-key"])
 def test_a_link_that_trips_the_hook_goes_to_the_queue_of_its_host(custom, site, fault):
     page, link, alone = (f"http://{site}/{path}" for path in ("", fault, f"{fault}/alone"))
@@ -96,7 +127,7 @@ def test_a_link_that_trips_the_hook_goes_to_the_queue_of_its_host(custom, site, 
 @pytest.mark.parametrize("batch_size", [0, 1000])
 def test_a_hook_that_is_slow_for_each_link_does_not_expire_the_page(start, batch_size):
     bolt = start({"my.prefix": "my", ACK_TIMEOUT: 3, BATCH_SIZE: batch_size}, CustomUpdater)
-    links = urls(200, prefix="dawdle-in-queue_key/")  # 4 s in all
+    links = urls(200, prefix="slow-in-queue_key/")  # 4 s in all
     assert bolt.outcome(bolt.page("http://a.test/", links)) == "ack"
     assert bolt.frontier.stored.keys() == {"http://a.test/", *links}
 
@@ -104,7 +135,7 @@ def test_a_hook_that_is_slow_for_each_link_does_not_expire_the_page(start, batch
 def test_a_hook_that_is_slow_for_each_tuple_does_not_expire_the_first_of_many(start):
     bolt = start({"my.prefix": "my", ACK_TIMEOUT: 3}, CustomUpdater)
     with bolt.all_at_once():
-        sent = [bolt.fetched(url) for url in urls(200, prefix="dawdle-in-next_fetch/")]
+        sent = [bolt.fetched(url) for url in urls(200, prefix="slow-in-next_fetch/")]
     assert bolt.outcomes(sent) == ["ack"] * 200
 
 

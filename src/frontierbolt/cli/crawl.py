@@ -1,12 +1,25 @@
-"""The command line of `crawl`. Nearly every flag is a short way to write one setting."""
+"""`frontierbolt crawl`. Nearly every flag is a short way to write one setting."""
 
+import itertools
+import signal
+from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from frontierbolt.cli.display import open_display
 from frontierbolt.cli.options import settings_options
+from frontierbolt.cli.summary import Summary
+from frontierbolt.cli.terminal import plain
+from frontierbolt.cpu import work_in_batches
+from frontierbolt.errors import FrontierboltError
+from frontierbolt.runner.events import Ending
+from frontierbolt.runner.target import Target
 from frontierbolt.settings.layers import Layer, checked_layer
+
+if TYPE_CHECKING:
+    from frontierbolt.runner.crawl import Crawl
 
 SETTING_KEYS = {
     "frontier": "urlfrontier.address",
@@ -91,6 +104,32 @@ def command(
         if flags[name] not in (None, ())
     ]
 
-    from frontierbolt.runner.run import crawl  # slow to import, and --help needs none of it
+    from frontierbolt.runner.crawl import Crawl  # slow to import, and --help needs none of it
 
-    raise click.exceptions.Exit(crawl(directory, urls, seed_files, [*layers, *given], demo=demo))
+    work_in_batches()  # the JVM and the frontier inherit this
+    with closing(open_display()) as display:
+        target = Target(directory, [*layers, *given])
+        crawl = Crawl(target, display, urls=urls, seed_files=seed_files, demo=demo)
+        _stop_on_signals(crawl)
+        result = crawl.run()
+
+    summary = Summary(result, directory)
+    for line in summary.lines():
+        print(plain(line))
+    if failure := summary.failure():
+        raise FrontierboltError(failure)
+    if result.ending is Ending.INTERRUPTED:
+        raise click.Abort
+
+
+def _stop_on_signals(crawl: "Crawl") -> None:
+    """Make the first Ctrl-C drain the crawl, the second stop it, and the third abandon it."""
+    presses = itertools.count(1)
+
+    def on_signal(*_: object) -> None:
+        if next(presses) > 2 or not crawl.storm_started:
+            raise KeyboardInterrupt
+        crawl.stop()
+
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, on_signal)

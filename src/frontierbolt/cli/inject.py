@@ -1,13 +1,15 @@
 """`frontierbolt inject`."""
 
+from contextlib import closing
+
 import click
 
+from frontierbolt.cli.display import open_display
 from frontierbolt.cli.options import target_options
-from frontierbolt.cli.terminal import note
 from frontierbolt.errors import FrontierboltError
+from frontierbolt.runner.seeding import store_seeds
 from frontierbolt.runner.target import Target
 from frontierbolt.seeds import SeedFile
-from frontierbolt.seeds.loader import inject
 
 
 @click.command("inject")
@@ -20,9 +22,10 @@ def command(target: Target, paths: tuple[str, ...]) -> None:
     column, or JSON lines from `list --json` or the reference client, and may be gzipped. A line
     that cannot be a URL is reported, and the rest go in.
     """
-    files = [SeedFile(path, note) for path in paths]
-    with target.connection(create=True, share=True) as conf:
-        tally = inject(conf, *files)
-    print(tally)
-    if not tally.accepted:
+    with closing(open_display()) as display:
+        files = [SeedFile(path, display.notice) for path in paths]
+        with target.connection(create=True, share=True) as conf:
+            counts = store_seeds(conf, files, display)
+    print(counts)
+    if not counts.accepted:
         raise FrontierboltError(f"there are no seeds in {', '.join(file.name for file in files)}")

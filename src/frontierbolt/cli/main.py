@@ -60,7 +60,7 @@ def frontierbolt() -> None:
 
 
 def main() -> NoReturn:
-    # gRPC's own log lines would bury the one line that says what is wrong.
+    # gRPC's own log lines would hide the one line that says what is wrong.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a title that the locale lacks

@@ -4,11 +4,12 @@ import click
 
 from frontierbolt.cli.hosts import existing_key, note_other_crawls, read_host
 from frontierbolt.cli.options import target_options
-from frontierbolt.cli.terminal import counted, note, plain
+from frontierbolt.cli.terminal import note, plain
 from frontierbolt.client.admin import Admin
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.runner.target import Target
 from frontierbolt.status.rules import LATEST_DATE
+from frontierbolt.text import counted
 
 
 @click.command("pause")

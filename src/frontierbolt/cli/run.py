@@ -21,7 +21,7 @@ from frontierbolt.settings.layers import Layer, check_values, merge
 if TYPE_CHECKING:
     from streamparse import Topology
 
-    from frontierbolt.storm.local import Event
+    from frontierbolt.storm.local import LogEvent
 
 
 @click.command("run")
@@ -50,7 +50,10 @@ def command(file: Path, seconds: float | None, layers: list[Layer]) -> None:
     jvm = prepare_jvm(note)
     log_file = Path("logs", "storm.log")
     note(f"Running {topology.__name__} from {file}. Ctrl-C stops it; Storm's log is {log_file}")
-    for number in signal.SIGINT, signal.SIGTERM:  # a script's background job starts deaf to SIGINT
+    for number in (
+        signal.SIGINT,
+        signal.SIGTERM,
+    ):  # a script's background job starts with SIGINT ignored
         signal.signal(number, signal.default_int_handler)
     with (
         tempfile.TemporaryDirectory(prefix="frontierbolt-") as scratch,
@@ -74,7 +77,7 @@ def command(file: Path, seconds: float | None, layers: list[Layer]) -> None:
 
 
 def _resources(file: Path) -> Path | None:
-    """The src/ of the project that holds the file, which `sparse` would put in the jar."""
+    """Return the src/ of the project that holds the file, which `sparse` would put in the jar."""
     folders = [*file.absolute().parents[:2], Path.cwd()]
     return next((folder / "src" for folder in folders if (folder / "src").is_dir()), None)
 
@@ -118,7 +121,7 @@ def _load(file: Path, resources: Path | None) -> "type[Topology]":
     return topology
 
 
-def _show(event: "Event") -> None:
-    if event.from_component and not event.is_last_words:
+def _show(event: "LogEvent") -> None:
+    if event.from_component and not event.is_fatal:
         for line in f"{event.source}: {event.text}".split("\n"):
             note(line)

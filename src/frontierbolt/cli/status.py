@@ -10,7 +10,7 @@ import click
 
 from frontierbolt.cli.hosts import note_other_crawls, possible_keys
 from frontierbolt.cli.options import target_options
-from frontierbolt.cli.terminal import counted, moment, note, plain, print_table
+from frontierbolt.cli.terminal import moment, note, plain, print_table
 from frontierbolt.client.admin import Admin, StoredUrl, UnsupportedError
 from frontierbolt.records.explain import Inlinks, explain_inlinks, explain_record, find_inlinks
 from frontierbolt.records.reading import Record, latest_record
@@ -20,7 +20,7 @@ from frontierbolt.seeds import parse_urls
 from frontierbolt.seeds.items import to_json
 from frontierbolt.status.keys import host_of
 from frontierbolt.status.metadata import ERROR_CAUSE, ERROR_COUNT, POSTPONED, count_of, first
-from frontierbolt.text import plain_json
+from frontierbolt.text import counted, plain_json
 
 _SHOWN_FIELDS = (
     "status",

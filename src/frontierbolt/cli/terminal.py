@@ -1,4 +1,4 @@
-"""Writing to a terminal text that may have come from anywhere on the web."""
+"""Prints text safely, since it may come from any page on the web."""
 
 import os
 import sys
@@ -10,12 +10,12 @@ from frontierbolt.text import UNPRINTABLE
 
 
 def plain(text: str) -> str:
-    """Spell out whatever a terminal would obey rather than show. The result is one line."""
+    """Escape control characters, so that the text is one line and cannot control a terminal."""
     return UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def note(text: str) -> None:
-    """Tell the user something that is not a result: one line on standard error."""
+    """Print one line on standard error."""
     try:
         print(plain(text), file=sys.stderr, flush=True)
     except BrokenPipeError:  # nobody is listening, but the work must go on
@@ -23,12 +23,8 @@ def note(text: str) -> None:
 
 
 def discard(stream: TextIO) -> None:
-    """Send a stream nowhere, so that not even the interpreter's last flush of it can fail."""
+    """Redirect a stream to /dev/null, so that the interpreter's last flush of it cannot fail."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def moment(epoch_seconds: float) -> str:

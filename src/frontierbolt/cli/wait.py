@@ -7,10 +7,11 @@ import click
 
 from frontierbolt.cli.hosts import note_other_crawls
 from frontierbolt.cli.options import target_options
-from frontierbolt.cli.terminal import counted, moment, note
+from frontierbolt.cli.terminal import moment, note
 from frontierbolt.client.admin import Admin, Stats, UnreachableError, UnsupportedError
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.runner.target import Target
+from frontierbolt.text import counted
 
 _POLL_SECONDS = 1.0
 # One tuple per URL lets a page's status land before its outlinks, whose batch lingers a second.

@@ -1,4 +1,4 @@
-"""Where `crawl` departs from the components' defaults, which are StormCrawler's."""
+"""The defaults of `crawl`, where they differ from those of the components."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -25,7 +25,7 @@ _ALWAYS = {
     "frontierbolt.metrics.interval.secs": 0.5,
 }
 
-# Whatever is worth trying again is tried within seconds, and nothing is left for tomorrow.
+# Retries happen within seconds, and no page is scheduled for a revisit.
 _ONE_OFF = {
     "fetchInterval.default": -1,
     "fetchInterval.fetch.error": 0.05,
@@ -34,7 +34,7 @@ _ONE_OFF = {
 
 
 def defaults(chosen: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings that go under those that the user has `chosen`. Some depend on them."""
+    """Return the defaults. Some depend on the settings that the user has `chosen`."""
     delay = FetcherSettings.read(chosen).delay_seconds
     return {
         **topology_config(),
@@ -53,9 +53,9 @@ def _continuous(chosen: Mapping[str, Any]) -> dict[str, Any]:
         minutes = min(minutes, schedule.default_minutes)
     intervals = {
         f"fetchInterval.{status}.{mark}=true": minutes
-        for status in ("FETCHED", "ERROR")  # or one bad quarter of an hour would end a source
+        for status in ("FETCHED", "ERROR")  # a source must be revisited even after an outage
         for mark in ("isSeed", "isFeed", "isSitemap")
-        # A rule with a status would outrank the user's own without one.
+        # A rule with a status would override the user's own without one.
         if f"fetchInterval.{mark}=true" not in schedule.custom_minutes
     }
     return intervals | {"fetchInterval.fetch.error": 5}

@@ -1,14 +1,14 @@
-"""How the demo shares a folder with real crawls.
+"""Lets the demo share a folder with real crawls.
 
-It runs in ./crawl, so that the other commands find its results with no flags. It must then give way
-to the first real crawl, and must itself never replace one.
+The demo runs in ./crawl, so that the other commands find its results with no flags. The first real
+crawl replaces it, and it never replaces a real crawl.
 """
 
 import shutil
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from urllib.parse import urlsplit
 
-from frontierbolt.cli.terminal import note
 from frontierbolt.client.admin import Admin
 from frontierbolt.embedded import EmbeddedFrontier
 from frontierbolt.errors import SettingsError
@@ -19,10 +19,15 @@ from frontierbolt.settings.frontier import FrontierSettings
 DEMO_SETTINGS = {"fetcher.server.delay": 0.02}  # never saved, so no real site is crawled this fast
 
 
-def settle_demo(
-    folder: CrawlFolder, stack: ExitStack, *, wanted: bool, seeded: bool
+def prepare_demo(
+    folder: CrawlFolder,
+    stack: ExitStack,
+    notify: Callable[[str], None],
+    *,
+    wanted: bool,
+    seeded: bool,
 ) -> DemoSite | None:
-    """Make the folder ready for this run. Returns the demo's site if the run is to crawl it."""
+    """Prepare the folder for this run. Return the demo's site if the run is to crawl it."""
     marker = folder.path / "demo.url"
     url = marker.read_text().strip() if marker.is_file() else None
     left = _urls_left(folder, url) if url else None
@@ -34,12 +39,12 @@ def settle_demo(
             raise SettingsError(f"{folder.path} holds a crawl: give the demo another with --dir")
     else:
         if left and not seeded:
-            with suppress(OSError):  # its port has been taken, and its URLs mean nothing now
+            with suppress(OSError):  # its port has been taken, so the stored URLs are useless
                 return stack.enter_context(DemoSite(urlsplit(url).port or 0))
             wanted = True
         if not wanted and not seeded:
             return None
-        note(f"Clearing the last demo out of {folder.path}")
+        notify(f"Clearing the last demo out of {folder.path}")
         _clear(folder)
         marker.unlink()
         if seeded:
@@ -50,7 +55,7 @@ def settle_demo(
 
 
 def _urls_left(folder: CrawlFolder, site_url: str) -> int | None:
-    """None if the folder has come to hold anything but the demo."""
+    """Count the demo's scheduled URLs. Return None if the folder holds any other URL."""
     with EmbeddedFrontier(folder.database) as frontier:
         conf = {"urlfrontier.address": frontier.address}
         with Admin(FrontierSettings.read(conf)) as admin:

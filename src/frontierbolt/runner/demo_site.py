@@ -1,4 +1,4 @@
-"""The site that `--demo` crawls: a page for each of the first numbers, and a few hazards."""
+"""The site that `--demo` crawls: a page for each number up to 100, a redirect and two errors."""
 
 import socket
 import threading
@@ -71,7 +71,7 @@ class DemoSite(ThreadingHTTPServer):
         self.server_port = self.socket.getsockname()[1]
 
     def handle_error(self, request: object, client_address: object) -> None:
-        """A crawl that is stopped drops its connections, which is no news."""
+        """A crawl that is stopped drops its connections, which is not an error."""
 
     def __exit__(self, *_: object) -> None:
         self.shutdown()

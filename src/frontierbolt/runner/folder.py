@@ -13,12 +13,12 @@ from frontierbolt.errors import FrontierboltError
 
 FORMAT = 1
 
-# The children of a killed command hold its lock for the moment that they take to follow it.
-_LOCK_PATIENCE_SECONDS = 2.0
+# The children of a killed command hold its lock for a moment, until they exit too.
+_LOCK_TIMEOUT_SECONDS = 2.0
 
 
 class CrawlFolder:
-    """Where one crawl keeps everything. Use `open` to read one and `claim` to write to one."""
+    """The files of one crawl. Use `open` to read one and `claim` to write to one."""
 
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
@@ -33,7 +33,7 @@ class CrawlFolder:
 
     @classmethod
     def open(cls, path: Path) -> Self:
-        """An existing folder, which may be in use. Nothing in it is changed."""
+        """Return an existing folder, which may be in use. Nothing in it is changed."""
         folder = cls(path)
         if not folder.exists():
             raise FrontierboltError(
@@ -46,10 +46,10 @@ class CrawlFolder:
     @classmethod
     @contextmanager
     def claim(cls, path: Path) -> Iterator[Self]:
-        """Create the folder if need be, and keep every other writer out of it meanwhile."""
+        """Create the folder if necessary, and lock it against other writers."""
         folder = cls(path)
         folder.saved_settings()  # refuses a newer format before anything is touched
-        folder._refuse_to_take_over()
+        folder._check_no_foreign_files()
         with folder._writing():
             folder.path.mkdir(parents=True, exist_ok=True)
             lock = folder._lock.open("a")
@@ -65,7 +65,7 @@ class CrawlFolder:
         return self._manifest.is_file()
 
     def saved_settings(self) -> dict[str, Any]:
-        """The settings that the user chose for the last run, by key."""
+        """Return the settings that the user chose for the last run."""
         if not self.exists():
             return {}
         try:
@@ -104,11 +104,11 @@ class CrawlFolder:
             return False
 
     def live_frontier(self) -> str | None:
-        """The address that the command now using this folder has announced, if there is one."""
-        return self._holder().get("frontier") if self.in_use() else None
+        """Return the frontier's address, if a command is using this folder and serving it."""
+        return self._lock_owner().get("frontier") if self.in_use() else None
 
-    def _refuse_to_take_over(self) -> None:
-        """A crawl empties metrics/ and mends the files in pages/, so those must be its own."""
+    def _check_no_foreign_files(self) -> None:
+        """A crawl empties metrics/ and repairs the files in pages/, so they must be its own."""
         for path in self.metrics, self.pages:
             if path.is_dir() and any(path.iterdir()) and not self.exists():
                 raise FrontierboltError(
@@ -116,18 +116,18 @@ class CrawlFolder:
                     "name another folder with --dir"
                 )
 
-    def _holder(self) -> dict[str, Any]:
+    def _lock_owner(self) -> dict[str, Any]:
         try:
             return dict(json.loads(self._lock.read_bytes()))
-        except (OSError, ValueError):  # caught in the middle of an announcement
+        except (OSError, ValueError):  # it is being rewritten
             return {}
 
     def _acquire(self, lock: IO[str]) -> None:
-        deadline = time.monotonic() + _LOCK_PATIENCE_SECONDS
+        deadline = time.monotonic() + _LOCK_TIMEOUT_SECONDS
         while not _try_lock(lock, fcntl.LOCK_EX):
             if time.monotonic() > deadline:
                 raise FrontierboltError(
-                    f"{self.path} is in use by process {self._holder().get('pid', 'unknown')}: "
+                    f"{self.path} is in use by process {self._lock_owner().get('pid', 'unknown')}: "
                     "wait for it, or name another folder with --dir"
                 )
             time.sleep(0.05)

@@ -1,4 +1,4 @@
-"""The embedded frontier as a crawl keeps it: a child that comes back on the same port."""
+"""Runs a crawl's embedded frontier as a child process, and restarts it on the same port."""
 
 import os
 import threading
@@ -12,15 +12,15 @@ from frontierbolt.runner.folder import CrawlFolder
 _DISK_FAULT = "the frontier cannot use "
 
 
-class OwnFrontier:
+class ManagedFrontier:
     def __init__(self, folder: CrawlFolder) -> None:
-        self.alert: str | None = None  # a fault that no restart would mend
-        self.last_words = ""
+        self.alert: str | None = None  # a fault that no restart would fix
+        self.last_error = ""
         self.supervised = False  # until then, its death is only seen as a call that fails
         self._folder = folder
-        # A pipe rather than a file, because what it has to say may be that the disk is full.
+        # A pipe rather than a file, because the error may be that the disk is full.
         output, self._errors = os.pipe()
-        threading.Thread(target=self._listen, args=(output,), daemon=True).start()
+        threading.Thread(target=self._read_errors, args=(output,), daemon=True).start()
         self.process = self._start(port=0)
         folder.announce_frontier(self.process.address)
 
@@ -36,7 +36,7 @@ class OwnFrontier:
 
     def restart(self) -> None:
         self.process.stop()
-        self.last_words = ""
+        self.last_error = ""
         self.process = self._start(self.process.port)
 
     def _start(self, port: int) -> FrontierProcess:
@@ -49,12 +49,12 @@ class OwnFrontier:
             pass_fds=self._folder.lock_fds,
         )
 
-    def _listen(self, output: int) -> None:
+    def _read_errors(self, output: int) -> None:
         with open(output, encoding="utf-8", errors="replace") as lines:
             for line in lines:
-                self.last_words = line.strip()
+                self.last_error = line.strip()
                 if line.startswith(_DISK_FAULT):
-                    self.alert = self.last_words
+                    self.alert = self.last_error
                 with suppress(OSError):
                     self._folder.logs.mkdir(exist_ok=True)
                     with (self._folder.logs / "frontier.log").open("a", encoding="utf-8") as log:

@@ -1,4 +1,4 @@
-"""From what the user chose, now and in earlier runs, to what the topology is given."""
+"""Builds a crawl's settings and topology from what the user chose, now and in earlier runs."""
 
 import json
 import sys
@@ -78,7 +78,7 @@ def topology_for(conf: Mapping[str, Any]) -> "type[Topology]":
 
 
 def parser_class(name: str) -> "type[ParserBolt]":
-    """Import it as its task will, so that a mistake is reported before anything starts."""
+    """Import the class as its task will, so that a mistake is reported before anything starts."""
     from frontierbolt.bolts import ParserBolt
 
     if not name:

@@ -1,4 +1,4 @@
-"""Which frontier a command speaks to: one at an address, or the one in a crawl folder."""
+"""Finds the frontier for a command: one at an address, or the one in a crawl folder."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -19,8 +19,8 @@ T = TypeVar("T")
 DEFAULT_DIR = Path("crawl")
 
 _ADDRESS_KEYS = ("urlfrontier.address", "urlfrontier.host", "urlfrontier.port")
-# For a command that has claimed the folder to start its frontier, or to finish and let go.
-_PATIENCE_SECONDS = 30.0
+# How long to wait for another command to start the folder's frontier, or to release the folder.
+_FOLDER_TIMEOUT_SECONDS = 30.0
 
 
 def _names_a_frontier(conf: dict[str, Any]) -> bool:
@@ -29,12 +29,14 @@ def _names_a_frontier(conf: dict[str, Any]) -> bool:
 
 @dataclass(frozen=True)
 class Target:
+    """A crawl as the user named it: by a folder, by settings, or both."""
+
     directory: Path | None
     given: list[Layer]
 
     @property
     def layers(self) -> list[Layer]:
-        """What the folder has saved, under what this command was given."""
+        """The folder's saved settings, followed by those given to this command."""
         if self.directory is None:
             return self.given
         saved = CrawlFolder(self.directory).saved_settings()
@@ -57,7 +59,7 @@ class Target:
 
     @contextmanager
     def connection(self, *, create: bool = False, share: bool = False) -> Iterator[dict[str, Any]]:
-        """Settings that lead to the frontier. A folder at rest is served for the duration.
+        """Yield settings for reaching the frontier, and serve it meanwhile if nothing else does.
 
         A command that may take long should `share`, so that others use its server and do not wait.
         """
@@ -73,13 +75,13 @@ class Target:
         with self.connection(share=share) as conf, Admin(FrontierSettings.read(conf)) as admin:
             yield admin
 
-    def ask(self, question: Callable[[Admin], T]) -> T:
-        """For a short question that can be repeated: a folder's crawl may end as it is asked."""
+    def ask(self, query: Callable[[Admin], T]) -> T:
+        """Run a short query. It is retried if the folder's crawl ends in the middle of it."""
         deadline = time.monotonic() + 4
         while True:
             try:
                 with self.admin() as admin:
-                    return question(admin)
+                    return query(admin)
             except UnreachableError:
                 if not self.is_embedded or time.monotonic() > deadline:
                     raise
@@ -88,7 +90,7 @@ class Target:
 
 def _find_or_serve(directory: Path, stack: ExitStack, *, create: bool, share: bool) -> str:
     folder = CrawlFolder(directory) if create else CrawlFolder.open(directory)
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    deadline = time.monotonic() + _FOLDER_TIMEOUT_SECONDS
     while True:
         if address := folder.live_frontier():
             return address
@@ -101,7 +103,7 @@ def _find_or_serve(directory: Path, stack: ExitStack, *, create: bool, share: bo
                     raise
         time.sleep(0.05)
 
-    # Not on a thread: gRPC's asyncio layer trips over a second event loop, and `inject` has one.
+    # Not on a thread: gRPC's asyncio layer fails with a second event loop, and `inject` has one.
     server = stack.enter_context(FrontierProcess(folder.database, pass_fds=folder.lock_fds))
     if share:
         folder.announce_frontier(server.address)

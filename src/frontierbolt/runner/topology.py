@@ -10,9 +10,9 @@ from frontierbolt.storm.defaults import topology_config
 def crawl_topology(
     parser_class: type[ParserBolt] = ParserBolt, *, parsers: int = 1, nodes: int = 1
 ) -> type[Topology]:
-    """Each of the frontier's `nodes` needs a reader and a writer of its own."""
+    """Build the topology, with a spout and an updater for each of the frontier's `nodes`."""
 
-    class Crawl(Topology):
+    class CrawlTopology(Topology):
         config = topology_config()
 
         spout = FrontierSpout.spec(par=nodes)
@@ -21,4 +21,4 @@ def crawl_topology(
         updater = StatusUpdaterBolt.spec(inputs={parser: Grouping.fields("url")}, par=nodes)
         regulator = QueueRegulatorBolt.spec(inputs={updater["queue"]: Grouping.fields("key")})
 
-    return Crawl
+    return CrawlTopology

@@ -1,12 +1,12 @@
-"""Writes seeds to a frontier with the status updater's own writer.
+"""Writes seeds to a frontier, with the status updater's writer.
 
-A thread reads and encodes them a little ahead, because a pipe may block for any time, and the
-event loop must meanwhile go on hearing answers and noticing that the frontier has gone.
+A thread reads and encodes the seeds a little ahead. A pipe may block for any time, and meanwhile
+the event loop must go on receiving answers and notice if the frontier goes away.
 """
 
 import asyncio
 import contextlib
-import sys
+import math
 import threading
 import time
 from collections import deque
@@ -15,11 +15,10 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from frontierbolt.cli.terminal import note
 from frontierbolt.client.admin import Admin
 from frontierbolt.errors import FrontierboltError, UnstorableError
 from frontierbolt.metrics import Metrics
-from frontierbolt.seeds import Rejected, Seed, SeedFile
+from frontierbolt.seeds import Rejected, Seed
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.status import KeySettings
 from frontierbolt.settings.updater import UpdaterSettings
@@ -41,7 +40,7 @@ _CHECK_SECONDS = 0.05
 
 
 @dataclass
-class Tally:
+class SeedCounts:
     new: int = 0
     known: int = 0
     restored: int = 0  # written with a date: the frontier does not say whether it had them
@@ -58,26 +57,42 @@ class Tally:
         )
 
 
-def inject(conf: Mapping[str, Any], *sources: Iterable[Seed | Rejected]) -> Tally:
+def load_seeds(
+    conf: Mapping[str, Any],
+    sources: Iterable[Iterable[Seed | Rejected]],
+    notify: Callable[[str], None],
+    on_progress: Callable[[SeedCounts], None] = lambda _: None,
+) -> SeedCounts:
     """Return once the frontier has confirmed every seed, or raise with the number it has not."""
     settings = FrontierSettings.read(conf)
     limits = Limits.from_settings(UpdaterSettings.read(_DEFAULTS | dict(conf)), float("inf"))
-    with Admin(settings):  # a wrong address is told at once, and before any input is used up
+    with Admin(settings):  # report a wrong address before any input is consumed
         pass
-    tally = Tally()
-    items = _items(chain(*sources), settings, QueueKeys(KeySettings.read(conf)), tally)
-    files = [source for source in sources if isinstance(source, SeedFile)]
+    counts = SeedCounts()
+    keys = QueueKeys(KeySettings.read(conf))
+
+    def reject(entry: Rejected) -> None:
+        counts.rejected += 1
+        notify(str(entry))
+
+    loader = _Loader(_items(chain(*sources), settings, keys, reject), counts, on_progress)
     try:
-        with _progress_bar(files, tally) as on_progress:
-            asyncio.run(_Injection(items, tally, on_progress).run(settings, limits))
+        asyncio.run(loader.run(settings, limits))
     except KeyboardInterrupt:
-        note(f"Interrupted after {tally}.")
+        notify(f"Interrupted after {counts}.")
         raise
-    return tally
+    if loader.read_error:
+        if counts.accepted:
+            notify(f"Stored before the error: {counts}.")
+        raise loader.read_error
+    return counts
 
 
 def _items(
-    entries: Iterable[Seed | Rejected], settings: FrontierSettings, keys: QueueKeys, tally: Tally
+    entries: Iterable[Seed | Rejected],
+    settings: FrontierSettings,
+    keys: QueueKeys,
+    reject: Callable[[Rejected], None],
 ) -> Iterator[Item]:
     shared = template = None  # neighbouring seeds often differ in nothing but the URL
     for entry in entries:
@@ -94,12 +109,11 @@ def _items(
                 continue
             except UnstorableError as error:
                 entry = Rejected(entry.where, entry.url, str(error))
-        tally.rejected += 1
-        note(str(entry))
+        reject(entry)
 
 
 class _ReadAhead(threading.Thread):
-    """Fills `ready`, and rests after each portion until the loop has taken it."""
+    """Fills `ready`, and waits after each portion until the loop has taken it."""
 
     def __init__(self, items: Iterator[Item], on_portion: Callable[[], object]) -> None:
         super().__init__(name="seeds", daemon=True)
@@ -128,12 +142,13 @@ class _ReadAhead(threading.Thread):
             self.done = True
 
 
-class _Injection:
+class _Loader:
     def __init__(
-        self, items: Iterator[Item], tally: Tally, on_progress: Callable[[], None]
+        self, items: Iterator[Item], counts: SeedCounts, on_progress: Callable[[SeedCounts], None]
     ) -> None:
+        self.read_error: Exception | None = None
         self._items = items
-        self._tally = tally
+        self._counts = counts
         self._on_progress = on_progress
         self._submitted = 0
         self._failed = False
@@ -147,7 +162,7 @@ class _Injection:
             settings.addresses[0],  # any node takes any write
             limits,
             settle=self._settle,
-            on_room=self._wake.set,
+            on_step=self._wake.set,
             warn=self._warn,
             metrics=Metrics(),
         )
@@ -162,36 +177,37 @@ class _Injection:
             reader.abandoned = True
 
         if self._failed:
-            unconfirmed = self._submitted + len(reader.ready) - self._tally.accepted
+            unconfirmed = self._submitted + len(reader.ready) - self._counts.accepted
             raise FrontierboltError(
                 f"the frontier at {writer.connection.address} failed with {unconfirmed:,} "
-                f"unconfirmed{'' if reader.done else ' and the rest unread'}, after {self._tally}. "
-                f"It is safe to inject them all again. Cause: {self._problem}"
+                f"unconfirmed{'' if reader.done else ' and the rest unread'}, "
+                f"after {self._counts}. It is safe to inject them all again. "
+                f"Cause: {self._problem}"
             )
-        if reader.error:
-            if self._tally.accepted:
-                note(f"Before the fault: {self._tally}.")
-            raise reader.error
+        self.read_error = reader.error
 
     async def _feed(self, reader: _ReadAhead, writer: FrontierWriter[bool]) -> None:
         reached_at = time.monotonic()
         while not self._failed:
-            all_read = reader.done  # noted first, so that nothing can be added behind our back
-            while reader.ready and writer.core.has_room:
+            all_read = reader.done  # read first, since the thread may still add items
+            while reader.ready and writer.core.accepts_input:
                 item = reader.ready.popleft()
                 self._submitted += 1
-                writer.submit(item.due is not None, item)
+                writer.core.submit(item.due is not None, item)
+                writer.step_soon()
             if not reader.ready:
                 reader.taken.set()
                 if all_read:
                     if not writer.core.waiting_jobs:
                         return
-                    writer.flush()
+                    if writer.core.outbox.flush_at < math.inf:
+                        writer.core.outbox.flush("end")
+                        writer.step_soon()
             if (trouble := writer.connection.trouble) is None:
                 reached_at = time.monotonic()
             elif "refused" in trouble or time.monotonic() - reached_at > _SILENCE_SECONDS:
                 self._failed = True
-            self._on_progress()
+            self._on_progress(self._counts)
             self._wake.clear()
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_CHECK_SECONDS):
@@ -199,11 +215,11 @@ class _Injection:
 
     def _settle(self, dated: bool, verdict: Verdict) -> None:
         if verdict is Verdict.OK and dated:
-            self._tally.restored += 1
+            self._counts.restored += 1
         elif verdict is Verdict.OK:
-            self._tally.new += 1
+            self._counts.new += 1
         elif verdict is Verdict.SKIPPED and not dated:
-            self._tally.known += 1
+            self._counts.known += 1
         else:
             self._failed = True
             self._wake.set()
@@ -211,21 +227,3 @@ class _Injection:
     def _warn(self, kind: str, text: str) -> None:
         if kind != "fallback" and not self._failed:
             self._problem = text
-
-
-@contextlib.contextmanager
-def _progress_bar(files: list[SeedFile], tally: Tally) -> Iterator[Callable[[], None]]:
-    """Yields what brings the bar up to date. There is none unless a terminal would show it."""
-    if not files or not sys.stderr.isatty():
-        yield lambda: None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
-
-    columns = BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), "{task.description}"
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        known_length = all(file.share_read() is not None for file in files)
-        task = bar.add_task("", total=len(files) if known_length else None)
-        yield lambda: bar.update(
-            task, completed=sum(file.share_read() or 0 for file in files), description=str(tally)
-        )

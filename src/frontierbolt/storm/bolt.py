@@ -13,14 +13,14 @@ from frontierbolt.settings.storm import StormSettings
 from frontierbolt.storm.component import LoopComponent
 from frontierbolt.storm.pipe import SYNC, frame
 
-_PULSE_SECONDS = 0.5
-_LEAST_PATIENCE_SECONDS = 60.0
+_HEARTBEAT_SECONDS = 0.5
+_MIN_HANG_SECONDS = 60.0
 
 
 class LoopBolt(LoopComponent, Bolt):
-    """Storm kills the worker for a second ack, or an anchor that is settled: both are ignored.
+    """A bolt that runs on an event loop. An exception in `process` fails that tuple alone.
 
-    An exception in `process` fails that tuple alone.
+    A second ack, and an anchor on a settled tuple, are ignored. Storm would kill the worker.
     """
 
     auto_ack = auto_anchor = auto_fail = False
@@ -31,8 +31,19 @@ class LoopBolt(LoopComponent, Bolt):
         self._intake_paused = False
         self._value_types: dict[tuple[str, str], Callable[[list[Any]], tuple[Any, ...]]] = {}
 
+    def _accepts_input(self) -> bool:
+        """Return whether to read another tuple. Compute it from the work that is pending."""
+        return True
+
     def _input_drained(self) -> None:
         """Called when every tuple of a chunk has been processed."""
+
+    def _update_intake(self) -> None:
+        """Stop or resume reading, as `_accepts_input` says. Call it whenever work finishes."""
+        if self._accepts_input():
+            self._resume_intake()
+        else:
+            self._pause_intake()
 
     def _pause_intake(self) -> None:
         """Stop reading, which is the only back-pressure that Storm understands."""
@@ -86,8 +97,8 @@ class LoopBolt(LoopComponent, Bolt):
             for stream, fields in streams.items():
                 self._value_types[source, stream] = _value_type(fields)
         tuple_timeout = StormSettings.read(storm_conf).tuple_timeout_seconds
-        self._patience_seconds = max(2 * tuple_timeout, _LEAST_PATIENCE_SECONDS)
-        threading.Thread(target=self._pulse, name="pulse", daemon=True).start()
+        self._hang_seconds = max(2 * tuple_timeout, _MIN_HANG_SECONDS)
+        threading.Thread(target=self._send_heartbeats, name="heartbeat", daemon=True).start()
 
     def _handle_input(self) -> None:
         inbox = self._pipe.inbox
@@ -113,30 +124,32 @@ class LoopBolt(LoopComponent, Bolt):
             except Exception:
                 self._report_exception(f"processing {values!r:.300}")
                 self.fail(tup)
+            if not self._accepts_input():
+                self._pause_intake()
         if not inbox:
             self._input_drained()
         self._flush_soon()
 
     def _on_readable(self) -> None:
-        if not self._pipe.inbox:  # or each resumption would read more than it had room for
+        if not self._pipe.inbox:  # read no more while tuples are still waiting
             self._pipe.receive()
         self._handle_input()
 
-    def _pulse(self) -> None:
-        """Keep Storm's watchdog fed while its heartbeats go unread, unless the bolt has hung.
+    def _send_heartbeats(self) -> None:
+        """Tell Storm that the bolt is alive while it is not reading, unless it has hung.
 
-        The writes also notice a dead JVM, which a bolt that is not reading would miss.
+        These writes also detect a dead JVM, which a bolt that is not reading would miss.
         """
-        turned, backlog, still_seconds = threading.Event(), 0, 0.0
+        loop_ran, backlog, stuck_seconds = threading.Event(), 0, 0.0
         while True:
-            turned.clear()
-            self._loop.call_soon_threadsafe(turned.set)
-            time.sleep(_PULSE_SECONDS)
+            loop_ran.clear()
+            self._loop.call_soon_threadsafe(loop_ran.set)
+            time.sleep(_HEARTBEAT_SECONDS)
             before, backlog = backlog, len(self._pipe.inbox)
-            moving = turned.is_set() or backlog != before
-            still_seconds = 0.0 if moving else still_seconds + _PULSE_SECONDS
-            unread = not turned.is_set() or self._intake_paused or self._pipe.has_input()
-            if unread and still_seconds < self._patience_seconds:
+            moving = loop_ran.is_set() or backlog != before
+            stuck_seconds = 0.0 if moving else stuck_seconds + _HEARTBEAT_SECONDS
+            unread = not loop_ran.is_set() or self._intake_paused or self._pipe.has_input()
+            if unread and stuck_seconds < self._hang_seconds:
                 try:
                     self._pipe.queue(SYNC)
                     self._pipe.flush()
@@ -145,7 +158,7 @@ class LoopBolt(LoopComponent, Bolt):
 
 
 def _value_type(fields: list[str]) -> Callable[[list[Any]], tuple[Any, ...]]:
-    """Makes named tuples of a stream's values. Storm may not check their number, so pad or cut."""
+    """Return a function that names a stream's values, after padding or cutting them to fit."""
     named: Any = namedtuple("Values", fields, rename=True)  # type: ignore[misc]
     width = len(fields)
 

@@ -1,4 +1,4 @@
-"""What the bolts and the spout share: an event loop in place of pystorm's blocking read loop.
+"""The base class of the bolts and the spout. It replaces pystorm's read loop with an event loop.
 
 The main thread runs the loop and owns all state, so that no component needs a lock. What is sent
 to Storm during one turn of the loop leaves in one write.
@@ -25,9 +25,9 @@ from pystorm.exceptions import StormWentAwayError
 
 from frontierbolt.cpu import work_in_batches
 from frontierbolt.errors import FrontierboltError
-from frontierbolt.metrics import Metrics, MetricsFile
+from frontierbolt.metrics import Metrics, MetricsFiles
 from frontierbolt.settings.storm import StormSettings
-from frontierbolt.storm.defaults import hazards
+from frontierbolt.storm.defaults import unsafe_settings
 from frontierbolt.storm.pipe import claim_standard_streams, frame
 
 ALERT_PREFIX = "frontierbolt alert: "
@@ -39,7 +39,7 @@ _MAX_UNSENT_LOGS = 1000
 
 
 class LoopComponent(Component):
-    """Subclasses consume `self._pipe.inbox` in `_handle_input`, and must not block."""
+    """A component. Subclasses consume `self._pipe.inbox` in `_handle_input`, and must not block."""
 
     _role = "component"  # names this component's metrics
 
@@ -60,7 +60,7 @@ class LoopComponent(Component):
         self.serializer = self  # pystorm's log handler calls `serializer.send_message`
         self.output_stream = None
         self._metrics = Metrics()
-        self._metrics_file: MetricsFile | None = None
+        self._metrics_files: MetricsFiles | None = None
         self._last_summary = ""
         self._loop: asyncio.AbstractEventLoop = uvloop.new_event_loop()
         self._flush_scheduled = False
@@ -71,13 +71,13 @@ class LoopComponent(Component):
     # Hooks
 
     def _open(self, conf: dict[str, Any]) -> None:
-        """Set the component up. This leaves `initialize` to users, with no `super()` to forget."""
+        """Set the component up. Users override `initialize` instead, and need not call `super`."""
 
     def _handle_input(self) -> None:
         raise NotImplementedError
 
     def _drain(self) -> None:
-        """Finish what is under way and start nothing new: the drain file has appeared."""
+        """Called when the drain file appears. Finish the work in progress and start no more."""
 
     def cleanup(self) -> None:
         """Called once before the process exits, unless it is killed. Storm may be gone by now."""
@@ -88,7 +88,7 @@ class LoopComponent(Component):
         """Run a task in the background. If it raises, the component stops with that error."""
         task = self._loop.create_task(coroutine)
         self._tasks.add(task)
-        task.add_done_callback(self._reap)
+        task.add_done_callback(self._on_task_done)
         return task
 
     def _every(self, seconds: float, action: Callable[[], object]) -> asyncio.Task[Any]:
@@ -105,7 +105,7 @@ class LoopComponent(Component):
             self.logger.warning("%s%s", message % args if args else message, suffix)
 
     def _alert(self, message: str) -> None:
-        """Report a fault that the operator must mend. Storm's UI shows it, and `crawl` stops."""
+        """Report a fault that the operator must fix. Storm's UI shows it, and `crawl` stops."""
         self._metrics.count("alerts")
         if self._rate_limit(ALERT_PREFIX) is not None:
             self.logger.error("%s%s", ALERT_PREFIX, message)
@@ -119,7 +119,7 @@ class LoopComponent(Component):
             self.send_message({"command": "error", "msg": message})
 
     def _task_position(self) -> tuple[int, int]:
-        """This task's index among its component's tasks, and their number."""
+        """Return this task's index among its component's tasks, and their number."""
         owners = self.context.get("task->component", {})
         tasks = {int(task) for task, owner in owners.items() if owner == self.component_name}
         return sorted(tasks | {int(self.task_id)}).index(int(self.task_id)), len(tasks) or 1
@@ -173,7 +173,7 @@ class LoopComponent(Component):
         with contextlib.suppress(StormWentAwayError):
             self._flush()
         sys.stderr.flush()
-        os._exit(status_code)  # gRPC's threads would hold up a gentler exit
+        os._exit(status_code)  # gRPC's threads would block a normal exit
 
     # Internals
 
@@ -182,13 +182,13 @@ class LoopComponent(Component):
         logging.getLogger("frontierbolt").setLevel(self.logger.level)
         threading.Thread(target=self._log_stray_output, name="stdout", daemon=True).start()
         self._storm = StormSettings.read(conf)
-        for hazard in hazards(conf):
-            self.logger.warning("%s", hazard)
+        for problem in unsafe_settings(conf):
+            self.logger.warning("%s", problem)
         self._loop.add_reader(self._pipe.input_fd, self._on_readable)
         self._open(conf)
         self.initialize(conf, context)
         self._start_housekeeping()
-        gc.freeze()  # the collector need not walk the imported modules again and again
+        gc.freeze()  # the collector need not scan the imported modules
         gc.set_threshold(20_000)  # nor the short-lived objects of one chunk
         self._handle_input()
 
@@ -199,7 +199,9 @@ class LoopComponent(Component):
                 "component": self.component_name,
                 "task": str(self.task_id),
             }
-            self._metrics_file = MetricsFile(Path(self._storm.metrics_dir), self._role, labels)
+            self._metrics_files = MetricsFiles(
+                self._metrics, Path(self._storm.metrics_dir), self._role, labels
+            )
             self._every(self._storm.metrics_interval_seconds, self._write_metrics)
         self._every(self._storm.summary_interval_seconds, self._log_summary)
         if self._storm.drain_file:
@@ -211,9 +213,9 @@ class LoopComponent(Component):
         self._drain()
 
     def _write_metrics(self) -> None:
-        if self._metrics_file is not None:
+        if self._metrics_files is not None:
             try:
-                self._metrics_file.update(self._metrics)
+                self._metrics_files.update()
             except OSError as error:
                 self._warn("metrics", "cannot write to frontierbolt.metrics.dir: %s", error)
 
@@ -229,7 +231,7 @@ class LoopComponent(Component):
                 self.log(f"stdout: {line.rstrip()!r}")
 
     def _rate_limit(self, kind: str) -> str | None:
-        """None if `kind` was reported lately; otherwise a note of how many went unreported."""
+        """Return None if `kind` was reported recently, or else a note of the repeats skipped."""
         quiet_until, skipped = self._warnings.get(kind, (0.0, 0))
         if time.monotonic() < quiet_until:
             self._warnings[kind] = quiet_until, skipped + 1
@@ -258,7 +260,7 @@ class LoopComponent(Component):
         while self._logs:
             self._pipe.queue(self._logs.popleft())
 
-    def _reap(self, task: asyncio.Task[Any]) -> None:
+    def _on_task_done(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()) is not None:
             self._stop(error)
@@ -282,7 +284,7 @@ class LoopComponent(Component):
 
 
 def _check_emit(message: dict[str, Any], declared: dict[str, list[str]] | None) -> None:
-    """Raise here, where it costs one tuple, for an emit that would kill the worker."""
+    """Raise for an emit that would kill the worker, so that only one tuple fails."""
     stream, values = message.get("stream", "default"), message["tuple"]
     if "task" in message:
         raise ValueError("Storm cannot read a direct emit from a multilang component")

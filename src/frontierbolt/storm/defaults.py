@@ -1,4 +1,4 @@
-"""What a topology's own config must hold for Python components to be safe in it."""
+"""The Storm settings that a topology needs for its Python components to be safe."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -13,7 +13,7 @@ _KRYO_CLASSES = (
 
 
 def topology_config(overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """Return a `Topology.config` with Kryo registrations and sound timeouts, plus `overrides`."""
+    """Return a `Topology.config` with Kryo registrations and safe timeouts, plus `overrides`."""
     config: dict[str, Any] = {
         "topology.enable.message.timeouts": True,  # off in local mode unless asked for
         "topology.message.timeout.secs": 60,
@@ -28,7 +28,7 @@ def topology_config(overrides: Mapping[str, Any] | None = None) -> dict[str, Any
     return config
 
 
-def hazards(conf: Mapping[str, Any]) -> Iterator[str]:
+def unsafe_settings(conf: Mapping[str, Any]) -> Iterator[str]:
     """Describe each of Storm's settings that would lose work or kill a worker."""
     several_workers = str(conf.get("topology.workers") or 1) != "1"
     if several_workers and _unregistered(conf.get("topology.kryo.register")):

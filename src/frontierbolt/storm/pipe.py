@@ -27,7 +27,7 @@ SYNC = _encode({"command": "sync"}) + _END
 
 
 def frame(message: dict[str, Any]) -> bytes:
-    """Encode a message, or raise TypeError: unlike pystorm, never drop one silently."""
+    """Encode a message, or raise TypeError where pystorm would drop it silently."""
     try:
         return _encode(message) + _END
     except UnicodeEncodeError:
@@ -44,7 +44,7 @@ def _parse(document: bytes) -> Any:
 
 
 class Pipe:
-    """Any thread may write; only the main thread reads."""
+    """The connection to Storm. Any thread may write, and only the main thread reads."""
 
     def __init__(self, input_fd: int, output_fd: int) -> None:
         self.input_fd = input_fd

@@ -1,26 +1,33 @@
-"""waitAck: which tuple waits for which write, and what may enter the window.
+"""Decides when each tuple is acked or failed, and when the bolt reads another. No I/O.
 
-A job is one tuple. A page's job first writes its outlinks, and its own item once all of them are
-confirmed; any other job has only its own item. The invariants, which the model test checks:
+A job is one tuple. A page's job writes its outlinks first, and its own item once all of them are
+confirmed. Any other job has only its own item. The window is the set of writes that have started
+and not ended.
+
+The model test checks these invariants:
 
 1. Each job is settled exactly once, in `_settle`.
 2. It succeeds only if the frontier confirmed its write, or an identical one.
 3. A page's own write starts only after every one of its outlinks is confirmed.
-4. At most one known write for a URL is with the outbox. The frontier may reorder two.
-5. The window is never exceeded, and is empty at rest.
+4. At most one known write for a URL is in the outbox, because the frontier may reorder two.
+5. The window never exceeds its limit, and is empty when no job is waiting.
+6. Once the frontier answers and time passes, every job is settled and intake is open.
+
+The sixth holds because a pause is never stored. Each reason to pause is computed from the pending
+writes, and each write ends by its deadline.
 """
 
 import math
 from collections import OrderedDict, deque
-from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
+from collections.abc import Callable, MutableMapping, Sequence
 from typing import Generic, TypeVar
 
 from msgspec import Struct
 
 from frontierbolt.status.metadata import Identity
 from frontierbolt.updater.cache import ConfirmedCache
-from frontierbolt.updater.model import FAIL, OK, SKIPPED, Item, Lane, Limits, Verdict
-from frontierbolt.updater.outbox import Message, Outbox, Write
+from frontierbolt.updater.model import FAIL, OK, SKIPPED, Item, Lane, Limits, PageLinks, Verdict
+from frontierbolt.updater.outbox import Outbox, OutboxMessage, Write
 
 Token = TypeVar("Token")
 
@@ -36,8 +43,11 @@ class _Job(Struct, Generic[Token], eq=False):
 
 
 class Writer(Generic[Token]):
-    """Calls `settle` once for each submitted token, and `report` with each problem and a URL or ID
-    that it concerns. Neither may call back into the writer.
+    """Tracks tuples from `submit` until they are settled.
+
+    Call `step` after each event or run of events, and again at `wake_at`. The writer calls `settle`
+    once for each token, and `report` with a problem and the URL or message ID that it concerns.
+    Neither may call back into the writer.
     """
 
     def __init__(
@@ -46,8 +56,10 @@ class Writer(Generic[Token]):
         settle: Callable[[Token, Verdict], None],
         report: Callable[[str, str], None],
         counters: MutableMapping[str, float],
+        clock: Callable[[], float],
+        id_prefix: str = "",
     ) -> None:
-        self.outbox = Outbox(limits, counters)
+        self.outbox = Outbox(limits, counters, id_prefix)
         self.cache = ConfirmedCache(limits.cache)
         self.waiting_jobs = 0
         self.held_bytes = 0
@@ -55,75 +67,99 @@ class Writer(Generic[Token]):
         self._on_settled = settle
         self._report = report
         self._counters = counters
-        self._window: OrderedDict[Write, None] = OrderedDict()  # by deadline
+        self._clock = clock
+        self._window: OrderedDict[Write, None] = OrderedDict()  # oldest first
         self._discoveries: dict[Identity, Write] = {}
-        self._known_writes: dict[Identity, deque[Write]] = {}  # only the first is with the outbox
-        self._feeding: deque[tuple[_Job[Token], Iterator[Item]]] = deque()
-        self._cleared: deque[_Job[Token]] = deque()  # these need only a slot for their own write
-        self._boundary_passed = False
-        self._catching_up = False
+        self._known_writes: dict[Identity, deque[Write]] = {}  # only the first is in the outbox
+        self._pages: deque[tuple[_Job[Token], PageLinks]] = deque()  # with links left to write
+        self._ready_jobs: deque[_Job[Token]] = deque()  # these need only a slot for their own write
+        self._page_ended = False  # since the last time that input ran out
+        self._turn_ends_at = math.inf  # set by the first tuple or link after a `step`
+        self._overdue_deadline = -math.inf  # writes that expire by then were held up by hooks
+        self._blocked_at: float | None = None  # the last `step`, if it left intake closed
+
+    # Flow control
 
     @property
     def in_flight(self) -> int:
         return len(self._window)
 
     @property
-    def has_room(self) -> bool:
-        """Whether to take another tuple. One that is submitted regardless waits for its turn."""
-        return (
-            self.outbox.ready
-            and len(self._window) < self._limits.urls
-            and self.waiting_jobs < self._limits.urls
-            and self.held_bytes < self._limits.bytes
-            and not (self._feeding or self._catching_up)
-        )
+    def accepts_input(self) -> bool:
+        """Whether to read another tuple. One that is submitted regardless waits for room."""
+        return self.waiting_jobs < self._limits.urls and not self._pages and self._has_room()
 
     @property
     def wake_at(self) -> float:
-        """When `tick` next has something to do."""
-        if (oldest := next(iter(self._window), None)) is not None:
-            return min(self.outbox.flush_at, oldest.deadline)
-        return 0.0 if self._catching_up else math.inf
+        """The time at which `step` is next due, if no event comes first."""
+        if not self._window:
+            return math.inf
+        due = min(self.outbox.flush_at, next(iter(self._window)).deadline)
+        if self._blocked_at is not None:
+            due = min(due, self._blocked_at + self._limits.backstop_seconds)
+        return due
 
-    def is_news(self, item: Item, now: float) -> bool:
-        """Whether a discovered item would be written, being neither confirmed nor in flight."""
-        return not (item.identity in self._discoveries or self.cache.holds(item.identity, now))
+    def _has_room(self) -> bool:
+        """Whether a new tuple or outlink may start a write. It always may if none is pending."""
+        return not self._window or (
+            len(self._window) < self._limits.urls
+            and self.held_bytes < self._limits.bytes
+            and next(iter(self._window)).deadline > self._overdue_deadline
+            and self.outbox.ready
+        )
 
-    # Events
+    def _pace(self) -> float:
+        """Return the time, after a tuple or outlink has been built, perhaps by a slow hook.
 
-    def submit(
-        self, token: Token, item: Item, now: float, outlinks: Iterable[Item] | None = None
-    ) -> None:
-        """`outlinks` is consumed only as the window has room, so it may be of any length."""
+        Nothing is sent or received while hooks run. If they have run for too long, no new write
+        starts until the present ones have ended. Otherwise these would expire on every replay.
+        """
+        now = self._clock()
+        if self._turn_ends_at == math.inf:
+            self._turn_ends_at = now + self._limits.turn_seconds
+        elif now > self._turn_ends_at:
+            self._overdue_deadline = now + self._limits.ack_timeout_seconds
+        return now
+
+    # Events from Storm
+
+    def submit(self, token: Token, item: Item, links: PageLinks | None = None) -> None:
+        """Add a tuple. Its links are read only as the window has room, so any number will do."""
+        now = self._pace()
         self.waiting_jobs += 1
         self.held_bytes += len(item.info)
-        if outlinks is None:
-            self._cleared.append(_Job(token, item, False))
+        if links is None:
+            self._ready_jobs.append(_Job(token, item, False))
         else:
-            self._feeding.append((_Job(token, item, is_page=True, awaited=1), iter(outlinks)))
-        self._advance(now)
+            self._pages.append((_Job(token, item, is_page=True, awaited=1), links))
+        self._fill_window(now)
+
+    def reject(self, token: Token) -> None:
+        """Ack a tuple that can never be stored, since a replay could not help."""
+        self._pace()
+        self._on_settled(token, SKIPPED)
 
     def input_drained(self) -> None:
-        """No tuple is waiting to be submitted, so a postponed flush has nothing to wait for."""
-        if self._boundary_passed:
-            self._boundary_passed = False
+        """Note that no more tuples are waiting, so a flush that waited for them can go ahead."""
+        if self._page_ended:
+            self._page_ended = False
             self.outbox.flush("page")
 
-    def catch_up(self) -> None:
-        """Take no tuple or outlink until a `tick` finds the window empty.
+    def is_new(self, item: Item) -> bool:
+        """Whether a discovered item would be written, being neither confirmed nor in flight."""
+        identity = item.identity
+        return not (identity in self._discoveries or self.cache.holds(identity, self._clock()))
 
-        An iterator of outlinks may call this.
-        """
-        self._catching_up = True
+    # Events from the frontier
 
-    def take(self, lane: Lane, now: float) -> Message | None:
-        """The lane's stream can send: give it a message, if there is one."""
+    def take(self, lane: Lane) -> OutboxMessage | None:
+        """Return the next message for a stream that is able to send one."""
+        now = self._clock()
         self._expire(now)
-        message = self.outbox.take(lane, now)
-        self._advance(now)
-        return message
+        return self.outbox.take(lane, now)
 
-    def answered(self, lane: Lane, message_id: str, statuses: Sequence[int], now: float) -> None:
+    def answered(self, lane: Lane, message_id: str, statuses: Sequence[int]) -> None:
+        now = self._clock()
         self._expire(now)
         message = self.outbox.claim(lane, message_id)
         if message is None:
@@ -132,62 +168,64 @@ class Writer(Generic[Token]):
             self._counters["ack.count"] += 1
             self._counters["ack.seconds"] += now - message.sent_at
             self._apply(message, statuses, now)
-        self._advance(now)
 
-    def stream_ended(self, lane: Lane, now: float) -> None:
+    def stream_ended(self, lane: Lane) -> None:
         for write in self.outbox.claim_all(lane):
-            self._fail(write, "write.interrupted", now)
-        self._advance(now)
+            self._fail(write, "write.interrupted", self._clock())
 
-    def batches_unsupported(self, now: float) -> None:
-        self.outbox.fall_back()
-        self._advance(now)
+    # Time
 
-    def tick(self, now: float) -> None:
+    def step(self) -> None:
+        """Expire old writes, flush an old batch, and start the writes that now have room."""
+        now = self._clock()
+        if self._blocked_at is not None:
+            self._counters["timeSpentThrottling"] += 1000 * (now - self._blocked_at)
         self._expire(now)
-        if not self._window:
-            self._catching_up = False
         if now >= self.outbox.flush_at:
             self.outbox.flush("age")
-        self._advance(now)
-
-    # Into the window
-
-    def _advance(self, now: float) -> None:
-        """Fill free slots. Own writes go first, or waiting pages would starve behind new ones."""
-        while len(self._window) < self._limits.urls:
-            if self._cleared:
-                self._write_own(self._cleared.popleft(), now)
-            elif self._feeding and self._admits_outlinks():
-                self._write_outlinks(*self._feeding[0], now)
-            else:
-                break
-        if not self.has_room:
+        self._fill_window(now)
+        self._turn_ends_at = math.inf
+        self._blocked_at = None if self.accepts_input else self._clock()
+        if self._blocked_at is not None and self.outbox.ready:
             self.outbox.flush("blocked")  # the answer to this batch may be what makes room
 
-    def _admits_outlinks(self) -> bool:
-        if self._catching_up:
-            return False
-        if not self._window:
-            return True  # no answer is coming that could free any bytes
-        return (
-            self.outbox.ready
-            and len(self._window) < self._limits.urls
-            and self.held_bytes < self._limits.bytes
-        )
+    # Starting writes
 
-    def _write_outlinks(self, job: _Job[Token], outlinks: Iterator[Item], now: float) -> None:
-        if not job.settled:
-            for item in outlinks:
-                if self._discover(item, job, now):
+    def _fill_window(self, now: float) -> None:
+        """Start as many writes as fit. Own writes go first, so new pages cannot starve old ones."""
+        while len(self._window) < self._limits.urls:
+            if self._ready_jobs:
+                self._write_own(self._ready_jobs.popleft(), now)
+            elif self._pages and self._has_room():
+                self._write_outlinks(*self._pages[0])
+                now = self._clock()
+            else:
+                break
+
+    def _write_outlinks(self, job: _Job[Token], links: PageLinks) -> None:
+        """Write a page's links until they or the room run out."""
+        try:
+            for item in () if job.settled else links.items:
+                now = self._pace()
+                if item is not None and self._discover(item, job, now):
                     job.awaited += 1
-                    if not self._admits_outlinks():
-                        return
-                elif self._catching_up:
+                if not self._has_room():
                     return
-        self._feeding.popleft()
-        self._pass_boundary()
+        except Exception as error:
+            self._pace()
+            self._replace_own(job, links.on_error(error))
+        self._pages.popleft()
+        self._end_page()
         self._outlink_done(job)
+
+    def _replace_own(self, job: _Job[Token], item: Item | None) -> None:
+        """Write `item` in place of the page's status, or fail the page if there is none."""
+        assert job.own is not None
+        if item is None:
+            self._settle(job, FAIL)
+        else:
+            self.held_bytes += len(item.info) - len(job.own.info)
+            job.own = item
 
     def _write_own(self, job: _Job[Token], now: float) -> None:
         item, job.own = job.own, None
@@ -200,15 +238,15 @@ class Writer(Generic[Token]):
                 self.outbox.flush("page")
             return
         if not job.is_page:
-            self._pass_boundary()
-        write = self._enter_window(item, job, now)
-        turns = self._known_writes.setdefault(item.identity, deque())
-        turns.append(write)
-        if len(turns) == 1:
+            self._end_page()
+        write = self._start_write(item, job, now)
+        same_url = self._known_writes.setdefault(item.identity, deque())
+        same_url.append(write)
+        if len(same_url) == 1:
             self.outbox.add(write, now)
 
     def _discover(self, item: Item, job: _Job[Token], now: float) -> bool:
-        """Have `job` wait for a write of this URL. False if it is confirmed already."""
+        """Make `job` wait for a write of this URL. Return False if it is confirmed already."""
         if self.cache.holds(item.identity, now):
             self._counters["cache.hits"] += 1
             return False
@@ -218,26 +256,26 @@ class Writer(Generic[Token]):
             self.held_bytes += _WAITER_BYTES
         else:
             self._counters["cache.misses"] += 1
-            write = self._discoveries[item.identity] = self._enter_window(item, job, now)
+            write = self._discoveries[item.identity] = self._start_write(item, job, now)
             self.outbox.add(write, now)
         return True
 
-    def _enter_window(self, item: Item, job: _Job[Token], now: float) -> Write:
+    def _start_write(self, item: Item, job: _Job[Token], now: float) -> Write:
         write = Write(item, now + self._limits.ack_timeout_seconds, len(item.info), [job])
         self._window[write] = None
         self.held_bytes += write.size
         return write
 
-    def _pass_boundary(self) -> None:
+    def _end_page(self) -> None:
         if self._limits.fill_batches:
-            self._boundary_passed = True
+            self._page_ended = True
         else:
             self.outbox.flush("page")
 
-    # Out of the window
+    # Ending writes
 
-    def _apply(self, message: Message, statuses: Sequence[int], now: float) -> None:
-        if len(statuses) != len(message.writes):  # there is no telling which status is whose
+    def _apply(self, message: OutboxMessage, statuses: Sequence[int], now: float) -> None:
+        if len(statuses) != len(message.writes):  # they cannot be matched with the writes
             self._report("ack.malformed", message.id)
             statuses = [FAIL] * len(message.writes)
         for write, status in zip(message.writes, statuses, strict=True):
@@ -271,7 +309,7 @@ class Writer(Generic[Token]):
         if write.item.due is None:
             del self._discoveries[write.item.identity]
         else:
-            self._next_turn(write.item.identity, now)
+            self._send_next_known(write.item.identity, now)
         for job in write.waiters:
             if job.own is None or verdict is FAIL:
                 self._settle(job, verdict)
@@ -280,18 +318,18 @@ class Writer(Generic[Token]):
             if verdict is OK:
                 verdict = SKIPPED  # the URL was new only for the first to find it
 
-    def _next_turn(self, identity: Identity, now: float) -> None:
-        turns = self._known_writes[identity]
-        turns.popleft()  # always the one that ended: it was sent, or it expired, before the rest
-        if turns:
-            self.outbox.add(turns[0], now)
+    def _send_next_known(self, identity: Identity, now: float) -> None:
+        same_url = self._known_writes[identity]
+        same_url.popleft()  # the one that ended, since it was sent or expired before the rest
+        if same_url:
+            self.outbox.add(same_url[0], now)
         else:
             del self._known_writes[identity]
 
     def _outlink_done(self, job: _Job[Token]) -> None:
         job.awaited -= 1
         if job.awaited == 0 and not job.settled:
-            self._cleared.append(job)
+            self._ready_jobs.append(job)
 
     def _settle(self, job: _Job[Token], verdict: Verdict) -> None:
         if job.settled:

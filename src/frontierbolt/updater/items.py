@@ -1,4 +1,4 @@
-"""From the fields of a status tuple to the items that the writer sends."""
+"""Builds the items that are stored for a tuple's URL and its outlinks."""
 
 import re
 import time
@@ -33,7 +33,7 @@ class Hooks(Protocol):
     def next_fetch(self, url: str, status: Status, metadata: Metadata) -> datetime | None: ...
 
 
-class Update(NamedTuple):
+class KnownWrite(NamedTuple):
     """What to write for a URL that was tried."""
 
     item: Item
@@ -59,9 +59,9 @@ def checked_url(value: object) -> str:
 
 
 class ItemBuilder:
-    """Raises `UnstorableError`; `known` also raises whatever a hook does.
+    """Builds items, or raises `UnstorableError`. `known` also raises whatever a hook does.
 
-    `key_for_link` must not raise. `keys_by_site` promises that it looks only at a URL's host.
+    `key_for_link` must not raise. Pass `keys_by_site` if it looks only at a URL's host.
     """
 
     def __init__(
@@ -81,7 +81,7 @@ class ItemBuilder:
         self._last = Discovery(ItemTemplate("", "", {}), "", {}, None, ())
 
     def discovery(self, url: str, given: object) -> Discovery:
-        """Neighbouring links nearly always get the same one, whichever shape their tuples have."""
+        """Return the shared part of a discovered URL's item. Consecutive links usually reuse it."""
         last = self._last
         if url.startswith(last.site) and given == last.metadata and given is not None:
             return last
@@ -101,8 +101,8 @@ class ItemBuilder:
         )
         return self._last
 
-    def known(self, url: str, status: Status, metadata: Metadata) -> Update:
-        """Changes `metadata` as the status rules say."""
+    def known(self, url: str, status: Status, metadata: Metadata) -> KnownWrite:
+        """Build the write for a URL that was tried. This updates `metadata` by the status rules."""
         if not (key := first(metadata, SERVED_KEY)):
             key = escape(self._hooks.queue_key(url, metadata) or DEFAULT_KEY)
         deleted = False
@@ -113,15 +113,17 @@ class ItemBuilder:
         # Read again, since a hook may have added to it.
         stored = self._rules.read_metadata(self._rules.metadata.stored(metadata))
         item = make_item(url, key, self._crawl_id_in(metadata), stored, due)
-        return Update(item, key, stored, deleted)
+        return KnownWrite(item, key, stored, deleted)
 
-    def last_resort(self, url: str, metadata: Metadata, key: str, cause: str) -> Update:
-        """An ERROR that uses no hook, and none of the metadata that may be at fault."""
+    def error(
+        self, url: str, metadata: Metadata, key_for: Callable[[str, Metadata], str], cause: str
+    ) -> KnownWrite:
+        """Build an ERROR without `next_fetch` or the page's metadata, which may be at fault."""
         stored = {ERROR_CAUSE: [cause[:1000]], ERROR_SOURCE: ["status updater"]}
         due = self._rules.rounded(self._rules.next_fetch(Status.ERROR, stored, time.time()))
-        wire_key = first(metadata, SERVED_KEY) or escape(key)
+        wire_key = first(metadata, SERVED_KEY) or escape(key_for(url, metadata))
         item = make_item(url, wire_key, self._crawl_id_in(metadata), stored, due)
-        return Update(item, wire_key, stored, deleted=True)
+        return KnownWrite(item, wire_key, stored, deleted=True)
 
     def outlinks(
         self,
@@ -129,14 +131,14 @@ class ItemBuilder:
         page_metadata: Metadata,
         links: object,
         reject: Callable[[object, UnstorableError], None],
-    ) -> Iterator[Item]:
-        """The items of a page's links, made one at a time. A bad link goes to `reject`."""
+    ) -> Iterator[Item | None]:
+        """Build a page's links one at a time. A bad link goes to `reject`, and yields None."""
         if not isinstance(links, list):
             raise UnstorableError(f"outlinks is {links!r:.80}; expected a list")
         crawl = {SERVED_CRAWL_ID: [self._crawl_id_in(page_metadata)]}
         inherited = self._rules.metadata.inherited(page_url, page_metadata) | crawl
 
-        def items() -> Iterator[Item]:
+        def items() -> Iterator[Item | None]:
             for link in links:
                 try:
                     url, metadata = link, inherited
@@ -147,6 +149,7 @@ class ItemBuilder:
                     item = self.discovery(checked_url(url), metadata).template.item(url)
                 except UnstorableError as error:
                     reject(link, error)
+                    yield None
                 else:
                     yield item
 

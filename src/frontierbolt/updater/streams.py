@@ -1,9 +1,10 @@
-"""The writer's core, wired to gRPC streams and a clock. The bolt and `inject` both use it."""
+"""Runs the writer on gRPC streams and timers. The bolt and `inject` both use it."""
 
 import asyncio
 import contextlib
 import math
-from collections.abc import Callable, Iterable
+import secrets
+from collections.abc import Callable
 from time import monotonic
 from typing import Any, Generic, NoReturn
 
@@ -15,14 +16,13 @@ from frontierbolt.metrics import Metrics
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.updater import wire
 from frontierbolt.updater.core import Token, Writer
-from frontierbolt.updater.model import Item, Lane, Limits, Verdict
-from frontierbolt.updater.outbox import Message
+from frontierbolt.updater.model import Lane, Limits, Verdict
+from frontierbolt.updater.outbox import OutboxMessage
 
 _Call = grpc.aio.StreamStreamCall[bytes, Any]
 
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 2.0
-_LONGEST_TURN_SECONDS = 0.25
 _PROBLEMS = {
     "write.refused": "the frontier answered FAIL for {!r:.200}",
     "write.expired": "the frontier did not answer in time for {!r:.200}",
@@ -34,9 +34,10 @@ _PROBLEMS = {
 
 
 class FrontierWriter(Generic[Token]):
-    """Lives on one event loop, where `run` must be running.
+    """Connects a `Writer` to the frontier. It lives on one event loop, with `run` running.
 
-    Submit only while `core.has_room`; `on_room` is called whenever there may be room again.
+    Call `step_soon` after giving `core` any input. `on_step` is called after each step, which is
+    when `core.accepts_input` may have become true.
     """
 
     def __init__(
@@ -46,22 +47,24 @@ class FrontierWriter(Generic[Token]):
         limits: Limits,
         *,
         settle: Callable[[Token, Verdict], None],
-        on_room: Callable[[], None],
+        on_step: Callable[[], None],
         warn: Warn,
         metrics: Metrics,
     ) -> None:
-        self.core = core = Writer(limits, settle, self._report, metrics.counters)
+        # A sharded 2.5 matches answers by ID across all its clients, so IDs must not collide.
+        id_prefix = f"{secrets.token_hex(6)}-"
+        core = Writer(limits, settle, self._report, metrics.counters, monotonic, id_prefix)
+        self.core = core
         self.connection = Connection(settings, address, warn, core.outbox.awaits_frontier)
-        self._on_room = on_room
+        self._on_step = on_step
         self._warn = warn
         self._metrics = metrics
         self._loop = asyncio.get_running_loop()
         self._has_unsent = {lane: asyncio.Event() for lane in Lane}
         self._answers = dict.fromkeys(Lane, 0)
-        self._give_up_at = dict.fromkeys(Lane, math.inf)  # on a stream that owes an answer
+        self._give_up_at = dict.fromkeys(Lane, math.inf)  # on a stream that has not answered
         self._ack_timeout = limits.ack_timeout_seconds
-        self._reaction_scheduled = False
-        self._busy_since: float | None = None
+        self._step_scheduled = False
         self._timer: asyncio.Handle | None = None
         self._timer_at = math.inf
         metrics.gauge("window.urls", lambda: core.in_flight)
@@ -70,60 +73,35 @@ class FrontierWriter(Generic[Token]):
         metrics.gauge("cache.size", lambda: len(core.cache))
         metrics.gauge("frontier_up", lambda: self.connection.trouble is None)
 
-    def submit(self, token: Token, item: Item, outlinks: Iterable[Item] | None = None) -> None:
-        self.core.submit(token, item, monotonic(), outlinks)
-        if not self._reaction_scheduled:  # once for all the tuples of a chunk
-            self._reaction_scheduled = True
-            self._loop.call_soon(self._react)
-
-    def pace(self) -> None:
-        """Call before each step that may be slow, such as a user's hook.
-
-        Nothing is sent while such steps hold the loop, so a long run of them is interrupted.
-        Otherwise its first writes would expire unsent, and do so again on every replay.
-        """
-        if self._busy_since is None:
-            self._busy_since = monotonic()
-        elif monotonic() - self._busy_since > _LONGEST_TURN_SECONDS:
-            self.core.catch_up()
-
-    def is_news(self, item: Item) -> bool:
-        return self.core.is_news(item, monotonic())
-
-    def input_drained(self) -> None:
-        self.core.input_drained()
-        self._react()
-
-    def flush(self) -> None:
-        """Send the open batch now: no more input is coming."""
-        self.core.outbox.flush("end")
-        self._react()
+    def step_soon(self) -> None:
+        """Schedule one step for all the events of this turn of the loop."""
+        if not self._step_scheduled:
+            self._step_scheduled = True
+            self._loop.call_soon(self._step)
 
     async def run(self) -> NoReturn:
         await self.connection.run(self._keep_streams)
 
-    def _react(self) -> None:
-        """Do what the core's last events call for."""
-        self._reaction_scheduled, self._busy_since = False, None
+    def _step(self) -> None:
+        self._step_scheduled = False
         core = self.core
+        core.step()
         for lane, has_unsent in self._has_unsent.items():
             if core.outbox.has_unsent(lane):
                 has_unsent.set()
         if core.outbox.awaits_frontier():
             self.connection.expect_answer()
-        # A timer that is too early only costs a tick, so it is never moved back.
+        # A timer that is too early only costs a step, so it is never postponed.
         if (wake_at := core.wake_at) < self._timer_at:
             if self._timer:
                 self._timer.cancel()
             self._timer_at = wake_at
-            self._timer = self._loop.call_later(wake_at - monotonic(), self._tick)
-        if core.has_room:
-            self._on_room()
+            self._timer = self._loop.call_later(wake_at - monotonic(), self._on_timer)
+        self._on_step()
 
-    def _tick(self) -> None:
+    def _on_timer(self) -> None:
         self._timer, self._timer_at = None, math.inf
-        self.core.tick(monotonic())
-        self._react()
+        self._step()
 
     def _report(self, problem: str, subject: str) -> None:
         self._metrics.count(problem)
@@ -144,8 +122,8 @@ class FrontierWriter(Generic[Token]):
             try:
                 await self._run_stream(channel, lane)
             finally:
-                self.core.stream_ended(lane, monotonic())
-                self._react()
+                self.core.stream_ended(lane)
+                self.step_soon()
             if self._answers[lane] > answers:
                 pause = 0.0
             else:
@@ -166,7 +144,7 @@ class FrontierWriter(Generic[Token]):
             call.cancel()
         code = await call.code()
         if lane is Lane.BATCH and await _means_unimplemented(code, channel):
-            self.core.batches_unsupported(monotonic())
+            self.core.outbox.fall_back()
             self._metrics.count("fallbacks")
             self._warn(
                 "fallback",
@@ -178,17 +156,17 @@ class FrontierWriter(Generic[Token]):
             self._warn("stream", f"{lane.value} at {self.connection.address} ended with {ending}")
 
     async def _send(self, call: _Call, lane: Lane) -> None:
-        """Returns when the stream ends, or has been silent for so long that it is not worth using.
+        """Send messages until the stream ends, or has not answered for the ack timeout.
 
-        That can happen on a sound connection: a proxy loses its upstream, or the server its slots.
+        A stream can fall silent on a working connection, for example behind a proxy.
         """
         with contextlib.suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError, TimeoutError):
             while True:
                 await self._until_unsent(lane)
                 if call.done() or (now := monotonic()) >= self._give_up_at[lane]:
                     return
-                message = self.core.take(lane, now)
-                self._react()
+                message = self.core.take(lane)
+                self.step_soon()
                 if message is not None:
                     self._give_up_at[lane] = min(self._give_up_at[lane], now + self._ack_timeout)
                     async with asyncio.timeout(self._ack_timeout):
@@ -201,8 +179,8 @@ class FrontierWriter(Generic[Token]):
                 self._answers[lane] += 1
                 self._give_up_at[lane] = math.inf
                 self.connection.heard()
-                self.core.answered(lane, ack.ID, statuses, monotonic())
-                self._react()
+                self.core.answered(lane, ack.ID, statuses)
+                self.step_soon()
 
     async def _until_unsent(self, lane: Lane) -> None:
         while not self.core.outbox.has_unsent(lane):
@@ -211,7 +189,7 @@ class FrontierWriter(Generic[Token]):
 
 
 def _open(channel: grpc.aio.Channel, lane: Lane, timeout: float | None = None) -> _Call:
-    """The generated stub would insist on message objects, and these requests are bytes already."""
+    """Open a stream that takes bytes. The generated stub accepts only message objects."""
     answer = pb.BatchAck if lane is Lane.BATCH else pb.AckMessage
     method = f"/urlfrontier.URLFrontier/{lane.value}"
     start: grpc.aio.StreamStreamMultiCallable[bytes, Any] = channel.stream_stream(
@@ -220,16 +198,17 @@ def _open(channel: grpc.aio.Channel, lane: Lane, timeout: float | None = None) -
     return start(wait_for_ready=True, timeout=timeout)
 
 
-def _encode(lane: Lane, message: Message) -> bytes:
+def _encode(lane: Lane, message: OutboxMessage) -> bytes:
     if lane is Lane.BATCH:
         return wire.encode_batch(message.id, [write.item for write in message.writes])
     return wire.encode_single(message.id, message.writes[0].item)
 
 
 async def _means_unimplemented(code: grpc.StatusCode, channel: grpc.aio.Channel) -> bool:
-    """grpcio reports INTERNAL, whatever the server said, if a write races with the stream's end.
+    """Return whether a batch stream ended because the server has no PutDiscovered.
 
-    A stream on which nothing is written has no such race, so ask again with one.
+    grpcio reports INTERNAL, whatever the server said, if a write races with the stream's end. In
+    that case this asks again on a stream with no writes.
     """
     if code is grpc.StatusCode.INTERNAL:
         call = _open(channel, Lane.BATCH, timeout=2.0)

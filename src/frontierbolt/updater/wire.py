@@ -1,4 +1,4 @@
-"""Items and write requests as protobuf bytes.
+"""Encodes items and write requests as protobuf bytes.
 
 Concatenating encoded messages merges them. So what a page's outlinks share (key, crawl ID and
 metadata) is encoded once by protobuf, and each link costs only its URL in front. Holding bytes also
@@ -25,7 +25,7 @@ _BATCH_ITEM = b"\x12"  # DiscoveredBatch.items
 
 
 class ItemTemplate:
-    """Makes the items of URLs that share the rest. `key` and `crawl_id` must be escaped already."""
+    """Builds items that differ only in their URL. `key` and `crawl_id` must be escaped already."""
 
     def __init__(self, key: str, crawl_id: str, metadata: Metadata) -> None:
         if len(key) > MAX_KEY_UNITS // 2 and _utf16_units(key) > MAX_KEY_UNITS:
@@ -58,18 +58,18 @@ class ItemTemplate:
 def make_item(
     url: str, key: str, crawl_id: str, metadata: Metadata, due: int | None = None
 ) -> Item:
-    """A discovered item, or a known one if `due` is given. Raises `UnstorableError`."""
+    """Build a discovered item, or a known one if `due` is given. Raises `UnstorableError`."""
     return ItemTemplate(key, crawl_id, metadata).item(url, due)
 
 
 def encode_batch(message_id: str, items: Iterable[Item]) -> bytes:
-    """A DiscoveredBatch."""
+    """Encode a DiscoveredBatch."""
     entries = [_field(_BATCH_ITEM, item.info) for item in items]
     return _field(_BATCH_ID, message_id.encode()) + b"".join(entries)
 
 
 def encode_single(message_id: str, item: Item) -> bytes:
-    """A URLItem."""
+    """Encode a URLItem."""
     info = _field(_INFO_URL, item.info)
     if item.due is None:
         body = _field(_DISCOVERED, info)

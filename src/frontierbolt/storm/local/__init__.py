@@ -2,7 +2,7 @@
 
 from frontierbolt.storm.local.cluster import LocalStorm
 from frontierbolt.storm.local.jvm import Jvm
-from frontierbolt.storm.local.log import Event
+from frontierbolt.storm.local.log import LogEvent
 from frontierbolt.storm.local.prepare import prepare_jvm
 
-__all__ = ["Event", "Jvm", "LocalStorm", "prepare_jvm"]
+__all__ = ["Jvm", "LocalStorm", "LogEvent", "prepare_jvm"]

@@ -1,4 +1,4 @@
-"""The per-user folder that keeps what is costly to work out at every start."""
+"""The per-user folder for Java, the list of jars and the class archive."""
 
 import fcntl
 import os

@@ -1,4 +1,4 @@
-"""One topology running on a cluster of one JVM."""
+"""Runs one topology on a cluster of one JVM."""
 
 import os
 import shutil
@@ -13,9 +13,9 @@ from typing import Any, Self
 from streamparse import Topology
 
 from frontierbolt.storm.local import flux
+from frontierbolt.storm.local.child import ChildProcess
 from frontierbolt.storm.local.jvm import Jvm
-from frontierbolt.storm.local.log import Event, StormLog
-from frontierbolt.storm.local.tether import Tethered
+from frontierbolt.storm.local.log import LogEvent, StormLog
 
 _CLEANUP_SECONDS = 3.0  # what a supervisor allows between SIGTERM and SIGKILL
 
@@ -36,7 +36,7 @@ class LocalStorm:
         scratch: Path,
         log_file: Path,
         resources: Path | None = None,
-        on_event: Callable[[Event], None] = lambda _: None,
+        on_event: Callable[[LogEvent], None] = lambda _: None,
         pass_fds: Sequence[int] = (),
     ) -> None:
         self._scratch = scratch.absolute()
@@ -46,7 +46,7 @@ class LocalStorm:
         log_file.open("a").close()  # if it cannot be written, fail before there is a process
         definition = self._scratch / "topology.yaml"
         definition.write_text(flux.render(topology, config, self._scratch, resources))
-        self._process = Tethered(
+        self._process = ChildProcess(
             jvm.flux_command(definition, self._scratch),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -67,14 +67,14 @@ class LocalStorm:
         return self._process.pid
 
     def failure(self) -> str | None:
-        """None while the topology is healthy. Otherwise it is stopped, and this says why.
+        """Return None if the topology is healthy. Otherwise stop it, and return the cause.
 
-        The JVM's life is no guide: a dead bolt ends it only when the next tuple arrives.
+        A running JVM proves nothing: a dead bolt ends it only when the next tuple arrives.
         """
         code = self._process.poll()
         if code is None and self.log.fatal is None:
             return None
-        time.sleep(0.1)  # for the rest of what the JVM has to say
+        time.sleep(0.1)  # for the rest of the JVM's output
         self.stop()
         if code is not None and code < 0 and self.log.fatal is None:
             return f"Storm's JVM was ended by {signal.Signals(-code).name}"
@@ -94,11 +94,11 @@ class LocalStorm:
             shutil.rmtree(self._scratch, ignore_errors=True)
 
     def _signal_components(self, number: int) -> bool:
-        """Whether any was there to receive it."""
+        """Signal each component's process. Return whether any was running."""
         found = False
         for pid in self.log.component_pids:
             with suppress(ProcessLookupError, PermissionError):
-                if os.getpgid(pid) == self.pid:  # else the number has passed to a stranger
+                if os.getpgid(pid) == self.pid:  # otherwise the process ID has been reused
                     os.kill(pid, number)
                     found = True
         return found

@@ -1,4 +1,4 @@
-"""A streamparse topology, and the cluster to run it on, as one definition for Storm's Flux.
+"""Writes the Flux definition that starts a local cluster and submits a streamparse topology.
 
 Storm's own launcher for local mode opens ZooKeeper on every interface and starts two
 supervisors. Flux can construct any object before it submits a topology, so it builds the cluster
@@ -48,7 +48,7 @@ _CLUSTER = {
 def render(
     topology: type[Topology], config: Mapping[str, Any], scratch: Path, resources: Path | None
 ) -> str:
-    """The text of the definition. `config` overrides the topology's own."""
+    """Return the definition as text. `config` overrides the topology's own."""
     definition: Definition = topology.to_flux_dict("local")
     specs = {spec.name: spec for spec in topology.specs}  # type: ignore[attr-defined]
     for component in [*definition["spouts"], *definition.get("bolts", [])]:

@@ -15,7 +15,7 @@ STORM_VERSION = "2.8.3"
 
 
 def storm_jars(notify: Callable[[str], None] = lambda _: None) -> list[Path]:
-    """The class path of `storm-server` and its dependencies, then of `flux-core`."""
+    """Return the class path of `storm-server` and its dependencies, then of `flux-core`."""
     notice = f"Fetching Apache Storm {STORM_VERSION} from Maven Central (140 MB, once)"
     server = resolve(f"org.apache.storm:storm-server:{STORM_VERSION}", lambda: notify(notice))
     # Flux is a shaded jar, so what it depends on is inside it.
@@ -25,7 +25,7 @@ def storm_jars(notify: Callable[[str], None] = lambda _: None) -> list[Path]:
 def resolve(
     coordinates: str, before_fetching: Callable[[], None] = lambda: None, *, alone: bool = False
 ) -> list[Path]:
-    """The jar of GROUP:ARTIFACT:VERSION and, unless `alone`, those of its dependencies."""
+    """Return the jar of GROUP:ARTIFACT:VERSION and, unless `alone`, those of its dependencies."""
     listing = cache_dir() / f"{coordinates.replace(':', '_')}{'.jar' if alone else '.jars'}.txt"
     if jars := _listed(listing):
         return jars
@@ -47,7 +47,7 @@ def resolve(
 
 
 def _listed(listing: Path) -> list[Path]:
-    """The jars named in the file, or none if any of them has gone."""
+    """Return the jars named in the file, or none if any of them has gone."""
     try:
         jars = [Path(line) for line in listing.read_text().splitlines()]
     except OSError:
@@ -65,7 +65,7 @@ def _artifacts(coordinates: str, alone: bool) -> list["Artifact"]:
 
 
 def _whole_jar(artifact: "Artifact") -> Path:
-    # jgo downloads in place, and later trusts the stump that an interruption leaves.
+    # jgo downloads in place, and would reuse the partial file of an interrupted download.
     jar = artifact.resolve()
     if not zipfile.is_zipfile(jar):
         jar.unlink()

@@ -1,4 +1,4 @@
-"""Finding a Java that is new enough for Storm."""
+"""Finds a Java that is new enough for Storm."""
 
 import os
 import re
@@ -26,7 +26,7 @@ class Java:
 
 
 def find_java(notify: Callable[[str], None] = lambda _: None) -> Java:
-    """The first suitable Java in JAVA_HOME, on PATH or in the usual places, else a download."""
+    """Return a suitable Java from JAVA_HOME, PATH or the usual places, or download one."""
     for path in _candidates():
         if java := _suitable(path):
             return java

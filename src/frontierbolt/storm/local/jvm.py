@@ -42,7 +42,7 @@ class Jvm:
 
     @property
     def archive(self) -> Path:
-        """Storm's classes, parsed and verified ahead. They fit only this Java and these jars."""
+        """The path of the class archive, which is valid only for this Java and these jars."""
         stamps = [(str(jar), jar.stat().st_mtime_ns) for jar in self.jars]
         digest = hashlib.sha256(repr((self.java, stamps)).encode()).hexdigest()
         return cache_dir() / f"classes-{digest[:16]}.jsa"
@@ -69,7 +69,7 @@ class Jvm:
         ]
 
     def write_archive(self, class_list: Path) -> None:
-        """Archive the listed classes. A Java that cannot gets an empty file, not another try."""
+        """Archive the listed classes. On failure, leave an empty file to prevent another try."""
         draft = self.archive.with_suffix(".tmp")
         options = [f"-XX:SharedClassListFile={class_list}", f"-XX:SharedArchiveFile={draft}"]
         command = [str(self.java.path), "-Xshare:dump", *options, *self._class_path()]

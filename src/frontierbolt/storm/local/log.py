@@ -1,4 +1,4 @@
-"""Storm's output: kept in a file, and read for what the components say and for why they died."""
+"""Saves Storm's output, and reads from it the components' messages and the cause of a crash."""
 
 import json
 import logging
@@ -15,7 +15,7 @@ from typing import IO
 from frontierbolt.storm.component import ALERT_PREFIX, CRASH_PREFIX
 
 _MAX_FILE_BYTES = 20_000_000
-_BLAME_SECONDS = 5.0  # a traceback older than this is one that its component survived
+_RECENT_ERROR_SECONDS = 5.0  # a traceback older than this is one that its component survived
 
 _SHELL_LOG = re.compile(r"ShellLog pid:\d+, name:(\S+) (.*)", re.DOTALL)
 _LAUNCHED = re.compile(r"Launched subprocess with pid (\d+)")
@@ -27,7 +27,7 @@ _PYTHON_ERROR = re.compile(
     rf"(?:{CRASH_PREFIX}|Traceback \(most recent call last\):).*?(?=\s*(?:\n\tat |\Z))", re.DOTALL
 )
 _REPORTED = re.compile(r"Error\njava.lang.Exception: Shell Process Exception: (.*)", re.DOTALL)
-_LAST_WORDS = (ALERT_PREFIX, CRASH_PREFIX, " raised while processing ")
+_FATAL_MARKS = (ALERT_PREFIX, CRASH_PREFIX, " raised while processing ")
 _UNNAMED = "topology"  # the source of an error that a component reports
 _CLOSED_PIPE = re.compile("Pipe to subprocess seems to be broken|Broken pipe|Stream closed")
 _SILENT_LAUNCH = re.compile(
@@ -37,27 +37,27 @@ _COMPONENT = re.compile(r"name:(\S+?) ?exitCode:")
 
 
 @dataclass(frozen=True)
-class Event:
+class LogEvent:
     level: str
     source: str  # a component's name, or a Java class
     text: str
     from_component: bool = False
 
     @property
-    def is_last_words(self) -> bool:
-        """Whether it will come again as the topology's cause of death, or as its alert."""
-        return any(mark in self.text for mark in _LAST_WORDS)
+    def is_fatal(self) -> bool:
+        """Whether this is also reported as the topology's failure, or as its alert."""
+        return any(mark in self.text for mark in _FATAL_MARKS)
 
 
 class StormLog:
     """Reads the JVM's output on a thread of its own, which alone writes these attributes."""
 
-    def __init__(self, output: IO[bytes], path: Path, on_event: Callable[[Event], None]) -> None:
+    def __init__(self, output: IO[bytes], path: Path, on_event: Callable[[LogEvent], None]) -> None:
         self.started = False
         self.component_pids: list[int] = []
-        self.alert: str | None = None  # a fault that a component wants the operator to mend
+        self.alert: str | None = None  # a fault that the operator must fix
         self.fatal: str | None = None  # the event after which the topology cannot go on
-        self.muted = False  # drops Storm's own events, once they can only be of the aftermath
+        self.muted = False  # set after a failure or a stop, to drop Storm's own events
         self._python_error = ("", 0.0)
         self._unformatted: deque[str] = deque(maxlen=200)
         self._on_event = on_event
@@ -71,7 +71,7 @@ class StormLog:
         self._reader.join()
 
     def cause(self) -> str | None:
-        """Why the topology died, as well as the log can tell: in Python's words if it has them."""
+        """Return why the topology died, preferring a Python traceback to a Java one."""
         if self.fatal is None:
             return "\n".join(list(self._unformatted)[-5:]) or None
         if self._python_error[0]:
@@ -98,24 +98,24 @@ class StormLog:
                     self._on_event(event)
         self._file.close()
 
-    def _decode(self, line: str) -> Event:
+    def _decode(self, line: str) -> LogEvent:
         try:
             level, logger, text = json.loads(line)
-        except (ValueError, TypeError):  # the JVM's own words, which pass by its logger
+        except (ValueError, TypeError):  # the JVM's own output, which bypasses its logger
             self._unformatted.append(line.rstrip())
-            return Event("WARN", "java", line.rstrip())
+            return LogEvent("WARN", "java", line.rstrip())
         if said := _SHELL_LOG.match(text):
-            return Event(level, said[1], said[2].rstrip(), from_component=True)
+            return LogEvent(level, said[1], said[2].rstrip(), from_component=True)
         if reported := _REPORTED.match(text):
-            return Event(level, _UNNAMED, _JAVA_FRAMES.sub("", reported[1]).rstrip(), True)
+            return LogEvent(level, _UNNAMED, _JAVA_FRAMES.sub("", reported[1]).rstrip(), True)
         # A component's standard error is logged under the component's name.
-        return Event(level, logger, text.rstrip(), not logger.startswith("org."))
+        return LogEvent(level, logger, text.rstrip(), not logger.startswith("org."))
 
-    def _notice(self, event: Event) -> None:
+    def _notice(self, event: LogEvent) -> None:
         if event.source == _UNNAMED and event.text.startswith(ALERT_PREFIX):
             self.alert = self.alert or event.text.removeprefix(ALERT_PREFIX)
         if self.fatal is None:
-            if time.monotonic() - self._python_error[1] > _BLAME_SECONDS:
+            if time.monotonic() - self._python_error[1] > _RECENT_ERROR_SECONDS:
                 self._python_error = ("", 0.0)
             if error := _PYTHON_ERROR.search(event.text):
                 self._python_error = (error[0], time.monotonic())

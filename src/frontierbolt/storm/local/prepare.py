@@ -1,4 +1,4 @@
-"""What has to happen once on a machine before Storm can start, and start quickly."""
+"""Prepares Java, Storm's jars and the class archive, once for each machine."""
 
 import tempfile
 import threading
@@ -15,12 +15,12 @@ from frontierbolt.storm.local.cluster import LocalStorm
 from frontierbolt.storm.local.jars import storm_jars
 from frontierbolt.storm.local.java import find_java
 from frontierbolt.storm.local.jvm import Jvm
-from frontierbolt.storm.local.log import Event
+from frontierbolt.storm.local.log import LogEvent
 
-_PATIENCE_SECONDS = 180
+_TIMEOUT_SECONDS = 180
 
 
-class _Rehearsal(Topology):
+class _WarmUp(Topology):
     """Two of Storm's own test components, which make it load the classes of a real start."""
 
     words = JavaSpout.spec(
@@ -35,7 +35,7 @@ class _Rehearsal(Topology):
 
 
 def prepare_jvm(notify: Callable[[str], None] = lambda _: None) -> Jvm:
-    """Find or fetch Java and Storm. `notify` hears of each step that will take a while."""
+    """Find or fetch Java and Storm. `notify` is told of each slow step."""
     jvm = Jvm(find_java(notify), tuple(storm_jars(notify)))
     if not jvm.archive.exists():
         with filling_cache(), tempfile.TemporaryDirectory() as folder:
@@ -50,24 +50,24 @@ def _classes_of_a_start(jvm: Jvm, folder: Path) -> Path:
     flags = (f"-XX:DumpLoadedClassList={listing}", "-Dfrontierbolt.storm.log=info")
     running = threading.Event()
 
-    def watch(event: Event) -> None:
+    def watch(event: LogEvent) -> None:
         if event.text.startswith("BOLT ack"):
             running.set()
 
     with LocalStorm(
         replace(jvm, extra_flags=flags),
-        _Rehearsal,
+        _WarmUp,
         {},
         scratch=folder / "storm",
         log_file=folder / "storm.log",
         on_event=watch,
     ) as storm:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while not running.wait(0.1):
             late = time.monotonic() > deadline
-            if cause := storm.failure() or (late and f"nothing ran in {_PATIENCE_SECONDS} s"):
+            if cause := storm.failure() or (late and f"nothing ran in {_TIMEOUT_SECONDS} s"):
                 raise FrontierboltError(f"Storm does not start on {jvm.java.path}: {cause}")
-    # The JVM was killed as it wrote, so the last line may be torn. A Java of another make
+    # The JVM was killed as it wrote, so the last line may be torn. Another vendor's Java
     # ignores the flag, and then there is no list.
     whole_lines = listing.read_text().rpartition("\n")[0] if listing.exists() else ""
     listing.write_text(whole_lines + "\n")

@@ -1,46 +1,49 @@
 """When a crawl is over, and what it says that it is waiting for. The time is passed in."""
 
-from collections import Counter
-
 import pytest
 
-from frontierbolt.cli.display import compose, why_waiting
+from frontierbolt.cli.display import describe
 from frontierbolt.client.admin import Admin, Stats
-from frontierbolt.runner.progress import Ending, Progress, Reading
-from frontierbolt.runner.survey import Leftover, survey
-from frontierbolt.runner.watch import FrontierView
+from frontierbolt.metrics import add_metrics
+from frontierbolt.runner.events import Ending, Progress
+from frontierbolt.runner.hosts_left import HostLeft, list_hosts_left
+from frontierbolt.runner.state import CrawlState, FrontierState, PageCounts, TopologyState
+from frontierbolt.runner.tracker import Tracker
+from frontierbolt.runner.waiting import waiting_for
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.frontier import FrontierSettings
 
-DOWN = Leftover("down.test", 3, reason="the site is unreachable")
-ANSWERED = {"fetcher.status_200": 1}
+DOWN = HostLeft("down.test", 3, reason="the site is unreachable")
+ANSWERED = {"fetcher.fetched": 1}
 FAR = 4_000_000_000
 
 
 class Crawl:
-    """Feeds a `Progress` a reading each second, and surveys when it is asked to."""
+    """Gives a `Tracker` a state each second, and lists the hosts when it is asked to."""
 
     def __init__(self, delay=0, **settings):
-        self.progress = Progress(CrawlSettings(patience_seconds=60, **settings), delay, spouts=1)
+        self.tracker = Tracker(CrawlSettings(patience_seconds=60, **settings), delay, spouts=1)
         self.now = 0
-        self._surveyed = None
+        self._listed_in = None
 
-    def go(self, seconds, figures=ANSWERED, stats=Stats(scheduled=3), **view):  # noqa: B008
-        """The ending, if there is one within that time."""
-        figures = Counter({"spout.beingProcessed": 0} | figures)
+    def go(self, seconds, figures=ANSWERED, stats=Stats(scheduled=3), **frontier):  # noqa: B008
+        """Return the ending, if there is one within that time."""
+        metrics = {"spout": {}}
+        for figure, value in figures.items():
+            role, name = figure.split(".")
+            metrics = add_metrics(metrics, {role: {name: value}})
         for _ in range(seconds):
             self.now += 1
-            frontier = FrontierView(stats, surveyed=self._surveyed, **view)
-            self.reading = Reading(frontier, figures, figures)
-            self.progress.update(self.reading, self.now)
-            self._surveyed = self.progress.occasion(self.reading)
-            if ending := self.progress.ending(self.reading, self.now):
+            state = CrawlState(
+                FrontierState(stats, idle_period=self._listed_in, **frontier),
+                TopologyState.from_metrics(metrics),
+                PageCounts.from_metrics(metrics),
+            )
+            self.tracker.update(state, self.now)
+            self._listed_in = self.tracker.idle_period
+            if ending := self.tracker.ending(self.now):
                 return ending
         return None
-
-    @property
-    def waiting(self):
-        return why_waiting(self.reading, self.progress, 2)
 
 
 def test_only_a_one_off_crawl_ends_with_an_empty_frontier():
@@ -62,20 +65,20 @@ def test_the_page_limit_waits_for_what_is_held():
 )
 def test_an_unreachable_host_is_left_after_a_bounded_wait(figures, delay, seconds):
     crawl = Crawl(delay)
-    assert crawl.go(500, figures, leftovers=(DOWN,)) is Ending.LEFT_HOSTS
+    assert crawl.go(500, figures, hosts_left=(DOWN,)) is Ending.LEFT_HOSTS
     assert crawl.now == seconds + 1
 
 
-def test_a_page_renews_the_patience():
+def test_a_page_restarts_the_timeout():
     crawl = Crawl()
-    assert crawl.go(50, leftovers=(DOWN,)) is None
-    assert crawl.go(50, ANSWERED | {"parser.records": 1}, leftovers=(DOWN,)) is None
+    assert crawl.go(50, hosts_left=(DOWN,)) is None
+    assert crawl.go(50, ANSWERED | {"parser.records": 1}, hosts_left=(DOWN,)) is None
 
 
 def test_there_is_no_waiting_for_what_is_due_too_late():
-    late = Leftover("a.test", 1, 3600, "HTTP 429")
-    assert Crawl().go(5, leftovers=(late,)) is Ending.LEFT_HOSTS
-    assert Crawl().go(50, leftovers=(late, Leftover("b.test", 1, 55, "HTTP 503"))) is None
+    late = HostLeft("a.test", 1, 3600, "HTTP 429")
+    assert Crawl().go(5, hosts_left=(late,)) is Ending.LEFT_HOSTS
+    assert Crawl().go(50, hosts_left=(late, HostLeft("b.test", 1, 55, "HTTP 503"))) is None
 
 
 @pytest.mark.parametrize(
@@ -86,33 +89,38 @@ def test_there_is_no_waiting_for_what_is_due_too_late():
         ({"stats": Stats(scheduled=3, in_process=2)}, "the lease on 2 URLs"),
         ({"figures": {"spout.beingProcessed": 1, "fetcher.hosts_delayed": 1}}, "--delay"),
         ({"figures": {"spout.beingProcessed": 1, "fetcher.hosts_backing_off": 2}}, "2 hosts after"),
-        ({"leftovers": (DOWN, Leftover("a.test", 9, 0, "Crawl-delay", True))}, "is unreachable"),
+        ({"hosts_left": (DOWN, HostLeft("a.test", 9, 0, "Crawl-delay", True))}, "is unreachable"),
     ],
 )
 def test_other_waits_are_explained_and_never_given_up(state, explanation):
     crawl = Crawl()
-    assert crawl.go(500, **{"leftovers": (DOWN,)} | state) is None
-    assert explanation in crawl.waiting
+    assert crawl.go(500, **{"hosts_left": (DOWN,)} | state) is None
+    assert explanation in waiting_for(crawl.tracker)
 
 
-def test_a_sleep_does_not_use_up_the_patience():
+def test_a_sleep_does_not_count_towards_the_timeout():
     crawl = Crawl()
-    crawl.go(5, leftovers=(DOWN,))
+    crawl.go(5, hosts_left=(DOWN,))
     crawl.now += 36_000
-    assert crawl.go(50, leftovers=(DOWN,)) is None
+    assert crawl.go(50, hosts_left=(DOWN,)) is None
 
 
 def test_the_time_left_is_that_of_the_longest_queue_at_its_delay():
-    crawl = Crawl(delay=1)
+    crawl, busiest = Crawl(delay=1), (("big.test", 900), ("b.test", 100))
     for second in range(20):
         figures = {"parser.records": 50 * second}
-        crawl.go(1, figures, Stats(scheduled=1000), hosts=(("big.test", 900), ("b.test", 100)))
-    frame = compose(crawl.reading, crawl.progress, 3725, "")
-    assert (frame.elapsed, frame.pace) == ("1:02:05", "50 pages/s, about 15 min for the queue")
-    assert frame.hosts == "big.test (900), b.test (100)"
+        crawl.go(1, figures, Stats(scheduled=1000), busiest_hosts=busiest)
+    tracker = crawl.tracker
+    pace = tracker.pages_per_second, tracker.seconds_left
+    shown = describe(Progress(3725, PageCounts(), 1000, *pace, busiest, ""))
+    assert (shown["elapsed"], shown["pace"]) == (
+        "1:02:05",
+        "50 pages/s, about 15 min for the queue",
+    )
+    assert shown["busiest"] == "big.test (900), b.test (100)"
 
 
-def test_a_survey_tells_trouble_from_slowness_and_from_the_schedule(embedded_frontier):
+def test_a_listing_tells_trouble_from_slowness_and_from_the_schedule(embedded_frontier):
     frontier = embedded_frontier
     slow = "robots.txt sets a Crawl-delay of 45 s"
     for key, due, metadata in [
@@ -138,7 +146,9 @@ def test_a_survey_tells_trouble_from_slowness_and_from_the_schedule(embedded_fro
     with Admin(settings) as admin:
         admin.block("paused", FAR)
         admin.block("paused.slow", FAR)
-        found = {each.key: (each.wakes_at, each.trouble, each.is_slow) for each in survey(admin)}
+        found = {
+            each.key: (each.due_at, each.trouble, each.is_slow) for each in list_hosts_left(admin)
+        }
     assert found == {
         "later": (FAR, None, False),
         "slow": (FAR, None, True),
@@ -150,9 +160,9 @@ def test_a_survey_tells_trouble_from_slowness_and_from_the_schedule(embedded_fro
     }
 
 
-def test_a_slow_host_is_surveyed_again_in_case_it_has_been_paused():
-    crawl, slow = Crawl(), (Leftover("a.test", 1, reason="the host is busy", is_slow=True),)
-    crawl.go(10, leftovers=slow)
-    first = crawl.progress.occasion(crawl.reading)
-    assert crawl.go(30, leftovers=slow) is None
-    assert crawl.progress.occasion(crawl.reading) not in (None, first)
+def test_a_slow_host_is_listed_again_in_case_it_has_been_paused():
+    crawl, slow = Crawl(), (HostLeft("a.test", 1, reason="the host is busy", is_slow=True),)
+    crawl.go(10, hosts_left=slow)
+    first = crawl.tracker.idle_period
+    assert crawl.go(30, hosts_left=slow) is None
+    assert crawl.tracker.idle_period not in (None, first)

@@ -15,7 +15,7 @@ _WATCHER = """exec 3<&0 </dev/null
 exec "$@" 3<&-"""
 
 
-class Tethered(subprocess.Popen[bytes]):
+class ChildProcess(subprocess.Popen[bytes]):
     """A command that dies, with all its descendants, when this process does.
 
     It has a session of its own, so Ctrl-C reaches only us and we choose the order of stopping.
@@ -23,7 +23,7 @@ class Tethered(subprocess.Popen[bytes]):
 
     def __init__(self, command: Sequence[str | Path], **options: Any) -> None:
         super().__init__(
-            ["/bin/sh", "-c", _WATCHER, "frontierbolt-tether", *command],
+            ["/bin/sh", "-c", _WATCHER, "frontierbolt-child", *command],
             stdin=subprocess.PIPE,
             start_new_session=True,
             **options,

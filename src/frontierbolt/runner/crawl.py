@@ -1,0 +1,215 @@
+"""One run of a crawl, from its seeds to its result."""
+
+import time
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from frontierbolt.client.admin import Admin, UnsupportedError
+from frontierbolt.embedded.child import FrontierKilled
+from frontierbolt.errors import FrontierboltError, SettingsError
+from frontierbolt.records.reading import all_records
+from frontierbolt.runner import settings
+from frontierbolt.runner.demo import DEMO_SETTINGS, prepare_demo
+from frontierbolt.runner.events import CrawlResult, Ending, Listener
+from frontierbolt.runner.folder import CrawlFolder
+from frontierbolt.runner.frontier import ManagedFrontier
+from frontierbolt.runner.hosts_left import list_hosts_left
+from frontierbolt.runner.loop import CrawlLoop
+from frontierbolt.runner.monitor import FrontierMonitor
+from frontierbolt.runner.seeding import store_seeds
+from frontierbolt.runner.supervisor import Supervisor
+from frontierbolt.runner.target import Target
+from frontierbolt.seeds import Rejected, Seed, SeedFile, parse_urls
+from frontierbolt.settings.crawl import CrawlSettings
+from frontierbolt.settings.frontier import FrontierSettings
+from frontierbolt.settings.layers import check_values, merge
+from frontierbolt.storm.local import prepare_jvm
+from frontierbolt.text import counted
+
+_EXTRA_STARTS = 2  # if the embedded frontier is killed before Storm has started
+_FAILURES_REPORTED = 5
+
+
+class Crawl:
+    """A crawl in the folder of `target`. `run` blocks its thread, and any other may call `stop`."""
+
+    def __init__(
+        self,
+        target: Target,
+        listener: Listener,
+        *,
+        urls: Sequence[str] = (),
+        seed_files: Sequence[str] = (),
+        demo: bool = False,
+    ) -> None:
+        assert target.directory is not None
+        self.storm_started = False
+        self._target = target
+        self._directory = target.directory
+        self._listener = listener
+        self._urls = urls
+        self._seed_files = seed_files
+        self._demo = demo
+        self._stop_requests = 0
+
+    def run(self) -> CrawlResult:
+        """Crawl until the end or `stop`. Raises `FrontierboltError` if the crawl cannot go on."""
+        can_reread = all(Path(file).is_file() and file != "-" for file in self._seed_files)
+        for _ in range(_EXTRA_STARTS if can_reread else 0):
+            try:
+                return self._run_once()
+            except FrontierKilled as error:
+                self._listener.notice(f"Starting again, since {error}")
+        return self._run_once()
+
+    def stop(self) -> None:
+        """Stop once the pages in flight have finished. A second call stops without waiting."""
+        self._stop_requests += 1
+
+    def _run_once(self) -> CrawlResult:
+        self._began_at = time.monotonic()
+        notice = self._listener.notice
+        seeds: list[Iterable[Seed | Rejected]] = [parse_urls(self._urls)] if self._urls else []
+        seeds += [SeedFile(file, notice) for file in self._seed_files]
+        self._check_request(has_seeds=bool(seeds))
+
+        with ExitStack() as stack:
+            self._folder = folder = stack.enter_context(CrawlFolder.claim(self._directory))
+            seeded = not self._demo and (bool(seeds) or not self._target.is_embedded)
+            site = prepare_demo(folder, stack, notice, wanted=self._demo, seeded=seeded)
+            if site is not None:
+                notice(f"Serving the demo site at {site.url}")
+                seeds.append(parse_urls([site.url]))
+            chosen = self._target.conf
+            conf = settings.topology_settings((DEMO_SETTINGS if site else {}) | chosen, folder)
+            self._connect(conf, stack)
+            if not seeds:
+                self._require_urls()  # first, so that a mistyped crawl ID or address is not saved
+            self._save_settings(chosen)
+            if seeds:
+                notice(f"Seeds: {store_seeds(conf, seeds, self._listener)}")
+                self._require_urls()
+            return self._crawl()
+
+    def _check_request(self, *, has_seeds: bool) -> None:
+        """Raise for wrong usage, before the folder is created."""
+        target, folder = self._target, CrawlFolder(self._directory)
+        check_values(settings.topology_settings(target.conf, folder))
+        if not (has_seeds or self._demo or folder.exists() or not target.is_embedded):
+            raise SettingsError(
+                f"there is no crawl in {self._directory} to resume: "
+                "give a URL or --seeds FILE, or try --demo"
+            )
+        if self._demo and not Target(None, target.given).is_embedded:
+            raise SettingsError("--demo has a frontier of its own, and takes no other")
+        if parser := CrawlSettings.read(merge(target.given)).parser:
+            settings.parser_class(parser)
+
+    def _connect(self, conf: dict[str, Any], stack: ExitStack) -> None:
+        """Connect to the frontier. The embedded one starts while the topology is imported."""
+        self._conf = conf
+        self._frontier: ManagedFrontier | None = None
+        with ThreadPoolExecutor(1) as thread:
+            starting = self._target.is_embedded and thread.submit(
+                lambda: stack.enter_context(ManagedFrontier(self._folder))
+            )
+            self._topology = settings.topology_for(conf)
+        if starting:
+            self._frontier = starting.result()
+            conf["urlfrontier.address"] = [self._frontier.process.address]
+            conf["urlfrontier.tls.enabled"] = False
+        self._admin = stack.enter_context(Admin(FrontierSettings.read(conf)))
+
+    def _save_settings(self, chosen: dict[str, Any]) -> None:
+        """Save the settings in the folder, and report how they differ from the last run's."""
+        notice = self._listener.notice
+        saved, stats = self._folder.saved_settings(), self._admin.stats()
+        if stats.queues:
+            queued = max(stats.scheduled, 0)
+            notice(f"Resuming with {counted(stats.completed, 'URL')} done and {queued:,} queued")
+        if stats.queues or saved:
+            for change in settings.changes(saved, chosen):
+                notice(change)
+        was, now = (CrawlSettings.read(conf).continuous for conf in (saved, chosen))
+        if now and not was and stats.completed:
+            notice("The URLs that are done were never given a date, so they will not be revisited")
+        self._folder.save_settings(settings.to_save(chosen))
+
+    def _require_urls(self) -> None:
+        if not self._admin.stats().queues and not CrawlSettings.read(self._conf).continuous:
+            raise FrontierboltError(
+                f"the crawl {self._admin.crawl_id!r} has no URLs: give a URL or --seeds FILE"
+            )
+
+    def _crawl(self) -> CrawlResult:
+        from frontierbolt.records.folder import repair_folder  # loaded with the topology
+
+        pages = Path(name) if (name := self._conf["frontierbolt.pages.dir"]) else None
+        try:
+            if self._is_finished():
+                self._listener.notice(
+                    "Nothing is left to fetch. To crawl these pages again, name a new --dir"
+                )
+                result = CrawlResult(Ending.FINISHED)
+            else:
+                result = self._run_topology()
+        finally:
+            if pages:
+                repair_folder(pages)  # a parser does this as it starts, but none may follow
+        return replace(
+            result,
+            seconds=time.monotonic() - self._began_at,
+            pages_dir=pages,
+            failed_pages=_failed_pages(result, pages) if pages else (),
+        )
+
+    def _is_finished(self) -> bool:
+        if CrawlSettings.read(self._conf).continuous:
+            return False
+        try:
+            return self._admin.is_finished(trust_counters=self._frontier is not None)
+        except UnsupportedError:
+            return False
+
+    def _run_topology(self) -> CrawlResult:
+        conf, listener = self._conf, self._listener
+        jvm = prepare_jvm(listener.notice)
+        with (
+            closing(FrontierMonitor(self._admin, embedded=self._frontier is not None)) as monitor,
+            Supervisor(
+                jvm, self._topology, conf, self._folder, self._frontier, listener.notice
+            ) as supervisor,
+        ):
+            self.storm_started = True
+            ending = CrawlLoop(
+                conf, supervisor, monitor, listener, lambda: self._stop_requests, self._began_at
+            ).run()
+
+        frontier, pages = monitor.state, supervisor.pages
+        queued = frontier.queued
+        hosts_left = frontier.hosts_left if ending is Ending.LEFT_HOSTS else ()
+        if not frontier.trouble:
+            with suppress(FrontierboltError):  # the monitor's slightly older state will do
+                queued = self._admin.stats().scheduled
+                if ending is Ending.LIMIT and not pages.records:
+                    hosts_left = list_hosts_left(self._admin)
+        queued = max(queued, sum(host.urls for host in hosts_left))  # counters can drift
+        return CrawlResult(ending, pages, queued, hosts_left, supervisor.restarts)
+
+
+def _failed_pages(result: CrawlResult, pages_dir: Path) -> list[tuple[str, str]]:
+    """Return the folder's last few failures, if it holds nothing but failures."""
+    stopped_early = result.ending is Ending.LIMIT and not result.pages.errors
+    if result.pages.fetched or result.ending is Ending.INTERRUPTED or stopped_early:
+        return []
+    failures: list[tuple[str, str]] = []
+    for record in all_records(pages_dir):
+        if record["status"] == "FETCHED":
+            return []
+        cause = record.get("error") or f"redirects to {record.get('redirect_to')}"
+        failures = [*failures, (record["url"], cause)][-_FAILURES_REPORTED:]
+    return failures

@@ -1,0 +1,61 @@
+"""What a crawl reports to its caller, while it runs and when it ends."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from pathlib import Path
+
+from frontierbolt.runner.hosts_left import HostLeft
+from frontierbolt.runner.state import PageCounts
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a running crawl is."""
+
+    elapsed_seconds: float
+    pages: PageCounts
+    queued: int
+    pages_per_second: float
+    seconds_left: float | None  # for the URLs that are queued now
+    busiest_hosts: Sequence[tuple[str, int]]  # with their queued URLs, the most first
+    waiting_for: str  # what limits the crawl, or empty
+
+
+class Listener:
+    """Receives a crawl's events. These methods do nothing: override those that you need."""
+
+    def notice(self, text: str) -> None:
+        """Receive a message for the user, which may have several lines. Any thread may call it."""
+
+    def seeding(self, counts: str | None, share_read: float | None) -> None:
+        """Receive the progress of storing seeds. `counts` is None once that has ended."""
+
+    def progress(self, progress: Progress) -> None:
+        """Receive the crawl's progress, a few times a second while Storm runs."""
+
+
+class Ending(Enum):
+    FINISHED = auto()
+    LIMIT = auto()  # --max-pages
+    LEFT_HOSTS = auto()  # only paused or unreachable hosts had URLs left
+    INTERRUPTED = auto()
+
+
+@dataclass(frozen=True)
+class CrawlResult:
+    """What one run of a crawl did."""
+
+    ending: Ending
+    pages: PageCounts = field(default_factory=PageCounts)
+    queued: int = 0
+    hosts_left: Sequence[HostLeft] = ()
+    restarts: int = 0
+    seconds: float = 0.0
+    pages_dir: Path | None = None
+    failed_pages: Sequence[tuple[str, str]] = ()  # URLs and causes, if no run has fetched a page
+
+    @property
+    def hosts_failed(self) -> bool:
+        """Whether the run fetched nothing, and left hosts that were paused or unreachable."""
+        return not self.pages.fetched and any(host.trouble for host in self.hosts_left)
