@@ -16,7 +16,7 @@ from benchmarks.plan import BenchmarkError, Plan, require
 from benchmarks.report import Run, Target, progress, section, side_by_side
 from benchmarks.usage import Watch
 from frontierbolt.storm.local import prepare_jvm
-from frontierbolt.storm.local.tether import Tethered
+from frontierbolt.storm.local.child import ChildProcess
 
 _PER_HOST = 4  # requests in flight, for both crawlers
 _FIELDS = ("status", "http_status", "content_type", "text", "outlinks", "depth", "fetched_at")
@@ -116,16 +116,16 @@ def _scrapy(_: Plan, folder: Path, seeds: list[str]) -> list[str]:
 
 
 @contextmanager
-def _running(command: Sequence[str], folder: Path) -> Iterator[Tethered]:
+def _running(command: Sequence[str], folder: Path) -> Iterator[ChildProcess]:
     with (folder / "output.txt").open("w") as output:
-        crawler = Tethered(command, stdout=output, stderr=subprocess.STDOUT, cwd=folder)
+        crawler = ChildProcess(command, stdout=output, stderr=subprocess.STDOUT, cwd=folder)
     try:
         yield crawler
     finally:
         crawler.stop(grace_seconds=30)
 
 
-def _require_success(crawler: Tethered, folder: Path) -> None:
+def _require_success(crawler: ChildProcess, folder: Path) -> None:
     if code := crawler.wait():
         raise BenchmarkError(f"the crawler exited with code {code}: {_output(folder)}")
 

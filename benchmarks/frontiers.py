@@ -16,7 +16,7 @@ from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.client.stubs import urlfrontier_pb2_grpc as rpc
 from frontierbolt.embedded.child import FrontierProcess
 from frontierbolt.settings.frontier import FrontierSettings
-from frontierbolt.storm.local.tether import Tethered
+from frontierbolt.storm.local.child import ChildProcess
 
 ACK_ONLY, EMBEDDED, REFERENCE = "ack-only", "embedded", "reference"
 
@@ -57,7 +57,7 @@ def open_frontier(kind: str, plan: Plan) -> Iterator[Frontier]:
     with ExitStack() as stack:
         if kind == ACK_ONLY:
             command = [sys.executable, "-m", "benchmarks.ack_only"]
-            server = stack.enter_context(Tethered(command, stdout=subprocess.PIPE, cwd=ROOT))
+            server = stack.enter_context(ChildProcess(command, stdout=subprocess.PIPE, cwd=ROOT))
             stack.callback(server.stop)
             address = server.stdout.readline().decode().strip()
         elif kind == EMBEDDED:

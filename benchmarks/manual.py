@@ -9,7 +9,7 @@ from pathlib import Path
 from lxml import html
 
 from benchmarks.plan import BenchmarkError, program
-from frontierbolt.storm.local.tether import Tethered
+from frontierbolt.storm.local.child import ChildProcess
 
 MANUAL = Path("/usr/share/doc/postgresql-doc-15/html")
 START = "index.html"
@@ -60,7 +60,7 @@ def serve(hosts: int, scratch: Path) -> Iterator[list[str]]:
             root=MANUAL,
         )
     )
-    nginx = Tethered(
+    nginx = ChildProcess(
         [program("nginx", "nginx-light"), "-p", scratch, "-c", "nginx.conf", "-e", "stderr"]
     )
     try:

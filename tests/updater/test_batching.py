@@ -14,7 +14,8 @@ def test_a_full_buffer_leaves_as_one_numbered_batch(start, scripted):
     six = urls(6)
     assert bolt.outcomes([bolt.discovered(url) for url in six]) == ["ack"] * 6
     assert batches(scripted) == [six[:2], six[2:4], six[4:]]
-    assert [message.id for message in scripted.messages] == ["batch-1", "batch-2", "batch-3"]
+    numbers = [message.id.partition("-")[2] for message in scripted.messages]
+    assert numbers == ["batch-1", "batch-2", "batch-3"]
     assert scripted.calls.count("PutDiscovered") == 1
     bolt.wait(lambda: [bolt.metric(name) for name in ("batches", "batched", "acked")] == [3, 6, 6])
 

@@ -9,17 +9,17 @@ import pytest
 from frontierbolt.settings.updater import CacheSpec, UpdaterSettings
 from frontierbolt.updater.cache import ConfirmedCache
 from frontierbolt.updater.core import Writer
-from frontierbolt.updater.model import MAX_ITEM_BYTES, Item, Lane, Limits, PageLinks, Verdict
+from frontierbolt.updater.model import MAX_ITEM_BYTES, EncodedItem, Lane, Limits, PageLinks, Verdict
 
 OK, SKIPPED, FAIL = Verdict
 
 
 def found(url, size=10):
-    return Item(("crawl", url), b"x" * size)
+    return EncodedItem(("crawl", url), b"x" * size)
 
 
 def fetched(url):
-    return Item(("crawl", url), b"x" * 10, due=0)
+    return EncodedItem(("crawl", url), b"x" * 10, due=0)
 
 
 class Rig:
@@ -130,7 +130,7 @@ def test_a_blocked_writer_wakes_for_the_backstop_and_counts_the_time():
     assert (rig.writer.wake_at, rig.counters["timeSpentThrottling"]) == (1.0, 500)
 
 
-@pytest.mark.parametrize("replacement", [Item(("crawl", "E"), b"error", due=0), None])
+@pytest.mark.parametrize("replacement", [EncodedItem(("crawl", "E"), b"error", due=0), None])
 def test_a_page_whose_links_raise_is_replaced_or_failed(replacement):
     def links():
         yield found("a")

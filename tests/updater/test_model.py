@@ -25,7 +25,7 @@ from hypothesis.stateful import (
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.settings.updater import CacheSpec
 from frontierbolt.updater.core import Writer
-from frontierbolt.updater.model import Item, Lane, Limits, Verdict
+from frontierbolt.updater.model import EncodedItem, Lane, Limits, Verdict
 from frontierbolt.updater.tuples import StatusTuples
 from support.customised import ExplodingKey
 
@@ -51,7 +51,7 @@ class Tuple:
     url: str
     status: str
     links: list | None
-    own: Item | None = None  # its known write, once that has been sent
+    own: EncodedItem | None = None  # its known write, once that has been sent
 
     @property
     def must_be_an_error(self):
@@ -66,7 +66,7 @@ class Tuple:
 class Sent:
     lane: Lane
     id: str
-    items: list[Item]
+    items: list[EncodedItem]
     expired_by: float  # when the frontier can be sure that the writer has given up on it
 
 

@@ -24,7 +24,7 @@ from frontierbolt.settings.status import KeySettings
 from frontierbolt.settings.updater import UpdaterSettings
 from frontierbolt.status.keys import QueueKeys, escape
 from frontierbolt.status.rules import LATEST_DATE
-from frontierbolt.updater.model import Item, Limits, Verdict
+from frontierbolt.updater.model import EncodedItem, Limits, Verdict
 from frontierbolt.updater.streams import FrontierWriter
 from frontierbolt.updater.wire import ItemTemplate
 
@@ -93,7 +93,7 @@ def _items(
     settings: FrontierSettings,
     keys: QueueKeys,
     reject: Callable[[Rejected], None],
-) -> Iterator[Item]:
+) -> Iterator[EncodedItem]:
     shared = template = None  # neighbouring seeds often differ in nothing but the URL
     for entry in entries:
         if isinstance(entry, Seed):
@@ -115,9 +115,9 @@ def _items(
 class _ReadAhead(threading.Thread):
     """Fills `ready`, and waits after each portion until the loop has taken it."""
 
-    def __init__(self, items: Iterator[Item], on_portion: Callable[[], object]) -> None:
+    def __init__(self, items: Iterator[EncodedItem], on_portion: Callable[[], object]) -> None:
         super().__init__(name="seeds", daemon=True)
-        self.ready: deque[Item] = deque()
+        self.ready: deque[EncodedItem] = deque()
         self.taken = threading.Event()
         self.error: Exception | None = None
         self.done = self.abandoned = False
@@ -144,7 +144,10 @@ class _ReadAhead(threading.Thread):
 
 class _Loader:
     def __init__(
-        self, items: Iterator[Item], counts: SeedCounts, on_progress: Callable[[SeedCounts], None]
+        self,
+        items: Iterator[EncodedItem],
+        counts: SeedCounts,
+        on_progress: Callable[[SeedCounts], None],
     ) -> None:
         self.read_error: Exception | None = None
         self._items = items

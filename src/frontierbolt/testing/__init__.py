@@ -1,4 +1,4 @@
-"""Test any streamparse component without Java: hosts that play Storm, and a faulty frontier."""
+"""Tools for testing any streamparse component without Java, and a frontier with faults."""
 
 from frontierbolt.testing._bolt import BoltHost
 from frontierbolt.testing._frontier import Message, ScriptedFrontier

@@ -1,4 +1,4 @@
-"""Storm's ShellBolt, played in Python."""
+"""A stand-in for Storm's ShellBolt."""
 
 import contextlib
 import random
@@ -78,12 +78,12 @@ class BoltHost(Host):
         return self._queue(*_tuple_frame(SOURCE, stream, SOURCE_TASK, values))
 
     def tick(self) -> str:
-        """Send a tick now. With `topology.tick.tuple.freq.secs` set, they also come unasked."""
+        """Send a tick now. `topology.tick.tuple.freq.secs` also sends them regularly."""
         self._check()
         return self._queue_tick()
 
     def outcome(self, tuple_id: str, timeout: float = WAIT_SECONDS) -> Literal["ack", "fail"]:
-        """Wait until the bolt settles this tuple, and say how."""
+        """Wait until the bolt settles this tuple, and return "ack" or "fail"."""
         outcome = self.wait(lambda: self._outcomes[tuple_id], timeout)
         assert outcome
         return outcome
@@ -160,7 +160,7 @@ class BoltHost(Host):
             while True:
                 message = self._read_command()
                 with self._changed:
-                    self._obey(message)
+                    self._handle(message)
                     self._changed.notify_all()
         except Exception as error:
             # Java's reader thread also takes the worker down for any exception at all.
@@ -170,7 +170,7 @@ class BoltHost(Host):
                     self._fatal = reason
                 self._changed.notify_all()
 
-    def _obey(self, message: dict[str, Any]) -> None:
+    def _handle(self, message: dict[str, Any]) -> None:
         match message["command"]:
             case "ack":
                 self._settle(message.get("id"), "ack", self.acked)
@@ -186,7 +186,7 @@ class BoltHost(Host):
             case "sync":
                 self._syncs += 1
             case _:
-                self._obey_common(message)  # an unknown command only shows that it is alive
+                self._handle_common(message)  # an unknown command only shows that it is alive
 
     def _settle(self, tuple_id: Any, outcome: Literal["ack", "fail"], record: list[str]) -> None:
         self._require_pending(tuple_id, f"{outcome}ed")

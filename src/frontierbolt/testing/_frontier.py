@@ -10,14 +10,14 @@ from typing import Any, Literal, Self
 import grpc
 
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
-from frontierbolt.testing._store import Item, Store
+from frontierbolt.testing._store import Item, MemoryStore
 
 Rpc = Literal["GetURLs", "PutURLs", "PutDiscovered"]
 _RPCS = ("GetURLs", "PutURLs", "PutDiscovered")
 _MAX_CALLS = 64
 
-# What a stream has yet to send: acks, and at last the code that ends it.
-Outbox = queue.SimpleQueue[pb.AckMessage | pb.BatchAck | grpc.StatusCode]
+# What a stream has yet to send: acks, and finally the status code that ends it.
+Replies = queue.SimpleQueue[pb.AckMessage | pb.BatchAck | grpc.StatusCode]
 
 
 def _status_code(name: str) -> grpc.StatusCode:
@@ -32,7 +32,9 @@ class Message:
     Any thread may answer it, at any time and any number of times.
     """
 
-    def __init__(self, request: pb.URLItem | pb.DiscoveredBatch, store: Store, outbox: Outbox):
+    def __init__(
+        self, request: pb.URLItem | pb.DiscoveredBatch, store: MemoryStore, replies: Replies
+    ):
         self.id: str = request.ID
         self.rpc: Rpc = "PutURLs"
         if isinstance(request, pb.DiscoveredBatch):
@@ -43,13 +45,13 @@ class Message:
         else:
             self.items = [Item._from_info(request.discovered.info)]
         self._store = store
-        self._outbox = outbox
+        self._replies = replies
 
     def __repr__(self) -> str:
         return f"<Message {self.id!r} on {self.rpc}: {[item.url for item in self.items]!r:.200}>"
 
     def ack(self, statuses: list[str] | None = None, *, id: str | None = None) -> None:
-        """Store the items and answer truthfully, or answer with these statuses and this ID.
+        """Store the items and answer normally, or answer with these statuses and this ID.
 
         Statuses are "OK", "SKIPPED" or "FAIL", and only items answered "OK" are stored. A batch's
         list may have the wrong length.
@@ -63,9 +65,9 @@ class Message:
         codes = [pb.AckMessage.Status.Value(status) for status in statuses]
         ack_id = self.id if id is None else id
         if self.rpc == "PutDiscovered":
-            self._outbox.put(pb.BatchAck(ID=ack_id, statuses=codes))
+            self._replies.put(pb.BatchAck(ID=ack_id, statuses=codes))
         else:
-            self._outbox.put(pb.AckMessage(ID=ack_id, status=codes[0]))
+            self._replies.put(pb.AckMessage(ID=ack_id, status=codes[0]))
 
     def fail(self) -> None:
         """Answer FAIL for every item."""
@@ -73,7 +75,7 @@ class Message:
 
     def end_stream(self, code: str = "UNAVAILABLE") -> None:
         """End the stream that this message came on, with any gRPC status code, "OK" included."""
-        self._outbox.put(_status_code(code))
+        self._replies.put(_status_code(code))
 
 
 class ScriptedFrontier:
@@ -88,11 +90,11 @@ class ScriptedFrontier:
         self.script = script
         self.messages: list[Message] = []
         self.calls: list[Rpc] = []
-        self._store = Store()
+        self._store = MemoryStore()
         self._changed = threading.Condition()  # guards the next three
         self._refusals: dict[str, grpc.StatusCode] = {}
         self._stalled: set[str] = set()
-        self._outboxes: set[Outbox] = set()
+        self._open_streams: set[Replies] = set()
         self._script_error: BaseException | None = None
         self._running = contextlib.ExitStack()
         self._port = 0
@@ -121,7 +123,7 @@ class ScriptedFrontier:
         self._store.expire_leases()
 
     def refuse(self, rpc: Rpc, code: str = "UNAVAILABLE") -> None:
-        """End each new call of this RPC at once. "UNIMPLEMENTED" plays an older server."""
+        """End each new call of this RPC at once. "UNIMPLEMENTED" imitates an older server."""
         with self._changed:
             self._refusals[self._known(rpc)] = _status_code(code)
 
@@ -140,8 +142,8 @@ class ScriptedFrontier:
     def end_streams(self, code: str = "UNAVAILABLE") -> None:
         """End every open PutURLs and PutDiscovered stream, and keep the connections."""
         with self._changed:
-            for outbox in self._outboxes:
-                outbox.put(_status_code(code))
+            for replies in self._open_streams:
+                replies.put(_status_code(code))
 
     def start(self) -> None:
         """Listen again, on the same port and with the same URLs. Leases are forgotten."""
@@ -202,8 +204,8 @@ class ScriptedFrontier:
         with self._changed:
             self._changed.notify_all()
 
-    def _sit_out_stall(self, rpc: Rpc, context: grpc.ServicerContext) -> bool:
-        """False if the call ended meanwhile."""
+    def _wait_while_stalled(self, rpc: Rpc, context: grpc.ServicerContext) -> bool:
+        """Return False if the call ended meanwhile."""
         with self._changed:
             self._changed.wait_for(lambda: rpc not in self._stalled or not context.is_active())
         return context.is_active()
@@ -211,38 +213,38 @@ class ScriptedFrontier:
     def _get_urls(
         self, request: pb.GetParams, context: grpc.ServicerContext
     ) -> Iterator[pb.URLInfo]:
-        if self._admit("GetURLs", context) and self._sit_out_stall("GetURLs", context):
+        if self._admit("GetURLs", context) and self._wait_while_stalled("GetURLs", context):
             yield from (item._to_info() for item in self._store.lease(request))
 
     def _take_writes(
         self, rpc: Rpc, requests: Iterator[Any], context: grpc.ServicerContext
     ) -> Iterator[Any]:
-        outbox: Outbox = queue.SimpleQueue()
+        replies: Replies = queue.SimpleQueue()
         if not self._admit(rpc, context):
             return
-        if not context.add_callback(lambda: outbox.put(grpc.StatusCode.CANCELLED)):
+        if not context.add_callback(lambda: replies.put(grpc.StatusCode.CANCELLED)):
             return  # the call has already ended
         with self._changed:
-            self._outboxes.add(outbox)
+            self._open_streams.add(replies)
         try:
-            arguments = (rpc, requests, context, outbox)
+            arguments = (rpc, requests, context, replies)
             threading.Thread(target=self._read_writes, args=arguments, daemon=True).start()
-            while not isinstance(reply := outbox.get(), grpc.StatusCode):
+            while not isinstance(reply := replies.get(), grpc.StatusCode):
                 yield reply
             context.set_code(reply)
         finally:
             with self._changed:
-                self._outboxes.remove(outbox)
+                self._open_streams.remove(replies)
 
     def _read_writes(
-        self, rpc: Rpc, requests: Iterator[Any], context: grpc.ServicerContext, outbox: Outbox
+        self, rpc: Rpc, requests: Iterator[Any], context: grpc.ServicerContext, replies: Replies
     ) -> None:
         with contextlib.suppress(grpc.RpcError):  # the call has ended
             for request in requests:
-                if not self._sit_out_stall(rpc, context):
+                if not self._wait_while_stalled(rpc, context):
                     return
-                self._receive(Message(request, self._store, outbox))
-            outbox.put(grpc.StatusCode.OK)
+                self._receive(Message(request, self._store, replies))
+            replies.put(grpc.StatusCode.OK)
 
     def _receive(self, message: Message) -> None:
         script = self.script  # read first: a test that sees the message may then replace it

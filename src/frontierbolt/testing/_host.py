@@ -1,4 +1,4 @@
-"""What hosting a bolt and hosting a spout share: the handshake, common commands, and waiting."""
+"""The base class of `BoltHost` and `SpoutHost`: the handshake, common commands and waiting."""
 
 import pkgutil
 import time
@@ -150,7 +150,7 @@ class Host(ABC):
 
     @abstractmethod
     def _last_look(self) -> None:
-        """Notice a fault that is still in the pipe."""
+        """Read any fault that is still in the pipe."""
 
     def _stop(self) -> None:
         self._closed = True
@@ -191,8 +191,8 @@ class Host(ABC):
             raise Fatal(f"sent a frame with no command: {message!r}")
         return message
 
-    def _obey_common(self, message: dict[str, Any]) -> bool:
-        """Carry out a command that bolts and spouts share. False if it is another."""
+    def _handle_common(self, message: dict[str, Any]) -> bool:
+        """Carry out a command that bolts and spouts share. Return False for any other."""
         match message["command"]:
             case "log":
                 self.logs.append(message.get("msg", ""))
@@ -207,7 +207,7 @@ class Host(ABC):
         return True
 
     def _record_emission(self, message: dict[str, Any], anchors: Sequence[str]) -> bytes | None:
-        """Returns the frame that answers it, if the component asked for task IDs."""
+        """Record an emit. Return the frame that answers it, if it asked for task IDs."""
         stream, values = message.get("stream") or "default", message.get("tuple")
         if message.get("task") is not None:
             raise Fatal("emitted directly to a task, which Storm's JSON serializer cannot read")

@@ -40,7 +40,7 @@ def _decode(frame: bytes) -> dict[str, Any]:
 
 
 class ShellProcess:
-    """One thread may read while another writes."""
+    """A child process. One thread may read while another writes."""
 
     def __init__(self, component: type) -> None:
         if component.__qualname__ != component.__name__:
@@ -72,7 +72,7 @@ class ShellProcess:
         self.stderr = bytearray()
 
     def write(self, frame: bytes) -> None:
-        """Blocks while the pipe is full. If the child has gone, `read` is what reports it."""
+        """Write a frame, blocking while the pipe is full. `read` reports a dead child."""
         rest = memoryview(frame)
         with contextlib.suppress(BrokenPipeError):
             while rest:
@@ -81,7 +81,7 @@ class ShellProcess:
         self._drain_stderr()
 
     def read(self, timeout: float) -> dict[str, Any] | None:
-        """The next message, or None if no whole one arrives in time."""
+        """Return the next message, or None if no whole one arrives in time."""
         deadline = time.monotonic() + timeout
         while not self._frames:
             if not self._readable.select(deadline - time.monotonic()):
@@ -99,7 +99,7 @@ class ShellProcess:
         return _decode(self._frames.popleft())
 
     def stop(self) -> None:
-        """SIGTERM, then SIGKILL, as a supervisor does. A blocked `read` or `write` returns."""
+        """Send SIGTERM, then SIGKILL, as Storm does. A blocked `read` or `write` returns."""
         self._child.terminate()
         try:
             self._child.wait(_EXIT_SECONDS)

@@ -1,4 +1,4 @@
-"""Storm's ShellSpout, played in Python."""
+"""A stand-in for Storm's ShellSpout."""
 
 import time
 from collections.abc import Collection, Mapping
@@ -90,7 +90,7 @@ class SpoutHost(Host):
             self._read_unasked()
             self._process.write(encode({"command": command, **arguments}))
             while (message := self._read_command())["command"] != "sync":
-                self._obey(message)
+                self._handle(message)
         except Fatal as fatal:
             self._die(str(fatal))
 
@@ -99,13 +99,13 @@ class SpoutHost(Host):
             if message.get("command") == "sync":
                 # Storm survives this, but from then on takes each reply for the next command's.
                 raise Fatal("sent a sync that answers no command")
-            self._obey({"command": None, **message})
+            self._handle({"command": None, **message})
 
-    def _obey(self, message: dict[str, Any]) -> None:
+    def _handle(self, message: dict[str, Any]) -> None:
         if message["command"] == "emit":
             if answer := self._record_emission(message, anchors=()):
                 self._process.write(answer)
             if message.get("id") is not None:
                 self.pending.append(message["id"])
-        elif not self._obey_common(message):
+        elif not self._handle_common(message):
             raise Fatal(f"sent the command {message['command']!r}, which a spout may not")

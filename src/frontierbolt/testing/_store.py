@@ -1,4 +1,4 @@
-"""What a scripted frontier remembers: URLs and their leases, in memory."""
+"""The URLs and leases of a scripted frontier, in memory."""
 
 import threading
 import time
@@ -35,8 +35,8 @@ def _identity(item: Item) -> tuple[str, str, str]:
     return item.crawl_id if item.crawl_id.strip() else "DEFAULT", item.key, item.url
 
 
-class Store:
-    """`_lock` guards everything: each stream has a thread, and the test has another."""
+class MemoryStore:
+    """Guarded by `_lock`, since each stream has a thread, and the test has another."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -48,7 +48,7 @@ class Store:
             return {item.url: item for item in self._items.values()}
 
     def put(self, item: Item) -> bool:
-        """False if the item is a discovery of a URL that is already here."""
+        """Store an item. Return False if it is a discovered URL that is already stored."""
         identity = _identity(item)
         with self._lock:
             if item.due is None and identity in self._items:
@@ -62,7 +62,7 @@ class Store:
             self._leased_until.clear()
 
     def lease(self, request: pb.GetParams) -> list[Item]:
-        """As the reference server does, but with no delay between two servings of a queue."""
+        """Lease URLs as the reference server does, but with no queue delay."""
         now = time.time()
         per_queue = request.max_urls_per_queue or None
         with self._lock:

@@ -26,7 +26,16 @@ from msgspec import Struct
 
 from frontierbolt.status.metadata import Identity
 from frontierbolt.updater.cache import ConfirmedCache
-from frontierbolt.updater.model import FAIL, OK, SKIPPED, Item, Lane, Limits, PageLinks, Verdict
+from frontierbolt.updater.model import (
+    FAIL,
+    OK,
+    SKIPPED,
+    EncodedItem,
+    Lane,
+    Limits,
+    PageLinks,
+    Verdict,
+)
 from frontierbolt.updater.outbox import Outbox, OutboxMessage, Write
 
 Token = TypeVar("Token")
@@ -36,7 +45,7 @@ _WAITER_BYTES = 8  # what it costs for one more job to share a write
 
 class _Job(Struct, Generic[Token], eq=False):
     token: Token
-    own: Item | None  # None once its write has started, or the job has failed
+    own: EncodedItem | None  # None once its write has started, or the job has failed
     is_page: bool
     awaited: int = 0  # outlinks not yet confirmed, plus one while more may come
     settled: bool = False
@@ -123,7 +132,7 @@ class Writer(Generic[Token]):
 
     # Events from Storm
 
-    def submit(self, token: Token, item: Item, links: PageLinks | None = None) -> None:
+    def submit(self, token: Token, item: EncodedItem, links: PageLinks | None = None) -> None:
         """Add a tuple. Its links are read only as the window has room, so any number will do."""
         now = self._pace()
         self.waiting_jobs += 1
@@ -145,7 +154,7 @@ class Writer(Generic[Token]):
             self._page_ended = False
             self.outbox.flush("page")
 
-    def is_new(self, item: Item) -> bool:
+    def is_new(self, item: EncodedItem) -> bool:
         """Whether a discovered item would be written, being neither confirmed nor in flight."""
         identity = item.identity
         return not (identity in self._discoveries or self.cache.holds(identity, self._clock()))
@@ -218,7 +227,7 @@ class Writer(Generic[Token]):
         self._end_page()
         self._outlink_done(job)
 
-    def _replace_own(self, job: _Job[Token], item: Item | None) -> None:
+    def _replace_own(self, job: _Job[Token], item: EncodedItem | None) -> None:
         """Write `item` in place of the page's status, or fail the page if there is none."""
         assert job.own is not None
         if item is None:
@@ -245,7 +254,7 @@ class Writer(Generic[Token]):
         if len(same_url) == 1:
             self.outbox.add(write, now)
 
-    def _discover(self, item: Item, job: _Job[Token], now: float) -> bool:
+    def _discover(self, item: EncodedItem, job: _Job[Token], now: float) -> bool:
         """Make `job` wait for a write of this URL. Return False if it is confirmed already."""
         if self.cache.holds(item.identity, now):
             self._counters["cache.hits"] += 1
@@ -260,7 +269,7 @@ class Writer(Generic[Token]):
             self.outbox.add(write, now)
         return True
 
-    def _start_write(self, item: Item, job: _Job[Token], now: float) -> Write:
+    def _start_write(self, item: EncodedItem, job: _Job[Token], now: float) -> Write:
         write = Write(item, now + self._limits.ack_timeout_seconds, len(item.info), [job])
         self._window[write] = None
         self.held_bytes += write.size

@@ -19,7 +19,7 @@ from frontierbolt.status.metadata import (
 )
 from frontierbolt.status.rules import StatusRules
 from frontierbolt.status.transfer import overridden
-from frontierbolt.updater.model import Item
+from frontierbolt.updater.model import EncodedItem
 from frontierbolt.updater.wire import ItemTemplate, make_item
 
 _SITE = re.compile(r"[^/?#]*//[^/?#]*/")
@@ -36,7 +36,7 @@ class Hooks(Protocol):
 class KnownWrite(NamedTuple):
     """What to write for a URL that was tried."""
 
-    item: Item
+    item: EncodedItem
     wire_key: str
     stored: Metadata
     deleted: bool
@@ -131,14 +131,14 @@ class ItemBuilder:
         page_metadata: Metadata,
         links: object,
         reject: Callable[[object, UnstorableError], None],
-    ) -> Iterator[Item | None]:
+    ) -> Iterator[EncodedItem | None]:
         """Build a page's links one at a time. A bad link goes to `reject`, and yields None."""
         if not isinstance(links, list):
             raise UnstorableError(f"outlinks is {links!r:.80}; expected a list")
         crawl = {SERVED_CRAWL_ID: [self._crawl_id_in(page_metadata)]}
         inherited = self._rules.metadata.inherited(page_url, page_metadata) | crawl
 
-        def items() -> Iterator[Item | None]:
+        def items() -> Iterator[EncodedItem | None]:
             for link in links:
                 try:
                     url, metadata = link, inherited

@@ -14,8 +14,8 @@ MAX_MESSAGE_BYTES = 4 * 1024 * 1024
 MAX_ITEM_BYTES = MAX_MESSAGE_BYTES - 128  # leaves room for an ID, a date and framing
 
 
-class Item(Struct, frozen=True, gc=False):
-    """What is to be stored for one URL."""
+class EncodedItem(Struct, frozen=True, gc=False):
+    """What is to be stored for one URL, ready for the wire."""
 
     identity: Identity
     info: bytes  # an encoded URLInfo, at most MAX_ITEM_BYTES
@@ -25,9 +25,9 @@ class Item(Struct, frozen=True, gc=False):
 class PageLinks(Struct, frozen=True):
     """A page's outlinks, built one at a time as the window has room."""
 
-    items: Iterator[Item | None]  # None for a link that was rejected
+    items: Iterator[EncodedItem | None]  # None for a link that was rejected
     # Returns what to store for the page if `items` raises, or None to fail it. Must not raise.
-    on_error: Callable[[Exception], Item | None]
+    on_error: Callable[[Exception], EncodedItem | None]
 
 
 class Verdict(IntEnum):

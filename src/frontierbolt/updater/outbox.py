@@ -12,7 +12,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from frontierbolt.updater.model import MAX_ITEM_BYTES, Item, Lane, Limits
+from frontierbolt.updater.model import MAX_ITEM_BYTES, EncodedItem, Lane, Limits
 
 _ENTRY_BYTES = 5  # the tag and length before each item of a batch
 
@@ -20,7 +20,7 @@ _ENTRY_BYTES = 5  # the tag and length before each item of a batch
 class Write(Struct, eq=False):
     """One attempt to store an item. It holds one slot of the window until it ends."""
 
-    item: Item
+    item: EncodedItem
     deadline: float
     size: int
     waiters: list[Any]

@@ -27,7 +27,7 @@ from frontierbolt.status.rules import StatusRules
 from frontierbolt.status.schedule import DELAY
 from frontierbolt.updater.core import Writer
 from frontierbolt.updater.items import Hooks, ItemBuilder, KnownWrite, checked_url
-from frontierbolt.updater.model import Item, PageLinks
+from frontierbolt.updater.model import EncodedItem, PageLinks
 
 _DISCOVERED = Status.DISCOVERED  # looking a member up on its class is slow before Python 3.12
 
@@ -108,7 +108,7 @@ class StatusTuples:
         url: str,
         metadata: Metadata,
         links: object,
-        on_error: Callable[[Exception], Item | None],
+        on_error: Callable[[Exception], EncodedItem | None],
     ) -> PageLinks:
         reject = partial(self._reject, "outlink")
         return PageLinks(self._items.outlinks(url, metadata, links, reject), on_error)
@@ -145,7 +145,9 @@ class StatusTuples:
         self._warn("stored as error", f"storing {url!r:.200} as an ERROR: {cause}")
         return write
 
-    def _replace_with_error(self, url: str, metadata: Metadata, error: Exception) -> Item | None:
+    def _replace_with_error(
+        self, url: str, metadata: Metadata, error: Exception
+    ) -> EncodedItem | None:
         """Return the item for a page whose outlinks raised. It must not be marked fetched."""
         try:
             write = self._as_error(url, metadata, error)
@@ -155,7 +157,7 @@ class StatusTuples:
             return None
         return write.item
 
-    def _keep_discovered(self, item: Item, error: Exception) -> Item:
+    def _keep_discovered(self, item: EncodedItem, error: Exception) -> EncodedItem:
         """Return a discovered URL's own item, although its outlinks raised. It is fetched later."""
         self._report_exception(f"storing the outlinks of {item.identity[1]!r:.200}")
         return item

@@ -11,7 +11,7 @@ from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.errors import UnstorableError
 from frontierbolt.status.metadata import Metadata
 from frontierbolt.text import well_formed
-from frontierbolt.updater.model import MAX_ITEM_BYTES, Item
+from frontierbolt.updater.model import MAX_ITEM_BYTES, EncodedItem
 
 MAX_KEY_UNITS = 255  # of UTF-16. The frontier answers SKIPPED to a longer key, and stores nothing
 
@@ -45,30 +45,30 @@ class ItemTemplate:
         self._crawl_id = crawl_id
         self._rest = info.SerializeToString()
 
-    def item(self, url: str, due: int | None = None) -> Item:
+    def item(self, url: str, due: int | None = None) -> EncodedItem:
         try:
             info = _field(_INFO_URL, url.encode()) + self._rest
         except UnicodeError:
             raise UnstorableError("the URL holds a lone surrogate") from None
         if len(info) > MAX_ITEM_BYTES:
             raise UnstorableError(f"the URL and its metadata take {len(info):,} bytes, over 4 MiB")
-        return Item((self._crawl_id, url), info, due)
+        return EncodedItem((self._crawl_id, url), info, due)
 
 
 def make_item(
     url: str, key: str, crawl_id: str, metadata: Metadata, due: int | None = None
-) -> Item:
+) -> EncodedItem:
     """Build a discovered item, or a known one if `due` is given. Raises `UnstorableError`."""
     return ItemTemplate(key, crawl_id, metadata).item(url, due)
 
 
-def encode_batch(message_id: str, items: Iterable[Item]) -> bytes:
+def encode_batch(message_id: str, items: Iterable[EncodedItem]) -> bytes:
     """Encode a DiscoveredBatch."""
     entries = [_field(_BATCH_ITEM, item.info) for item in items]
     return _field(_BATCH_ID, message_id.encode()) + b"".join(entries)
 
 
-def encode_single(message_id: str, item: Item) -> bytes:
+def encode_single(message_id: str, item: EncodedItem) -> bytes:
     """Encode a URLItem."""
     info = _field(_INFO_URL, item.info)
     if item.due is None:
