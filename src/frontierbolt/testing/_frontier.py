@@ -33,7 +33,7 @@ class Message:
     """
 
     def __init__(
-        self, request: pb.URLItem | pb.DiscoveredBatch, store: MemoryStore, replies: Replies
+        self, request: pb.URLItem | pb.DiscoveredBatch, store: MemoryStore, outbox: Replies
     ):
         self.id: str = request.ID
         self.rpc: Rpc = "PutURLs"
@@ -45,7 +45,7 @@ class Message:
         else:
             self.items = [Item._from_info(request.discovered.info)]
         self._store = store
-        self._replies = replies
+        self._outbox = outbox
 
     def __repr__(self) -> str:
         return f"<Message {self.id!r} on {self.rpc}: {[item.url for item in self.items]!r:.200}>"
@@ -65,9 +65,9 @@ class Message:
         codes = [pb.AckMessage.Status.Value(status) for status in statuses]
         ack_id = self.id if id is None else id
         if self.rpc == "PutDiscovered":
-            self._replies.put(pb.BatchAck(ID=ack_id, statuses=codes))
+            self._outbox.put(pb.BatchAck(ID=ack_id, statuses=codes))
         else:
-            self._replies.put(pb.AckMessage(ID=ack_id, status=codes[0]))
+            self._outbox.put(pb.AckMessage(ID=ack_id, status=codes[0]))
 
     def fail(self) -> None:
         """Answer FAIL for every item."""
@@ -75,7 +75,7 @@ class Message:
 
     def end_stream(self, code: str = "UNAVAILABLE") -> None:
         """End the stream that this message came on, with any gRPC status code, "OK" included."""
-        self._replies.put(_status_code(code))
+        self._outbox.put(_status_code(code))
 
 
 class ScriptedFrontier:
@@ -142,8 +142,8 @@ class ScriptedFrontier:
     def end_streams(self, code: str = "UNAVAILABLE") -> None:
         """End every open PutURLs and PutDiscovered stream, and keep the connections."""
         with self._changed:
-            for replies in self._open_streams:
-                replies.put(_status_code(code))
+            for outbox in self._open_streams:
+                outbox.put(_status_code(code))
 
     def start(self) -> None:
         """Listen again, on the same port and with the same URLs. Leases are forgotten."""
@@ -219,32 +219,32 @@ class ScriptedFrontier:
     def _take_writes(
         self, rpc: Rpc, requests: Iterator[Any], context: grpc.ServicerContext
     ) -> Iterator[Any]:
-        replies: Replies = queue.SimpleQueue()
+        outbox: Replies = queue.SimpleQueue()
         if not self._admit(rpc, context):
             return
-        if not context.add_callback(lambda: replies.put(grpc.StatusCode.CANCELLED)):
+        if not context.add_callback(lambda: outbox.put(grpc.StatusCode.CANCELLED)):
             return  # the call has already ended
         with self._changed:
-            self._open_streams.add(replies)
+            self._open_streams.add(outbox)
         try:
-            arguments = (rpc, requests, context, replies)
+            arguments = (rpc, requests, context, outbox)
             threading.Thread(target=self._read_writes, args=arguments, daemon=True).start()
-            while not isinstance(reply := replies.get(), grpc.StatusCode):
+            while not isinstance(reply := outbox.get(), grpc.StatusCode):
                 yield reply
             context.set_code(reply)
         finally:
             with self._changed:
-                self._open_streams.remove(replies)
+                self._open_streams.remove(outbox)
 
     def _read_writes(
-        self, rpc: Rpc, requests: Iterator[Any], context: grpc.ServicerContext, replies: Replies
+        self, rpc: Rpc, requests: Iterator[Any], context: grpc.ServicerContext, outbox: Replies
     ) -> None:
         with contextlib.suppress(grpc.RpcError):  # the call has ended
             for request in requests:
                 if not self._wait_while_stalled(rpc, context):
                     return
-                self._receive(Message(request, self._store, replies))
-            replies.put(grpc.StatusCode.OK)
+                self._receive(Message(request, self._store, outbox))
+            outbox.put(grpc.StatusCode.OK)
 
     def _receive(self, message: Message) -> None:
         script = self.script  # read first: a test that sees the message may then replace it
