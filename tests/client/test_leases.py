@@ -1,17 +1,20 @@
-"""The spout's decisions, on a clock that the test holds."""
+"""The spout's rules, on a fake clock."""
 
 from collections import Counter
 
-from frontierbolt.client.leases import Lease, Leases, Queue, Request
+import pytest
+
+from frontierbolt.client.leases import Lease, LeaseRequest, Leases, QueueId
 from frontierbolt.settings.spout import SpoutSettings
+from frontierbolt.settings.storm import StormSettings
 
 
 def lease(url, usable_until=100.0, **metadata):
-    return Lease(url, Queue("crawl", url[0]), metadata, usable_until)
+    return Lease(url, QueueId("crawl", url[0]), metadata, usable_until)
 
 
-def holding(*urls, **settings):
-    leases = Leases(SpoutSettings(**settings), Counter())
+def holding(*urls, max_pending=None, **settings):
+    leases = Leases(SpoutSettings(**settings), StormSettings(max_pending=max_pending), Counter())
     for url in urls:
         leases.offer(lease(url))
     return leases
@@ -38,7 +41,7 @@ def test_a_url_served_again_while_in_flight_is_not_emitted_again():
 def test_an_answer_made_before_an_ack_does_not_bring_the_url_back():
     leases = holding("a1")
     first = emitted(leases)
-    leases.begin(Request(10, 10))
+    leases.begin(LeaseRequest(10, 10))
     leases.acked(first["a1"], 0.0)
     leases.offer(lease("a1"))
     leases.end()
@@ -76,7 +79,7 @@ def test_a_url_that_waited_too_long_is_left_to_the_frontier():
 def test_the_buffer_is_refilled_at_half_and_is_bounded_even_when_overdue():
     def asks(held, overdue):
         leases = holding(*[f"a{n}" for n in range(held)], max_buckets=2, urls_per_bucket=5)
-        return bool(leases.requests(0.0, overdue=overdue))
+        return bool(leases.requests(20.0, answered_at=0.0 if overdue else 1.0))
 
     assert [asks(5, False), asks(6, False), asks(6, True), asks(20, True)] == [1, 0, 1, 0]
 
@@ -85,21 +88,24 @@ def test_only_a_fast_queue_may_lease_more_and_only_while_it_is_fast():
     leases = holding(*[f"a{n}" for n in range(50)], "b1", fast_bucket=40)
     for tuple_id in emitted(leases).values():
         leases.acked(tuple_id, 0.0)
-    general = Request(10, 10)
-    assert leases.requests(3.0, overdue=False) == [Request(40, 1, Queue("crawl", "a")), general]
-    assert leases.requests(6.0, overdue=False) == [general]
+    general = LeaseRequest(10, 10)
+    assert leases.requests(3.0, answered_at=0.0) == [
+        LeaseRequest(40, 1, QueueId("crawl", "a")),
+        general,
+    ]
+    assert leases.requests(6.0, answered_at=0.0) == [general]
 
 
 def test_no_request_can_lease_past_the_page_limit():
-    assert holding(max_pages=25).begin(Request(10, 10)) == Request(10, 2)
-    assert holding("a1", max_pages=4).begin(Request(10, 10)) == Request(3, 1)
-    assert holding("a1", max_pages=1).begin(Request(10, 10)) is None
+    assert holding(max_pages=25).begin(LeaseRequest(10, 10)) == LeaseRequest(10, 2)
+    assert holding("a1", max_pages=4).begin(LeaseRequest(10, 10)) == LeaseRequest(3, 1)
+    assert holding("a1", max_pages=1).begin(LeaseRequest(10, 10)) is None
 
 
 def test_a_retry_counts_once_against_the_page_limit():
     leases = holding("a1", max_pages=2)
     leases.acked(emitted(leases)["a1"], 0.0)
-    leases.audited(postponed=False)
+    leases.checked(postponed=False)
     for url in ("a1", "a2", "a3"):
         leases.offer(lease(url))
     assert list(emitted(leases)) == ["a1", "a2"]
@@ -111,6 +117,34 @@ def test_a_url_that_was_only_postponed_gives_its_place_back():
     for tuple_id in emitted(leases).values():
         leases.acked(tuple_id, 0.0)
     assert not leases.limit_reached
-    leases.audited(postponed=False)
-    leases.audited(postponed=True)
-    assert leases.begin(Request(10, 10)) == Request(1, 1)
+    leases.checked(postponed=False)
+    leases.checked(postponed=True)
+    assert leases.begin(LeaseRequest(10, 10)) == LeaseRequest(1, 1)
+
+
+@pytest.mark.parametrize("gap", [0, -1])
+def test_with_no_maximum_delay_a_full_buffer_is_never_topped_up(gap):
+    leases = holding(*[f"a{n}" for n in range(60)], max_query_gap_ms=gap)
+    assert leases.requests(50.0, answered_at=0.0) == []
+
+
+def test_a_tuple_that_storm_never_settles_does_not_block_the_spout_for_good():
+    leases = holding("a1", max_pending=1)
+    lost = emitted(leases)
+    leases.offer(lease("b1", usable_until=200.0))
+    assert emitted(leases, now=60.0) == {}  # two tuple timeouts: it may still be alive
+    assert list(emitted(leases, now=100.0)) == ["b1"]
+    leases.acked(lost["a1"], 101.0)
+    assert leases.in_flight == 1
+
+
+def test_a_draining_spout_ends_up_holding_nothing():
+    leases = holding("a1", "a2", "a3", max_pending=2)
+    in_flight = emitted(leases)
+    leases.offer(lease("a1", errors=["1"]))
+    leases.drain()
+    leases.offer(lease("b1"))
+    leases.acked(in_flight["a1"], 0.0)
+    leases.failed(in_flight["a2"], 0.0)
+    assert (leases.waiting, leases.in_flight) == (0, 0)
+    assert leases.begin(LeaseRequest(10, 10)) is None

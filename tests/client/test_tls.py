@@ -89,6 +89,18 @@ def test_a_refused_connection_stores_nothing_and_is_reported(
     assert "urlfrontier.tls." in line
 
 
+@pytest.mark.parametrize("endpoint", ["one-way"], indirect=True)
+@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "SSL_CERT_DIR"])
+def test_with_no_file_the_systems_authorities_are_trusted(
+    endpoint, authority, variable, monkeypatch, tmp_path
+):
+    endpoint[TRUSTED] = None
+    run("stats", config=endpoint, code=1)
+    installed = authority.certificate.rename(tmp_path / "0123abcd.0")
+    monkeypatch.setenv(variable, str(installed if variable == "SSL_CERT_FILE" else tmp_path))
+    run("stats", config=endpoint)
+
+
 def test_a_certificate_for_another_address_is_refused(authority, embedded_frontier, tmp_path):
     elsewhere = authority.issue(address="127.0.0.2")
     with tls_proxy(tmp_path, embedded_frontier.address, elsewhere) as address:

@@ -216,6 +216,11 @@ def test_each_node_has_its_own_reader():
             Spout(nodes[0], config)
 
 
+def test_several_spouts_may_share_one_address(start, scripted):
+    scripted.add(*items(1))
+    assert start({"urlfrontier.address": scripted.address}, task_index=1, task_count=2).take(1)
+
+
 def test_a_bad_setting_stops_start_up_with_key_value_and_remedy(scripted):
     expected = r"urlfrontier.max.buckets.*'all'.*whole number"
     with pytest.raises(WorkerDied) as died:

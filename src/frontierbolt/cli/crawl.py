@@ -61,7 +61,7 @@ SETTING_KEYS = {
 @click.option("--max-depth", metavar="N", help="Follow at most N links from a seed.")
 @click.option(
     "--scope",
-    type=click.Choice(["host", "domain", "any"]),
+    type=click.Choice(["host", "domain", "any"], case_sensitive=False),
     help="Stay on the seeds' hosts, in their domains, or neither.  [default: host]",
 )
 @click.option(

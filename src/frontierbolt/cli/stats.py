@@ -12,6 +12,7 @@ from frontierbolt.cli.hosts import note_other_crawls
 from frontierbolt.cli.options import target_options
 from frontierbolt.cli.terminal import note, plain, print_table
 from frontierbolt.client.admin import Admin, Stats, UnreachableError, UnsupportedError
+from frontierbolt.client.listing import IncompleteListingError
 from frontierbolt.runner.target import Target
 
 Report = dict[str, Any]
@@ -74,7 +75,7 @@ def _report(admin: Admin, *, by_queue: bool, exact: bool, counters_drift: bool) 
         try:
             total, queues = _recounted(admin, total, queues)
             listed = True
-        except UnsupportedError:
+        except (UnsupportedError, IncompleteListingError):
             if exact:
                 raise
     if total.scheduled < 0:

@@ -1,1 +1,1 @@
-"""The URLFrontier client: channels, streams, leases and queries."""
+"""The URLFrontier client: channels, leases, listing and control."""

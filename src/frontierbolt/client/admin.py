@@ -1,18 +1,21 @@
-"""Blocking questions and orders to a frontier, none of which leases a URL.
+"""Blocking calls that inspect or control a frontier. None of them leases a URL.
 
-Keys and crawl IDs are plain here: they are escaped on the way out and unescaped on the way back.
+Callers use unescaped keys and crawl IDs. A name with an underscore is looked up both escaped, as
+frontierbolt writes it, and unescaped, as other clients do.
 """
 
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from itertools import islice
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from itertools import islice, product
 from typing import Any, NamedTuple, Self
 
 import grpc
 
 from frontierbolt.client.channel import open_channel, why_unreachable
+from frontierbolt.client.listing import IncompleteListingError, list_queue
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.client.stubs import urlfrontier_pb2_grpc as rpc
 from frontierbolt.errors import FrontierboltError
@@ -20,28 +23,26 @@ from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.status.keys import escape, unescape
 from frontierbolt.status.metadata import Metadata
 
-_GREETING_SECONDS = 4.0
+_CONNECT_SECONDS = 4.0
 _ANSWER_SECONDS = 60.0  # a large frontier walks all its queues to count them
 
-# Offsets shift as the frontier changes, and each page rescans from the start: ask for all at once.
-_EVERYTHING = 2**31 - 1
+_EVERYTHING = 2**31 - 1  # the server rescans from the start for each page, so ask for one page
 _ITEMS_PER_READ = 1000
-# Version 2.5 walks its queues while GetURLs rotates them, so one pass can miss some.
-_PASSES = 20
+_LIST_QUEUES_ATTEMPTS = 20  # version 2.5 can miss queues while GetURLs rotates them
 
-_SILENCE = (grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED)
+_TIMEOUTS = (grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED)
 
 
 class UnreachableError(FrontierboltError):
-    """The frontier did not answer. It may later."""
+    """The frontier did not answer. A later attempt may succeed."""
 
 
 class UnsupportedError(FrontierboltError):
-    """This frontier lacks the call."""
+    """The frontier does not implement the call."""
 
 
 class Stats(NamedTuple):
-    scheduled: int = 0  # in process and due later included
+    scheduled: int = 0  # includes URLs that are in process or due later
     in_process: int = 0
     completed: int = 0
     queues: int = 0
@@ -58,28 +59,36 @@ class StoredUrl(NamedTuple):
 
 
 class Admin:
-    """Speaks of one crawl. Entering checks, within seconds, that every node answers."""
+    """A client for one crawl. Entering it checks, within seconds, that every address answers."""
 
     def __init__(self, settings: FrontierSettings) -> None:
         self.crawl_id = unescape(settings.crawl_id_or_default)
         self.address = ", ".join(settings.addresses)
         self._settings = settings
-        self._crawl = escape(self.crawl_id)
-        self._nodes: dict[str, rpc.URLFrontierStub] = {}
-        # A node answers for its whole cluster. Given them all, each is asked for its own part.
-        self._local = len(settings.addresses) > 1
+        self._channels = ExitStack()
+        self._stubs: dict[str, rpc.URLFrontierStub] = {}
+        self._reported_nodes: list[str] = []
 
     def __enter__(self) -> Self:
-        with ExitStack() as channels:
-            for address in self._settings.addresses:
-                channel = channels.enter_context(open_channel(self._settings, address))
-                self._nodes[address] = rpc.URLFrontierStub(channel)
-                self._greet(address)
-            self._channels = channels.pop_all()
+        with ExitStack() as on_error:
+            on_error.push(self)
+            self._nodes = self._settings.addresses
+            for address in self._nodes:
+                self._reported_nodes = self._connect(address)
+            on_error.pop_all()
+        # Given every node, ask each for its own part. Otherwise ask one to answer for them all.
+        self._has_all_nodes = len(self._nodes) >= len(self._reported_nodes)
+        if not self._has_all_nodes:
+            self._nodes = self._nodes[:1]
+        self._local = len(self._nodes) > 1
         return self
 
     def __exit__(self, *_: object) -> None:
         self._channels.close()
+
+    def require_all_nodes(self) -> None:
+        """Raise `SettingsError` if the settings leave out a node of a sharded frontier."""
+        self._settings.require_nodes(self._reported_nodes)
 
     def crawls(self) -> list[str]:
         answers = self._ask("ListCrawls", pb.Local(local=self._local))
@@ -89,23 +98,24 @@ class Admin:
         return all(answer.state for answer in self._ask("GetActive", pb.Local(local=self._local)))
 
     def set_active(self, active: bool) -> None:
-        self._ask("SetActive", pb.Active(state=active, local=self._local))
+        self._control("SetActive", pb.Active(state=active, local=self._local))
 
     def block(self, key: str, until: int) -> None:
-        self._ask(
-            "BlockQueueUntil", pb.BlockQueueParams(key=escape(key), crawlID=self._crawl, time=until)
-        )
+        for name in self._wire_names(key):
+            self._control("BlockQueueUntil", pb.BlockQueueParams(time=until, **name))
 
     def stats(self, key: str = "") -> Stats:
-        """The frontier's own counters, for the crawl or one queue.
+        """Return the frontier's own counters for the crawl, or for one queue.
 
-        The reference server's drift: each write to a completed URL moves one from `scheduled` to
-        `completed`. So `scheduled` may be too low, even negative, but never too high.
+        On the reference server, each write to a completed URL moves one from `scheduled` to
+        `completed`. So `scheduled` may be too low, even negative, but is never too high.
         """
-        request = pb.QueueWithinCrawlParams(key=escape(key), crawlID=self._crawl, local=self._local)
-        answers = self._ask("GetStats", request)
+        requests = [
+            pb.QueueWithinCrawlParams(local=self._local, **name) for name in self._wire_names(key)
+        ]
+        answers = self._ask("GetStats", *requests)
         return Stats(
-            scheduled=sum(_signed(answer.size) for answer in answers),
+            scheduled=sum(map(_scheduled, answers)),
             in_process=sum(answer.inProcess for answer in answers),
             completed=sum(answer.counts.get("completed", 0) for answer in answers),
             queues=sum(answer.numberOfQueues for answer in answers),
@@ -113,44 +123,45 @@ class Admin:
         )
 
     def queues(self, *, servable: bool = False) -> list[str]:
-        """Every queue's key, or only of those that have URLs scheduled and are not blocked."""
-        request = pb.Pagination(
-            size=_EVERYTHING, include_inactive=not servable, crawlID=self._crawl, local=self._local
-        )
+        """Return every queue's key, or only those that have URLs scheduled and are not blocked."""
+        options: Any = {"size": _EVERYTHING, "include_inactive": not servable, "local": self._local}
+        requests = [pb.Pagination(crawlID=crawl, **options) for crawl in _spellings(self.crawl_id)]
         expected = 0 if servable else self.stats().queues
-        keys: set[str] = set()
-        for _ in range(_PASSES):
-            keys.update(key for answer in self._ask("ListQueues", request) for key in answer.values)
-            if len(keys) >= expected:
+        found: set[tuple[int, str]] = set()  # two answers may each have a queue with the same key
+        for _ in range(_LIST_QUEUES_ATTEMPTS):
+            for index, answer in enumerate(self._ask("ListQueues", *requests)):
+                found.update((index, key) for key in answer.values)
+            if len(found) >= expected:
                 break
-        return sorted(map(unescape, keys))
+        if len(found) < expected and len(found) < self.stats().queues:
+            raise IncompleteListingError(len(found), expected, "queues")
+        return sorted({unescape(key) for _, key in found})
 
     def urls(self, keys: Iterable[str] | None = None) -> Iterator[StoredUrl]:
-        """Queue by queue, since the reference server holds a whole answer in its memory."""
+        """Yield the URLs of these queues or of all, or raise `IncompleteListingError`.
+
+        Queues are listed one by one, since the reference server holds a whole answer in memory.
+        """
         for key in self.queues() if keys is None else keys:
-            for _ in range(_PASSES):
-                first = None
-                for stored in self._list(key):
-                    if stored.url == first:  # the rotation has brought the queue round again
-                        break
-                    first = first or stored.url
-                    yield stored
-                if first or not ((stats := self.stats(key)).scheduled or stats.completed):
-                    break
+            for address, name in product(self._nodes, self._wire_names(key)):
+                read = partial(self._list, address, name)
+                count = partial(self._count, address, name)
+                yield from (self._stored(item, key) for item in list_queue(key, read, count))
 
     def find(self, url: str, key: str) -> StoredUrl | None:
-        request = pb.URLStatusRequest(url=url, key=escape(key), crawlID=self._crawl)
-        for address, stub in self._nodes.items():
+        for address, name in product(self._nodes, self._wire_names(key)):
+            request = pb.URLStatusRequest(url=url, **name)
             with _translating(address, "GetURLStatus"):
                 try:
-                    return self._stored(stub.GetURLStatus(request, timeout=_ANSWER_SECONDS), key)
+                    item = self._stubs[address].GetURLStatus(request, timeout=_ANSWER_SECONDS)
+                    return self._stored(item, key)
                 except grpc.RpcError as error:
                     if error.code() is not grpc.StatusCode.NOT_FOUND:
                         raise
         return None
 
     def next_due(self) -> int | None:
-        """The earliest date of a scheduled URL, or any date that has passed. None if none is."""
+        """Return the earliest date of a scheduled URL, or the first one found that has passed."""
         now, earliest = time.time(), None
         for stored in self.urls():
             if stored.due and (earliest is None or stored.due < earliest):
@@ -160,45 +171,79 @@ class Admin:
         return earliest
 
     def is_finished(self, *, trust_counters: bool = False) -> bool:
-        """Whether nothing is leased or scheduled.
+        """Return whether nothing is leased or scheduled.
 
-        Counters of zero are confirmed by listing. That needs no doing on the embedded frontier
-        and cannot be done on a sharded one, which raises `UnsupportedError`.
+        Unless the counters are trusted, a listing confirms them. A sharded frontier cannot list,
+        and raises `UnsupportedError`.
         """
         before = self.stats()
         if before.scheduled > 0 or before.in_process or before.active_queues:
             return False
         if trust_counters:
             return True
-        # A write behind the listing's back shows in the counters, whatever their drift.
+        # A write during the listing changes the counters, even if they have drifted.
         return not any(stored.due for stored in self.urls()) and self.stats() == before
 
-    def _greet(self, address: str) -> None:
+    def _connect(self, address: str) -> list[str]:
+        """Open a channel, and return the nodes that the frontier there reports."""
+        channel = self._channels.enter_context(open_channel(self._settings, address))
+        stub = self._stubs[address] = rpc.URLFrontierStub(channel)
         try:
-            self._nodes[address].GetActive(pb.Local(local=True), timeout=_GREETING_SECONDS)
+            return sorted(stub.ListNodes(pb.Empty(), timeout=_CONNECT_SECONDS).values)
         except grpc.RpcError as error:
-            if error.code() is grpc.StatusCode.UNIMPLEMENTED:  # a refusal is an answer too
-                return
+            if error.code() is grpc.StatusCode.UNIMPLEMENTED:
+                return []
             cause = why_unreachable(self._settings, error)
             raise UnreachableError(f"cannot reach the frontier at {address}: {cause}") from error
 
-    def _ask(self, call: str, request: object) -> list[Any]:
-        answers = []
-        for address, stub in self._nodes.items():
-            with _translating(address, call):
-                answers.append(getattr(stub, call)(request, timeout=_ANSWER_SECONDS))
-        return answers
+    def _call(self, address: str, call: str, request: object) -> Any:
+        with _translating(address, call):
+            return getattr(self._stubs[address], call)(request, timeout=_ANSWER_SECONDS)
 
-    def _list(self, key: str) -> Iterator[StoredUrl]:
-        request = pb.ListUrlParams(size=_EVERYTHING, key=escape(key), crawlID=self._crawl)
-        for address, stub in self._nodes.items():
-            with _translating(address, "ListURLs"):
-                stream = stub.ListURLs(request)
-                try:
-                    while items := _read_some(stream):
-                        yield from (self._stored(item, key) for item in items)
-                finally:
-                    stream.cancel()
+    def _ask(self, call: str, *requests: object) -> list[Any]:
+        return [self._call(node, call, request) for node, request in product(self._nodes, requests)]
+
+    def _control(self, call: str, request: object) -> None:
+        """Send a call that must reach every node, including those that the settings leave out."""
+        if self._has_all_nodes or self._forwards_control_calls():
+            self._ask(call, request)
+            return
+        for address in self._reported_nodes:  # all are checked before any is changed
+            with suppress(UnreachableError):
+                if self._connect(address) == self._reported_nodes:
+                    continue
+            self.require_all_nodes()
+        for address in self._reported_nodes:
+            self._call(address, call, request)
+
+    def _forwards_control_calls(self) -> bool:
+        """Return whether a sharded frontier is 2.6 or later, which added PurgeURLs too."""
+        matches_nothing = pb.PurgeUrlParams(crawlID="frontierbolt-version-check", days=_EVERYTHING)
+        try:
+            self._ask("PurgeURLs", matches_nothing)
+        except UnsupportedError:
+            return False
+        return True
+
+    def _wire_names(self, key: str) -> list[dict[str, Any]]:
+        """Return the request fields for each way in which a queue may be named."""
+        names = product(_spellings(self.crawl_id), _spellings(key))
+        return [{"crawlID": crawl_id, "key": key} for crawl_id, key in names]
+
+    def _count(self, address: str, name: dict[str, Any]) -> int:
+        """Return a queue's size. The sum of the two counters does not drift."""
+        stats = self._call(address, "GetStats", pb.QueueWithinCrawlParams(**name))
+        return _scheduled(stats) + int(stats.counts.get("completed", 0))
+
+    def _list(self, address: str, name: dict[str, Any], start: int) -> Iterator[pb.URLItem]:
+        with _translating(address, "ListURLs"):
+            request = pb.ListUrlParams(start=start, size=_EVERYTHING, **name)
+            stream = self._stubs[address].ListURLs(request)
+            try:
+                while items := _read_some(stream):
+                    yield from items
+            finally:
+                stream.cancel()
 
     def _stored(self, item: pb.URLItem, key: str) -> StoredUrl:
         info, due = item.known.info, item.known.refetchable_from_date
@@ -206,8 +251,13 @@ class Admin:
         return StoredUrl(info.url, key, self.crawl_id, due, item.creation_date, metadata)
 
 
+def _spellings(name: str) -> list[str]:
+    return sorted({escape(name), name})
+
+
 @contextmanager
 def _translating(address: str, call: str) -> Iterator[None]:
+    """Turn a gRPC error into one of ours."""
     try:
         yield
     except grpc.RpcError as error:
@@ -216,7 +266,7 @@ def _translating(address: str, call: str) -> Iterator[None]:
             listing = call in ("ListURLs", "GetURLStatus")
             why = "it is sharded, or older than 2.4" if listing else "is it really a URLFrontier?"
             raise UnsupportedError(f"{frontier} has no {call}: {why}") from error
-        if error.code() in _SILENCE:
+        if error.code() in _TIMEOUTS:
             raise UnreachableError(f"{frontier} does not answer") from error
         cause = (error.details() or error.code().name).split("last error: ")[-1][:200]
         if error.code() is grpc.StatusCode.UNAVAILABLE:
@@ -224,12 +274,13 @@ def _translating(address: str, call: str) -> Iterator[None]:
         raise FrontierboltError(f"{frontier} failed {call}: {cause!r}") from error
 
 
-def _signed(number: int) -> int:
-    return number - 2**64 if number >= 2**63 else number
+def _scheduled(stats: pb.Stats) -> int:
+    """Return the size as a signed number, since it can drift below zero."""
+    return stats.size - 2**64 if stats.size >= 2**63 else stats.size
 
 
 def _read_some(stream: Any) -> list[pb.URLItem]:
-    """A deadline on the whole call would also count the time that our own reader takes."""
+    """Read a chunk with its own timeout. A deadline on the call would include the caller's time."""
     watchdog = threading.Timer(_ANSWER_SECONDS, stream.cancel)
     watchdog.start()
     try:

@@ -1,5 +1,7 @@
 """gRPC channels to a frontier, in plain text or with TLS."""
 
+import os
+import ssl
 from pathlib import Path
 
 import grpc
@@ -17,7 +19,7 @@ _OPTIONS = (
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),  # the default grows to two minutes
     ("grpc.dns_min_time_between_resolutions_ms", 1000),
-    ("grpc.use_local_subchannel_pool", 1),  # a new channel is really a new connection
+    ("grpc.use_local_subchannel_pool", 1),  # so that a new channel opens a new connection
 )
 
 
@@ -34,13 +36,13 @@ def open_async_channel(settings: FrontierSettings, address: str) -> grpc.aio.Cha
 
 
 def tls_credentials(settings: FrontierSettings) -> grpc.ChannelCredentials | None:
-    """None for plain text. The files are checked here: gRPC would only fail to connect."""
+    """Return None for plain text. A bad file raises here, since gRPC would not name it."""
     if not settings.tls:
         return None
     trusted = _certificates("urlfrontier.tls.trust.cert.collection", settings.tls_trusted_file)
     chain = _certificates(_CHAIN, settings.tls_chain_file)
     key = None if chain is None else _private_key(settings, chain)
-    return grpc.ssl_channel_credentials(trusted, key, chain)
+    return grpc.ssl_channel_credentials(trusted or _system_certificates(), key, chain)
 
 
 def why_unreachable(settings: FrontierSettings, error: grpc.RpcError) -> str:
@@ -77,8 +79,17 @@ def _certificates(key: str, path: str | None) -> bytes | None:
     return pem
 
 
+def _system_certificates() -> bytes | None:
+    """Return the authorities that OpenSSL trusts. With None, gRPC uses its bundled list."""
+    paths = ssl.get_default_verify_paths()
+    named = paths.cafile, os.environ.get("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH")
+    files = [Path(name) for name in named if name]
+    files += Path(paths.capath).glob("*.[0-9]") if paths.capath else []
+    return b"\n".join(file.read_bytes() for file in files if os.access(file, os.R_OK)) or None
+
+
 def _private_key(settings: FrontierSettings, chain: bytes) -> bytes:
-    """The client's key, decrypted: gRPC takes no password."""
+    """Return the client's key decrypted, since gRPC takes no password."""
     from cryptography import x509  # only mutual TLS needs it
     from cryptography.hazmat.primitives import serialization
 

@@ -1,9 +1,10 @@
-"""A connection to the frontier that replaces itself when it goes mute.
+"""A connection to the frontier that is reopened when it stops responding.
 
-A firewall or a sleeping laptop can leave a TCP connection that neither answers nor closes. Pings
-would reveal it, but the reference server punishes them. So after a silence it asks the same
-small question on a new connection and on its own. If only the new one answers, the old one is dead.
-If both do, or neither, the frontier is slow or away, and the writes' own deadlines decide.
+A firewall or a sleeping laptop can leave a TCP connection that neither answers nor closes.
+Keepalive pings would detect that, but the reference server disconnects clients that send them.
+So when an answer is late, we call GetActive on both a new connection and the current one. If only
+the new one answers, it replaces the current one. Otherwise the frontier itself is slow or down,
+and each call's own deadline applies.
 """
 
 import asyncio
@@ -26,7 +27,7 @@ _CHECK_SECONDS = 0.5
 
 
 class Connection:
-    """`is_waiting` says whether the connection's user still needs an answer."""
+    """Runs work on a channel that it monitors. `is_waiting` says whether an answer is due."""
 
     def __init__(
         self, settings: FrontierSettings, address: str, warn: Warn, is_waiting: Callable[[], bool]
@@ -49,19 +50,19 @@ class Connection:
         self._silent_since = self.trouble = None
 
     async def run(self, work: Callable[[grpc.aio.Channel], Coroutine[Any, Any, Any]]) -> NoReturn:
-        """Run `work` on a channel. If that goes mute, cancel it and run it again on a new one."""
+        """Run `work` on a channel. If the channel dies, cancel `work` and rerun it on a new one."""
         while True:
             channel = open_async_channel(self._settings, self.address)
             async with channel, asyncio.TaskGroup() as tasks:
                 worker = tasks.create_task(work(channel))
-                await self._until_mute(channel)
+                await self._wait_until_dead(channel)
                 worker.cancel()
-            self._warn("mute", f"the connection to {self.address} went mute: opening a new one")
+            self._warn("dead", f"no answer on the connection to {self.address}: opening a new one")
             self._silent_since = time.monotonic()
 
-    async def _until_mute(self, channel: grpc.aio.Channel) -> None:
+    async def _wait_until_dead(self, channel: grpc.aio.Channel) -> None:
         while True:
-            await self._until_silent()
+            await self._wait_until_silent()
             async with open_async_channel(self._settings, self.address) as fresh:
                 trouble = await self._probe(fresh, wait=False)
             if self._silent_since is None:
@@ -76,7 +77,7 @@ class Connection:
             else:
                 self.heard()
 
-    async def _until_silent(self) -> None:
+    async def _wait_until_silent(self) -> None:
         while True:
             if self._silent_since is None:
                 self._answer_due.clear()
@@ -89,12 +90,12 @@ class Connection:
         return 0.0 if self._silent_since is None else time.monotonic() - self._silent_since
 
     async def _probe(self, channel: grpc.aio.Channel, *, wait: bool) -> str | None:
-        """What kept the frontier from answering, or None."""
+        """Return why the frontier did not answer, or None if it did."""
         try:
             await rpc.URLFrontierStub(channel).GetActive(
                 pb.Local(local=True), timeout=_PROBE_SECONDS, wait_for_ready=wait
             )
         except grpc.aio.AioRpcError as error:
-            if error.code() is not grpc.StatusCode.UNIMPLEMENTED:  # that is an answer too
+            if error.code() is not grpc.StatusCode.UNIMPLEMENTED:  # which is still an answer
                 return why_unreachable(self._settings, error)
         return None

@@ -1,25 +1,27 @@
-"""The spout's decisions: what it holds, what to emit next, and what to ask for. No I/O.
+"""The spout's rules, without I/O: what to ask the frontier for, and what to emit next.
 
-A leased URL is buffered, in flight, or pausing before a replay, and is never in two of these at
-once. It is emitted only while enough of its lease remains for the tuple's whole life; after that it
-is forgotten, and the frontier serves it again.
+A leased URL is in exactly one state: buffered, in flight, or waiting for a replay. It is emitted
+only while enough of its lease remains for the tuple's whole life. Every state has a deadline, after
+which the URL is forgotten and the frontier serves it again, so no URL can block the spout for good.
 """
 
 import heapq
 import itertools
+import math
 from collections import Counter, OrderedDict, deque
 from collections.abc import MutableMapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from frontierbolt.settings.spout import SpoutSettings
+from frontierbolt.settings.storm import StormSettings
 from frontierbolt.status.metadata import Identity, Metadata
 
-_PACE_SECONDS = 2.0
+_RATE_PERIOD_SECONDS = 2.0
 _MAX_DOUBLINGS = 3
 
 
-class Queue(NamedTuple):
+class QueueId(NamedTuple):
     """A frontier queue, named as on the wire."""
 
     crawl_id: str
@@ -29,39 +31,59 @@ class Queue(NamedTuple):
 @dataclass(slots=True, eq=False)
 class Lease:
     url: str
-    queue: Queue
+    queue: QueueId
     metadata: Metadata
     usable_until: float
     failures: int = 0
-    successor: "Lease | None" = None
+    emitted_at: float = 0.0
+    successor: "Lease | None" = None  # the URL's next lease, if it came before this one ended
 
     @property
     def identity(self) -> Identity:
         return self.queue.crawl_id, self.url
 
 
-class Request(NamedTuple):
+class LeaseRequest(NamedTuple):
     urls_per_queue: int
     max_queues: int
-    queue: Queue | None = None
+    queue: QueueId | None = None
 
 
 class Leases:
-    def __init__(self, settings: SpoutSettings, counters: MutableMapping[str, float]) -> None:
-        self._settings = settings
+    def __init__(
+        self, settings: SpoutSettings, storm: StormSettings, counters: MutableMapping[str, float]
+    ) -> None:
+        self.settings = settings
+        self.draining = False
+        # A tuple can live for two timeouts. The third is for time in the buffer and for replays.
+        timeout = storm.tuple_timeout_seconds
+        self._max_age = math.ceil(3 * timeout + 10)
+        self.lease_seconds = settings.lease_seconds or self._max_age
+        # The frontier counts from the start of the current second, so it grants up to one less.
+        self.usable_seconds = self.lease_seconds - 1 - 2 * timeout
+        self.warning = ""
+        if self.usable_seconds < 1:
+            self.usable_seconds = self.lease_seconds / 2
+            self.warning = (
+                f"urlfrontier.delay.requestable is {self.lease_seconds}, but a tuple can live for "
+                f"twice topology.message.timeout.secs ({timeout:g}), so a URL may be served again "
+                f"while it is being fetched: unset it, or set it to {self._max_age}"
+            )
+        self._max_in_flight = storm.max_pending or math.inf
         self._counters = counters
         self._held: dict[Identity, Lease] = {}
-        self._held_by_queue: Counter[Queue] = Counter()
-        self._buffer: OrderedDict[Queue, deque[Lease]] = OrderedDict()
-        self._in_flight: dict[str, Lease] = {}
+        self._held_by_queue: Counter[QueueId] = Counter()
+        self._buffer: OrderedDict[QueueId, deque[Lease]] = OrderedDict()
+        self._in_flight: OrderedDict[str, Lease] = OrderedDict()  # oldest first
         self._replays: list[tuple[float, int, Lease]] = []
         self._acked_during_request: dict[Identity, Lease] = {}
         self._requesting = False
-        self._admitted: set[Identity] = set()  # kept only under a page limit
-        self.unaudited: deque[Lease] = deque()  # acked, but perhaps only postponed
+        self._counted: set[Identity] = set()  # URLs that count against the page limit, if any
+        self.unchecked: deque[Lease] = deque()  # acked, but perhaps postponed and not fetched
         self._numbers = itertools.count(1)
-        self._acks: tuple[Counter[Queue], Counter[Queue]] = Counter(), Counter()  # now, and before
-        self._acks_turn_at = 0.0
+        self._acks: Counter[QueueId] = Counter()
+        self._earlier_acks: Counter[QueueId] = Counter()
+        self._rotate_at = 0.0
 
     @property
     def in_flight(self) -> int:
@@ -77,40 +99,45 @@ class Leases:
 
     @property
     def limit_reached(self) -> bool:
-        return self._allowance(1) == 0 and not self.unaudited
+        return self._allowance(1) == 0 and not self.unchecked
 
     # From the frontier
 
-    def requests(self, now: float, *, overdue: bool) -> list[Request]:
-        """What to ask for: more from each fast queue that is running low, then from any queue."""
-        settings = self._settings
+    def requests(self, now: float, *, answered_at: float) -> list[LeaseRequest]:
+        """Return what to ask for: more from each fast queue that is low, then from any queue."""
+        settings = self.settings
+        overdue = 0 < settings.max_query_gap_ms / 1000 <= now - answered_at
         self._drop_stale(now)
         capacity = settings.max_buckets * settings.urls_per_bucket
         requests = []
         if self.waiting < capacity + settings.fast_bucket:
-            for queue, pace in self._paces(now).most_common():
-                wanted = min(pace, settings.fast_bucket)
+            for queue, acks in self._recent_acks(now).most_common():
+                wanted = min(acks, settings.fast_bucket)
                 if wanted > settings.urls_per_bucket and self._held_by_queue[queue] <= wanted // 2:
-                    requests.append(Request(wanted, 1, queue))
+                    requests.append(LeaseRequest(wanted, 1, queue))
             del requests[settings.max_buckets :]
         if self.waiting <= capacity // 2 or (overdue and self.waiting < 2 * capacity):
-            requests.append(Request(settings.urls_per_bucket, settings.max_buckets))
+            requests.append(LeaseRequest(settings.urls_per_bucket, settings.max_buckets))
         return requests
 
-    def begin(self, request: Request) -> Request | None:
-        """Start a request, cut down so that it cannot lease past the page limit."""
+    def begin(self, request: LeaseRequest) -> LeaseRequest | None:
+        """Start a request, reduced to fit the page limit. Return None if it must not be sent."""
         allowed = self._allowance(request.urls_per_queue * request.max_queues)
-        if allowed == 0:
+        if allowed == 0 or self.draining:
             return None
         self._requesting = True
         per_queue = min(request.urls_per_queue, allowed)
-        return Request(per_queue, allowed // per_queue, request.queue)
+        return LeaseRequest(per_queue, allowed // per_queue, request.queue)
 
     def offer(self, lease: Lease) -> None:
+        """Buffer a URL that the frontier has served, unless it is a duplicate."""
+        if self.draining:
+            self._counters["given_back"] += 1
+            return
         held = self._held.get(lease.identity)
         if (earlier := held or self._acked_during_request.get(lease.identity)) is not None:
-            # The same metadata means the same turn: our lease ran out, or the frontier restarted.
-            # Other metadata means that our status is stored, and the URL is already due again.
+            # With the same metadata, our lease ran out or the frontier restarted.
+            # With other metadata, our status is stored and the URL is already due again.
             if earlier.metadata == lease.metadata:
                 earlier.usable_until = lease.usable_until
                 self._counters["duplicates"] += 1
@@ -118,44 +145,48 @@ class Leases:
             if held is not None:
                 held.successor = lease
                 return
-        if self._settings.max_pages >= 0 and lease.identity not in self._admitted:
+        if self.settings.max_pages >= 0 and lease.identity not in self._counted:
             if self._allowance(1) == 0:
                 return
-            self._admitted.add(lease.identity)
+            self._counted.add(lease.identity)
         self._hold(lease)
 
     def end(self) -> None:
         self._requesting = False
         self._acked_during_request.clear()
 
-    def audited(self, *, postponed: bool) -> None:
-        """The first unaudited URL counts against the page limit only if it was really tried."""
-        lease = self.unaudited.popleft()
+    def checked(self, *, postponed: bool) -> None:
+        """Remove the first unchecked URL. If it was postponed, it does not count as a page."""
+        lease = self.unchecked.popleft()
         if postponed and lease.identity not in self._held:
-            self._admitted.discard(lease.identity)
+            self._counted.discard(lease.identity)
 
     # To and from Storm
 
     def take(self, now: float) -> tuple[str, Lease] | None:
-        """The next URL to emit, with its tuple's ID. Queues take turns."""
+        """Return the next URL to emit, with its tuple's ID. Queues take turns."""
+        self._fail_lost_tuples(now)
+        if self.in_flight >= self._max_in_flight:
+            return None
         while (lease := self._next(now)) is not None:
             if now < lease.usable_until:
                 tuple_id = str(next(self._numbers))
                 self._in_flight[tuple_id] = lease
+                lease.emitted_at = now
                 return tuple_id, lease
-            self._give_back(lease)
+            self._abandon(lease)
         return None
 
     def acked(self, tuple_id: str, now: float) -> None:
         if (lease := self._in_flight.pop(tuple_id, None)) is None:
             return
         self._counters["acked"] += 1
-        if self._settings.fast_bucket:
-            self._turn_acks(now)
-            self._acks[0][lease.queue] += 1
-        if self._settings.max_pages >= 0:
-            self.unaudited.append(lease)
-        if self._requesting:  # the answer on its way may have been made before this ack
+        if self.settings.fast_bucket:
+            self._rotate_acks(now)
+            self._acks[lease.queue] += 1
+        if self.settings.max_pages >= 0:
+            self.unchecked.append(lease)
+        if self._requesting:  # the frontier may have built its answer before this ack
             self._acked_during_request[lease.identity] = lease
         self._release(lease)
 
@@ -163,19 +194,28 @@ class Leases:
         if (lease := self._in_flight.pop(tuple_id, None)) is None:
             return
         self._counters["failed"] += 1
-        due = now + self._settings.replay_pause_seconds * 2 ** min(lease.failures, _MAX_DOUBLINGS)
+        due = now + self.settings.replay_pause_seconds * 2 ** min(lease.failures, _MAX_DOUBLINGS)
         lease.failures += 1
-        if due < lease.usable_until and lease.successor is None:
+        if due < lease.usable_until and lease.successor is None and not self.draining:
             heapq.heappush(self._replays, (due, next(self._numbers), lease))
         else:
-            self._give_back(lease)
+            self._abandon(lease)
 
-    def abandon_waiting(self) -> None:
-        """Forget all that is not in flight."""
-        while (lease := self._next(float("inf"))) is not None:
-            self._give_back(lease)
+    def drain(self) -> None:
+        """Stop leasing and emitting for good, and forget every URL that is not in flight."""
+        self.draining = True
+        while (lease := self._next(math.inf)) is not None:
+            self._abandon(lease)
 
     # Internals
+
+    def _fail_lost_tuples(self, now: float) -> None:
+        """Fail tuples that Storm will never settle, as when a subclass emits them without an ID."""
+        while self._in_flight:
+            tuple_id, oldest = next(iter(self._in_flight.items()))
+            if now - oldest.emitted_at < self._max_age:
+                return
+            self.failed(tuple_id, now)
 
     def _next(self, now: float) -> Lease | None:
         if self._replays and self._replays[0][0] <= now:
@@ -197,33 +237,33 @@ class Leases:
         self._held_by_queue[lease.queue] -= 1
         if not self._held_by_queue[lease.queue]:
             del self._held_by_queue[lease.queue]
-        if lease.successor is not None:
+        if lease.successor is not None and not self.draining:
             self._hold(lease.successor)
 
-    def _give_back(self, lease: Lease) -> None:
+    def _abandon(self, lease: Lease) -> None:
         self._counters["given_back"] += 1
         if lease.successor is None and not lease.failures:  # it was never emitted
-            self._admitted.discard(lease.identity)
+            self._counted.discard(lease.identity)
         self._release(lease)
 
     def _drop_stale(self, now: float) -> None:
         for queue, leases in list(self._buffer.items()):
             while leases and leases[0].usable_until <= now:
-                self._give_back(leases.popleft())
+                self._abandon(leases.popleft())
             if not leases:
                 del self._buffer[queue]
 
     def _allowance(self, wanted: int) -> int:
-        limit = self._settings.max_pages
-        return wanted if limit < 0 else min(wanted, limit - len(self._admitted))
+        limit = self.settings.max_pages
+        return wanted if limit < 0 else min(wanted, limit - len(self._counted))
 
-    def _paces(self, now: float) -> Counter[Queue]:
-        """How many pages each queue has finished in the last two to four seconds."""
-        self._turn_acks(now)
-        return self._acks[0] + self._acks[1]
+    def _recent_acks(self, now: float) -> Counter[QueueId]:
+        """Return how many pages each queue has finished in the last two to four seconds."""
+        self._rotate_acks(now)
+        return self._acks + self._earlier_acks
 
-    def _turn_acks(self, now: float) -> None:
-        if now >= self._acks_turn_at:
-            recent = now < self._acks_turn_at + _PACE_SECONDS
-            self._acks = Counter(), self._acks[0] if recent else Counter()
-            self._acks_turn_at = now + _PACE_SECONDS
+    def _rotate_acks(self, now: float) -> None:
+        if now >= self._rotate_at:
+            recent = now < self._rotate_at + _RATE_PERIOD_SECONDS
+            self._acks, self._earlier_acks = Counter(), self._acks if recent else Counter()
+            self._rotate_at = now + _RATE_PERIOD_SECONDS

@@ -123,6 +123,7 @@ class Crawl:
             conf["urlfrontier.address"] = [self._frontier.process.address]
             conf["urlfrontier.tls.enabled"] = False
         self._admin = stack.enter_context(Admin(FrontierSettings.read(conf)))
+        self._admin.require_all_nodes()
 
     def _save_settings(self, chosen: dict[str, Any]) -> None:
         """Save the settings in the folder, and report how they differ from the last run's."""

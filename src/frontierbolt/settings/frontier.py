@@ -1,6 +1,7 @@
 """Where the frontier is, and how to reach it."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from frontierbolt.errors import SettingsError
@@ -70,9 +71,9 @@ class FrontierSettings(Group):
 
     @property
     def addresses(self) -> list[str]:
-        """Every node as HOST:PORT, in the order that all tasks agree on."""
+        """Every node as HOST:PORT, in the same order for all tasks."""
         if self.address:
-            return [with_port(address) for address in sorted(self.address)]
+            return list(dict.fromkeys(map(with_port, sorted(self.address))))
         host = f"[{self.host.strip('[]')}]" if ":" in self.host else self.host
         return [f"{host}:{self.port}"]
 
@@ -81,19 +82,30 @@ class FrontierSettings(Group):
         return self.crawl_id if self.crawl_id and self.crawl_id.strip() else DEFAULT_CRAWL_ID
 
     def address_for_writer(self, task_index: int, task_count: int) -> str:
-        """Any node takes writes, so the tasks spread over them evenly."""
+        """Return a task's node. Any node accepts writes, so tasks are spread evenly."""
         if task_count % len(self.addresses):
             raise self._wrong_task_count(task_count, f"a multiple of {len(self.addresses)}")
         return self.addresses[task_index % len(self.addresses)]
 
     def address_for_reader(self, task_index: int, task_count: int) -> str:
-        """A node serves only its own queues, so each needs a reader.
-
-        As in StormCrawler, any number may share a node that is given by host and port.
-        """
-        if self.address and task_count != len(self.addresses):
+        """Return a task's node. Several nodes need one task each; a single one takes any number."""
+        if len(self.addresses) > 1 and task_count != len(self.addresses):
             raise self._wrong_task_count(task_count, f"{len(self.addresses)}, one for each node")
         return self.addresses[task_index % len(self.addresses)]
+
+    def require_nodes(self, reported: Collection[str]) -> None:
+        """Raise if the frontier reports more nodes than there are addresses.
+
+        Only the numbers are compared, since a proxy or a container changes a node's address.
+        """
+        if len(reported) <= len(self.addresses):
+            return
+        missing = sorted(set(reported) - set(self.addresses))
+        raise SettingsError(
+            f"the frontier at {', '.join(self.addresses)} is sharded over {len(reported)} nodes, "
+            f"and urlfrontier.address lacks {', '.join(missing)}: list every node there or in "
+            "--frontier, by an address that this machine can reach"
+        )
 
     def _wrong_task_count(self, task_count: int, expected: str) -> SettingsError:
         return SettingsError(

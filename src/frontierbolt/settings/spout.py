@@ -28,8 +28,8 @@ class SpoutSettings(Group):
     fast_bucket: int = setting(
         "frontierbolt.spout.fast.bucket",
         0,
-        "A queue whose pages finish quickly may lease more, in step with its pace, up to this "
-        "many. 0 turns that off.",
+        "A fast queue may lease as many URLs as it has just finished, up to this many. 0 turns "
+        "that off.",
         at_least=0,
         at_most=_INT32_MAX,
     )
@@ -42,13 +42,13 @@ class SpoutSettings(Group):
         at_most=_INT32_MAX,
     )
     min_query_gap_ms: float = setting(
-        "spout.min.delay.queries", 2000.0, "Least milliseconds between two requests.", at_least=0
+        "spout.min.delay.queries", 2000.0, "Least milliseconds between two requests.", at_least=-1
     )
     max_query_gap_ms: float = setting(
         "spout.max.delay.queries",
         20_000.0,
-        "After this many milliseconds the spout asks again even if its buffer is not yet low.",
-        at_least=0,
+        "After this many milliseconds the spout asks again even if its buffer is not yet low. "
+        "0 or less turns that off.",
     )
     replay_pause_seconds: float = setting(
         "frontierbolt.spout.replay.pause.secs",

@@ -1,18 +1,17 @@
 """The spout that leases URLs from URLFrontier."""
 
-import math
 from time import monotonic
 from typing import Any
 
-from frontierbolt.client.leases import Lease
-from frontierbolt.client.reader import FrontierReader, lease_seconds
+from frontierbolt.client.leases import Lease, Leases
+from frontierbolt.client.reader import FrontierReader
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.spout import SpoutSettings
 from frontierbolt.status.keys import host_of, unescape
 from frontierbolt.status.metadata import SERVED_CRAWL_ID, SERVED_KEY
 from frontierbolt.storm.spout import LoopSpout
 
-_BURST = 50  # tuples for one `next`, each of which costs a round trip
+_TUPLES_PER_NEXT = 50  # each `next` costs a round trip to Storm
 
 
 class FrontierSpout(LoopSpout):
@@ -26,43 +25,31 @@ class FrontierSpout(LoopSpout):
 
     def _open(self, conf: dict[str, Any]) -> None:
         frontier, settings = FrontierSettings.read(conf), SpoutSettings.read(conf)
-        timeout = self._storm.tuple_timeout_seconds
-        self._max_pending = self._storm.max_pending or math.inf
-        self._draining = False
+        self._leases = leases = Leases(settings, self._storm, self._metrics.counters)
+        if leases.warning:
+            self.logger.warning("%s", leases.warning)
         self._reader = reader = FrontierReader(
             frontier,
             frontier.address_for_reader(*self._task_position()),
-            settings,
-            timeout,
+            leases,
             on_leased=self._wake,
             warn=self._warn,
             metrics=self._metrics,
         )
-        if not reader.lease_is_safe:
-            self.logger.warning(
-                "urlfrontier.delay.requestable is %d, but a tuple can live for twice "
-                "topology.message.timeout.secs (%g), so a URL may be served again while it is "
-                "being fetched: unset it, or set it to %d",
-                *(settings.lease_seconds, timeout, lease_seconds(SpoutSettings(), timeout)),
-            )
-        self._leases = leases = reader.leases
         self._metrics.counters.update(emitted=0, acked=0, failed=0)
         self._metrics.gauge("beingProcessed", lambda: leases.in_flight)
         self._metrics.gauge("buffer_size", lambda: leases.waiting)
         self._metrics.gauge("numQueues", lambda: leases.queues)
         self._metrics.gauge("limit_reached", lambda: leases.limit_reached)
-        self._metrics.gauge("draining", lambda: self._draining)
+        self._metrics.gauge("draining", lambda: leases.draining)
         self._metrics.gauge("frontier_up", lambda: reader.connection.trouble is None)
         self._spawn(reader.run())
 
     def next_tuple(self) -> None:
-        if self._draining:
-            self._leases.abandon_waiting()
-            return
-        self._reader.active.set()  # Storm asks only an active spout
+        self._reader.active.set()  # Storm calls this only while the spout is active
         now = monotonic()
-        for _ in range(_BURST):
-            if self._leases.in_flight >= self._max_pending or not (taken := self._leases.take(now)):
+        for _ in range(_TUPLES_PER_NEXT):
+            if not (taken := self._leases.take(now)):
                 return
             self._emit_lease(*taken)
 
@@ -74,15 +61,13 @@ class FrontierSpout(LoopSpout):
             self._leases.failed(tuple_id, monotonic())
 
     def activate(self) -> None:
-        if not self._draining:
-            self._reader.active.set()
+        self._reader.active.set()
 
     def deactivate(self) -> None:
         self._reader.active.clear()
 
     def _drain(self) -> None:
-        self._draining = True
-        self._reader.active.clear()
+        self._leases.drain()
 
     def _emit_lease(self, tuple_id: str, lease: Lease) -> None:
         crawl_id, key = lease.queue
@@ -93,5 +78,5 @@ class FrontierSpout(LoopSpout):
         try:
             self.emit([lease.url, unescape(key) or host_of(lease.url), metadata], tup_id=tuple_id)
         finally:
-            if self._emits == emits:  # a subclass raised or left it out: Storm will not settle it
+            if self._emits == emits:  # a subclass raised or dropped it, so Storm will not settle it
                 self._leases.failed(tuple_id, monotonic())

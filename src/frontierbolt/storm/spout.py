@@ -1,4 +1,4 @@
-"""A streamparse spout that stays in step with Storm, and is cheap when it has nothing to emit."""
+"""A streamparse spout that runs on an event loop, and uses little CPU while it is idle."""
 
 import asyncio
 import time
@@ -15,10 +15,11 @@ _LONGEST_HOLD_SECONDS = 0.1
 
 
 class LoopSpout(LoopComponent, Spout):
-    """Storm sends a command, and reads until one `sync`. In between, nothing may be written.
+    """Answers each of Storm's commands with one `sync`, and writes nothing between commands.
 
-    It would send an idle spout `next` a thousand times a second, so the answer to a fruitless one
-    is held back until `_wake`. Acks wait behind it, so the hold is short just after any activity.
+    Storm would send an idle spout `next` a thousand times a second. So if a `next` emits nothing,
+    its `sync` is held until `_wake` is called or a timer ends. Acks cannot arrive meanwhile, so
+    the timer is short just after any activity.
     """
 
     def __init__(self, serializer: str = "json") -> None:
@@ -33,10 +34,10 @@ class LoopSpout(LoopComponent, Spout):
         return tasks
 
     def _settled(self, tuple_id: str, *, acked: bool) -> None:
-        """Called before `ack` or `fail`, which are left to users."""
+        """Handle an ack or a failure. `ack` and `fail` are called next, for users to override."""
 
     def _wake(self) -> None:
-        """There may be something to emit now."""
+        """End the hold early, because there may be something to emit."""
         if self._hold is not None:
             self._hold.cancel()
             self._hold = self._loop.call_later(0, self._end_hold)
@@ -47,7 +48,7 @@ class LoopSpout(LoopComponent, Spout):
             if type(message) is not dict:
                 continue  # task IDs that nobody waited for
             self._emits = 0
-            self._obey(message)
+            self._run_command(message)
             if message["command"] == "next" and not self._emits:
                 idle = time.monotonic() - self._active_at
                 hold = min(max(idle / 2, _SHORTEST_HOLD_SECONDS), _LONGEST_HOLD_SECONDS)
@@ -58,13 +59,13 @@ class LoopSpout(LoopComponent, Spout):
 
     def _end_hold(self) -> None:
         self._hold = None
-        self._obey({"command": "next"})
+        self._run_command({"command": "next"})
         if self._emits:
             self._active_at = time.monotonic()
         self._sync()
         self._handle_input()
 
-    def _obey(self, message: dict[str, Any]) -> None:
+    def _run_command(self, message: dict[str, Any]) -> None:
         try:
             match message["command"]:
                 case "next":
@@ -90,4 +91,4 @@ class LoopSpout(LoopComponent, Spout):
         self._pipe.flush()
 
     def _flush_soon(self) -> None:
-        """Everything leaves with the next `sync`."""
+        """Do nothing: queued messages are written with the next `sync`."""
