@@ -10,7 +10,7 @@ import pytest
 from frontierbolt.cli.terminal import note
 from frontierbolt.errors import FrontierboltError, SettingsError
 from frontierbolt.seeds import Rejected, Seed, SeedFile, parse_urls
-from frontierbolt.settings.decoding import MAX_LINE
+from frontierbolt.textfile import MAX_LINE
 
 A, B, C = "https://a.test/", "https://b.test/x?q=1,2", "https://c.test/café"
 CLEAN = [A, B, "https://c.test/caf%C3%A9"]
@@ -23,6 +23,7 @@ SPELLINGS = {
     "crlf": LIST.replace("\n", "\r\n"),
     "cr": LIST.replace("\n", "\r"),
     "blank and comment lines": f"# ours\n\n{A}\n  # https://old.test/\n \t\n{B}  # shop\n{C}\n\x1a",
+    "a URL that is commented out": f"#\thttps://old.test/\n{LIST}#https://old.test/\n",
     "title": f"Sites to crawl\n\n{LIST}",
     "header": f"URL\n{LIST}",
     "title and header": f"Seeds\n2030-01-01\n\nurl\n{LIST}",
@@ -51,6 +52,8 @@ SPELLINGS = {
     "an unknown header": f'Nom,Lien\nA,{A}\nB,"{B}"\nC,{C}\n',
     "no header, URL second": f'1,{A},x\n2,"{B}",y\n3,{C},z\n',
     "no header, URL first": f"{A};Home\n{B};Shop\n{C};Cafe\n",
+    "no header, quotes": f'"{A}",""\n"{B}","Shop"\n"{C}","Cafe"\n',
+    "a title like a header": f"Seeds\n\n{TABLE}",
     "no header, an empty column": f'{A},,1\n"{B}",,2\n{C},,3\n',
     "no header, a tab in a cell": f"{A};Home\tpage\n{B};Shop\n{C};Cafe\n",
     "no header, tabs": f"A\t{A}\nB\t{B}\nC\t{C}\n",
@@ -96,6 +99,8 @@ def test_concatenated_files_may_differ_in_encoding(read):
     ("line", "url"),
     [
         ("https://a.test/a,b", "https://a.test/a,b"),
+        ("https://a.test/tags/,python", "https://a.test/tags/,python"),
+        ("https://a.test/tags/;python", "https://a.test/tags/;python"),
         ("https://a.test/page.html;jsessionid=1", "https://a.test/page.html;jsessionid=1"),
         ("https://a.test/?u=1,https://b.test/", "https://a.test/?u=1,https://b.test/"),
         ("https://a.test/2030/https://b.test/", "https://a.test/2030/https://b.test/"),
@@ -115,12 +120,20 @@ def test_one_line_alone_or_among_others(read, line, url):
     assert urls(read(f"{A}\n{line}\n{A}\n")) == [A, url, A]
 
 
-def test_a_guess_about_commas_is_told(read, capsys):
+def test_ambiguous_commas_get_a_note(read, capsys):
     maps = ["https://a.test/@1,2", "https://a.test/@3,4"]
     assert urls(read("\n".join(maps))) == maps
     assert "add a header row" in capsys.readouterr().err
     assert urls(read("\n".join(["url", *maps]))) == maps
     assert capsys.readouterr().err == ""
+
+
+def test_a_comma_after_a_folder_is_never_read_either_way_in_silence(read, capsys):
+    tags = ["https://a.test/tags/,python", "https://a.test/tags/,java"]
+    assert urls(read("\n".join(tags))) == tags
+    assert "',' is read as part of each URL" in capsys.readouterr().err
+    assert urls(read(f"{A}shop/,Shop\n{A}blog/,Blog")) == [f"{A}shop/", f"{A}blog/"]
+    assert "',' is read as a column separator" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("gap", ["\t", "  "])
@@ -184,7 +197,7 @@ def test_a_bad_line_is_reported_and_the_rest_go_in(read, line, reason):
     assert first.url == last.url == A
 
 
-def test_a_bad_first_line_is_not_passed_over(read, capsys):
+def test_a_bad_first_line_is_not_skipped_in_silence(read, capsys):
     assert isinstance(read(f"ftp://a.test/\n{A}\n")[0], Rejected)
     assert urls(read(f"nonsense\n{A}\n")) == [A]
     assert "line 1: skipped as a title: 'nonsense'" in capsys.readouterr().err
@@ -196,7 +209,7 @@ def test_a_row_is_reported_by_its_line(read):
 
 
 def test_files_that_are_not_text_are_named(read):
-    with pytest.raises(FrontierboltError, match="save the sheet as CSV"):
+    with pytest.raises(FrontierboltError, match="save it as CSV"):
         read(b"PK\x03\x04\x14\x00\x06\x00")
     with pytest.raises(FrontierboltError, match="line 2: JSON must have one object a line"):
         read(json.dumps([{"url": A, "hosts": ["b.test"]}], indent=2))

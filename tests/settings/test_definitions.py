@@ -41,7 +41,7 @@ def test_a_list_may_be_one_string_or_its_json(value, expected):
         (FrontierSettings, "urlfrontier.port", 70000, "from 1 to 65535"),
         (FrontierSettings, "urlfrontier.address", "http://a.test", "HOST:PORT"),
         (FrontierSettings, "urlfrontier.host", "a.test:7071", "urlfrontier.port"),
-        (KeySettings, "partition.url.mode", "byhost", "byHost"),
+        (KeySettings, "partition.url.mode", "host", "byHost"),
         (ScheduleSettings, "fetchInterval.isFeed=true", "daily", "a number"),
         (ScheduleSettings, "scheduler.class", "com.example.Mine", "next_fetch"),
         (ScheduleSettings, "scheduler.adaptive.fetchInterval.min", 1e9, "at most"),
@@ -52,6 +52,14 @@ def test_a_bad_value_names_the_key_the_value_and_the_remedy(group, key, value, r
         group.read({key: value})
     assert str(error.value).startswith(f"{key} is {value!r}")
     assert remedy in str(error.value)
+
+
+def test_a_choice_may_be_in_any_letter_case():
+    schedule = ScheduleSettings.read(
+        {"status.updater.unit.round.date": "minute", "scheduler.class": "adaptivescheduler"}
+    )
+    assert (schedule.round_to, schedule.adaptive) == ("MINUTE", True)
+    assert KeySettings.read({"partition.url.mode": "BYDOMAIN"}).mode == "byDomain"
 
 
 def test_a_cache_spec_without_a_size_is_still_bounded():

@@ -141,6 +141,31 @@ def test_assignments():
         read_assignments(["fetcher.server.delay"])
 
 
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("topology.max.spout.pending", 0),
+        ("topology.max.spout.pending", 2**31),
+        ("topology.message.timeout.secs", 7.5),
+        ("topology.subprocess.timeout.secs", 0),
+        ("topology.acker.executors", -1),
+        ("topology.executor.receive.buffer.size", "big"),
+        ("topology.debug", "maybe"),
+    ],
+)
+def test_a_value_that_storm_would_refuse_is_refused_first(key, value):
+    with pytest.raises(SettingsError, match=key):
+        read_assignments([f"{key}={value}"])
+    with pytest.raises(SettingsError, match=key):  # as when an earlier release saved it
+        check_values({key: value})
+
+
+def test_crawl_takes_a_scope_in_any_letter_case_and_checks_storms_keys(tmp_path):
+    options = "--scope", "DOMAIN", "--set", "topology.max.spout.pending=0"
+    result = run("crawl", "http://127.0.0.1:9/", *options, cwd=tmp_path, code=2)
+    assert "topology.max.spout.pending is '0'" in result.stderr
+
+
 def test_config_says_where_each_setting_came_from(tmp_path):
     saved = {"frontierbolt.max.depth": 3, "fetcher.threads.number": 7}
     folder = make_folder(tmp_path / "crawl", settings=saved)

@@ -29,11 +29,11 @@ class IncompleteListingError(FrontierboltError):
 def list_queue(
     key: str, read_from: Callable[[int], Iterable[pb.URLItem]], count: Callable[[], int]
 ) -> Iterator[pb.URLItem]:
-    """Yield, once each, at least the URLs that the queue held at the start.
+    """Yield at least the URLs that the queue held at the start.
 
     `read_from` lists the queue from an offset, and `count` returns its current size.
     """
-    seen: set[str] = set()
+    seen: set[tuple[str, bool]] = set()  # each URL, and whether it was scheduled
     size = first_size = count()
     offset = ends_reached = fruitless_calls = 0
     progress_at = time.monotonic()
@@ -41,8 +41,10 @@ def list_queue(
         fruitless_calls += 1
         for item in read_from(offset):
             offset += 1
-            if (url := item.known.info.url) not in seen:
-                seen.add(url)
+            url, scheduled = item.known.info.url, item.known.refetchable_from_date > 0
+            # The in-memory server counts a completed URL a second time if it is scheduled again.
+            if (url, True) not in seen and (url, scheduled) not in seen:
+                seen.add((url, scheduled))
                 yield item
                 fruitless_calls, progress_at = 0, time.monotonic()
         ends_reached += offset >= size

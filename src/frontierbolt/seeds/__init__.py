@@ -1,22 +1,21 @@
-"""Seeds, from files and arguments, ready for a frontier. Nothing is held beyond a few lines."""
+"""Reads seeds from files and arguments. Files are streamed."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import IO
 
 from frontierbolt.errors import FrontierboltError, SettingsError
 from frontierbolt.seeds.items import Rejected, Seed, from_json, new_seed
-from frontierbolt.seeds.layout import Entry, find_entries
+from frontierbolt.seeds.layout import SeedText, find_seeds
 from frontierbolt.seeds.spelling import unwrap
-from frontierbolt.settings.decoding import MAX_LINE, read_lines
 from frontierbolt.status.metadata import Metadata
+from frontierbolt.textfile import MAX_LINE, read_lines
 
 __all__ = ["Rejected", "Seed", "SeedFile", "parse_urls"]
 
 
 def parse_urls(arguments: Iterable[str]) -> list[Seed]:
-    """Seeds from a command line, where a wrong one is a slip to mend before anything starts."""
+    """Return the seeds given on a command line. A wrong one raises `SettingsError`."""
     seeds = []
     for argument in arguments:
         try:
@@ -44,27 +43,26 @@ class SeedFile:
         try:
             # Not sys.stdin itself: a thread left waiting on that aborts the interpreter's exit.
             source = sys.stdin.fileno() if piped else path
-            self._file: IO[bytes] = open(source, "rb", buffering=0, closefd=not piped)  # noqa: SIM115
+            self._file = open(source, "rb", closefd=not piped)  # noqa: SIM115
         except OSError as error:
             raise SettingsError(f"cannot read {path}: {error.strerror}") from None
         self._size = 0 if piped else Path(path).stat().st_size
 
     def share_read(self) -> float | None:
-        """From 0 to 1, or None if the length is not known."""
+        """Return the share of the file that has been read, or None if its size is unknown."""
         try:
-            return self._file.tell() / self._size if self._size else None
-        except ValueError:  # closed, having been read
+            return self._file.raw.tell() / self._size if self._size else None
+        except ValueError:  # it was closed after the last line
             return 1.0
 
     def __iter__(self) -> Iterator[Seed | Rejected]:
         with self._file:
-            for entry in find_entries(read_lines(self._file, self.name), self._remark):
-                yield self._parse(entry)
+            yield from map(self._parse, find_seeds(read_lines(self._file, self.name), self._note))
 
-    def _remark(self, line: int, text: str) -> None:
+    def _note(self, line: int, text: str) -> None:
         self._notify(f"{self.name}, line {line}: {text}")
 
-    def _parse(self, entry: Entry) -> Seed | Rejected:
+    def _parse(self, entry: SeedText) -> Seed | Rejected:
         where = f"{self.name}, line {entry.line}"
         if entry.text in ("{", "[{"):  # its other lines could be mistaken for seeds
             raise FrontierboltError(f"{where}: JSON must have one object a line, as `jq -c` writes")

@@ -18,9 +18,9 @@ class Seed(NamedTuple):
     where: str  # for messages
     url: str
     metadata: Metadata
-    key: str = ""  # empty unless the line names one, like the crawl
+    key: str = ""  # empty unless the line names one, as is crawl_id
     crawl_id: str = ""
-    due: int | None = None  # only a URL that another frontier held has a date
+    due: int | None = None  # set only for a URL that is moved from another frontier
 
 
 class Rejected(NamedTuple):
@@ -33,7 +33,7 @@ class Rejected(NamedTuple):
 
 
 def new_seed(where: str, text: str, metadata: Metadata) -> Seed:
-    """Raises ValueError with the reason if the text is no URL."""
+    """Return the seed for a URL, or raise ValueError with the reason."""
     url = to_url(text)
     return Seed(
         where, url, overridden(seed_metadata(url), metadata) if metadata else seed_metadata(url)
@@ -41,7 +41,7 @@ def new_seed(where: str, text: str, metadata: Metadata) -> Seed:
 
 
 def from_json(where: str, line: str) -> Seed:
-    """Raises ValueError with the reason if the line is no item."""
+    """Return the seed for a JSON line, or raise ValueError with the reason."""
     try:
         fields = json.loads(line.removesuffix(","))
         if isinstance(fields.get("url"), str):  # a record, from pages/ or `export`
@@ -57,7 +57,7 @@ def from_json(where: str, line: str) -> Seed:
     if not info.url:
         raise ValueError("a JSON line needs url, discovered.info.url or known.info.url")
     metadata = {name: list(values.values) for name, values in info.metadata.items()}
-    if known:  # it is being moved, not seeded: any change would make it another URL
+    if known:  # a moved URL is not normalised, since that could make it a different one
         seed = Seed(where, info.url, metadata, due=item.known.refetchable_from_date)
     else:
         seed = new_seed(where, unwrap(info.url), metadata)
@@ -65,7 +65,7 @@ def from_json(where: str, line: str) -> Seed:
 
 
 def to_json(stored: StoredUrl) -> dict[str, Any]:
-    """Protobuf's JSON form, in which a long number is a string and zero is left out."""
+    """Return protobuf's JSON form, in which a 64-bit number is a string and zero is left out."""
     info: dict[str, Any] = {"url": stored.url, "key": stored.key}
     if stored.metadata:
         info["metadata"] = {name: {"values": values} for name, values in stored.metadata.items()}

@@ -1,15 +1,14 @@
-"""Finds the URLs in a file's lines: a plain list, StormCrawler's seeds, or a table.
+"""Finds the URLs in the lines of a seed file.
 
-The first lines decide. A header row names the URL column and shows the delimiter. Without one, a
-tab always separates, but commas and semicolons are legal in URLs, so they separate only where
-the lines could not be meant otherwise.
+A file is a table if a header row names its URL column, or if one delimiter splits most of its first
+lines and a URL clearly ends at that delimiter. Any other file is a list of URLs, in which commas,
+semicolons and bars belong to the URL and only white space or another URL ends it.
 """
 
 import csv
 import re
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice, tee
 from typing import NamedTuple
 
 from frontierbolt.seeds.spelling import has_scheme, looks_like_url, unwrap
@@ -20,167 +19,171 @@ _SAMPLE_LINES = 100
 _MAX_LINES_IN_A_ROW = 500
 
 # Names for the URL column, best first. They are matched against lower-case words.
-_COLUMN_NAMES = [
-    re.compile(pattern)
-    for pattern in (
-        r"(seed |start )?(url|uri)s?|seeds?",
-        r"(page|site|website|target|full|final) (url|uri|link)s?",
-        r"links?|href|loc|(web ?)?sites?|home ?page|web ?page|web( address)?",
-        r"(\w+ ){0,2}(url|uri)s?( \w+){0,2}",
-        r"(domain|host)( ?name)?s?|address(es)?|(top |landing )?pages?",
-    )
-]
+_COLUMN_NAMES = (
+    r"(seed |start )?(url|uri)s?|seeds?",
+    r"(page|site|website|target|full|final) (url|uri|link)s?",
+    r"links?|href|loc|(web ?)?sites?|home ?page|web ?page|web( address)?",
+    r"(\w+ ){0,2}(url|uri)s?( \w+){0,2}",
+    r"(domain|host)( ?name)?s?|address(es)?|(top |landing )?pages?",
+)
+# A blank line, an empty row, a comment or a code fence. `#1,` starts a row with a rank.
+_SKIPPED = re.compile(r'[\s\x1a,;|"]*$|[ \t"]*(```|#(?!\d+"?[\t;,|]\S))')
 _FIELD = re.compile(r"([\w.:-]+) *=(.*)", re.DOTALL)
-_COMMENT = re.compile(r"\s#.*")
-_BULLET = re.compile(r"\A\s*(?:[-*\u2022]|\d+[.)])\s+")
+_BULLET_OR_COMMENT = re.compile(r"\A\s*(?:[-*\u2022]|\d+[.)])\s+|\s#.*")
 _NEXT_URL = re.compile(r"[\s,;|]{1,20}(?=https?://)", re.IGNORECASE)
-# What surely ends a URL when a space or a delimiter follows: a host, a folder or a page's name.
-_WHOLE_URL = re.compile(r"(?:https?://)?[^/?]++(?:[^?]*(?:/|\.html?|\.php|\.pdf))?", re.IGNORECASE)
+# A URL that ends with its host, a page's file name or a folder.
+_COMPLETE_URL = re.compile(
+    r"(?:https?://)?[^/?]++(?:/|[^?]*(?:\.html?|\.php|\.pdf|(?P<folder>/)))?", re.IGNORECASE
+)
 
-Line = tuple[int, str]
+NumberedLines = Iterator[tuple[int, str]]
+Notify = Callable[[int, str], None]
 
 
-class Entry(NamedTuple):
-    """What should be a URL, or a JSON item, with the `name=value` fields that followed it."""
+class SeedText(NamedTuple):
+    """The text of a URL or of a JSON item, with the `name=value` fields on its line."""
 
     line: int
     text: str
     fields: tuple[tuple[str, str], ...] = ()
 
 
-def find_entries(lines: Iterable[str], remark: Callable[[int, str], None]) -> Iterator[Entry]:
-    """`remark` is told, with the line's number, of each guess that the user should know about."""
-    source = _Lookahead(enumerate(lines, start=1))
-    titles: list[Line] = []
-    for number, line in source:
-        if header := _read_header(line, source):
-            yield from _table(source, *header)
+def find_seeds(text: Iterable[str], notify: Notify) -> Iterator[SeedText]:
+    """Yield each seed's text. `notify` gets a line number and a note on anything ambiguous."""
+    (lines,) = tee(enumerate(text, start=1), 1)  # a tee, so that `_peek` can look ahead
+    titles: list[tuple[int, str]] = []
+    for number, line in lines:
+        if header := _header(line, lines):
+            yield from _table(lines, *header)
             return
-        if _is_filler(line):
+        if _SKIPPED.match(line):
             continue
         if _holds_url(line) or len(titles) == _MAX_TITLE_LINES:
-            source.put_back([(number, line)])
+            (lines,) = tee(chain([(number, line)], lines), 1)
             break
         titles.append((number, line))
     for number, title in titles:
         if "://" in title:
-            yield Entry(number, title.strip())  # a URL gone wrong, to be reported as one
+            yield SeedText(number, title.strip())  # a mistyped URL, which will be reported
         else:
-            remark(number, f"skipped as a title: {title[:80]!r}")
-    if delimiter := _guess_delimiter(source, remark):
-        for number, cells in _rows(source, delimiter):
-            yield from _urls_in_row(number, cells)
-    else:
-        yield from _plain_list(source)
+            notify(number, f"skipped as a title: {title[:80]!r}")
+    delimiter = _delimiter(lines, notify)
+    for number, line in _content(lines):
+        if _is_json(line):
+            yield SeedText(number, line.strip())
+        elif delimiter or "\t" in line.strip():
+            yield from _urls_in_row(number, _cells(line, delimiter or "\t", lines), not delimiter)
+        else:
+            yield from _urls_in_line(number, line)
 
 
-class _Lookahead:
-    """Numbered lines that can be read ahead and put back."""
-
-    def __init__(self, lines: Iterator[Line]) -> None:
-        self._lines = lines
-        self._returned: deque[Line] = deque()
-
-    def __iter__(self) -> "_Lookahead":
-        return self
-
-    def __next__(self) -> Line:
-        return self._returned.popleft() if self._returned else next(self._lines)
-
-    def put_back(self, lines: list[Line]) -> None:
-        self._returned.extendleft(reversed(lines))
-
-    def peek(self, count: int) -> list[Line]:
-        lines = list(islice(self, count))
-        self.put_back(lines)
-        return [line for line in lines if not _is_filler(line[1])]
+def _content(lines: NumberedLines) -> NumberedLines:
+    return ((number, line) for number, line in lines if not _SKIPPED.match(line))
 
 
-def _is_filler(line: str) -> bool:
-    """Blank, a comment, a spreadsheet's empty row, or the fence around pasted text."""
-    return line.lstrip(' \t\xa0\x1a,;|"')[:1] == "" or line.lstrip(' \t"').startswith(("#", "```"))
+def _peek(lines: NumberedLines, count: int) -> NumberedLines:
+    """Return the next lines without consuming them."""
+    return islice(tee(lines)[1], count)
 
 
 def _is_json(line: str) -> bool:
     return line.lstrip().startswith("{")
 
 
+def _is_url(cell: str) -> bool:
+    return looks_like_url(unwrap(cell))
+
+
 def _holds_url(line: str) -> bool:
-    words = _BULLET.sub("", line).split(maxsplit=1)[:1]
-    cells = re.split(f"[{_DELIMITERS}]", line)
-    return _is_json(line) or any(looks_like_url(unwrap(cell)) for cell in words + cells)
+    first_word = _BULLET_OR_COMMENT.sub("", line).split()[:1]
+    return _is_json(line) or any(map(_is_url, first_word + re.split(f"[{_DELIMITERS}]", line)))
 
 
-def _split(line: str, delimiter: str, *, strict: bool = False) -> list[str]:
+def _cells(line: str, delimiter: str, following: NumberedLines | None = None) -> list[str]:
+    """Split a row. A quoted cell may consume `following` lines, unless its quote never closes."""
     if '"' not in line:
         return line.split(delimiter)
-    try:
-        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=strict))
-    except csv.Error:
-        if strict:
-            raise
-        return line.split(delimiter)
+    more = (f"\n{text}" for _, text in _peek(following, _MAX_LINES_IN_A_ROW)) if following else ()
+    for source, strict in (chain([line], more), True), ([line], False):
+        reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=strict)
+        try:
+            cells = next(reader)
+        except csv.Error:
+            continue
+        list(islice(following or (), reader.line_num - 1))
+        return cells
+    return line.split(delimiter)
 
 
-def _read_header(line: str, source: _Lookahead) -> tuple[str, int | None] | None:
-    """If this line is a header, its delimiter and the URL's column (None if it is the only one)."""
-    if _is_json(line) or "://" in line or re.match(r"\s*#(?![\t;,|])", line):
-        return None
-    cells, delimiter = max(
-        ((_split(line, delimiter), delimiter) for delimiter in _DELIMITERS),
-        key=lambda split: len(split[0]),
-    )
-    if looks_like_url(unwrap(cells[0])):
+def _header(line: str, following: NumberedLines) -> tuple[str, int] | None:
+    """Return the delimiter and the URL column, if this line is a header row."""
+    delimiter = max(_DELIMITERS, key=lambda each: len(_cells(line, each)))
+    cells = _cells(line, delimiter)
+    is_comment = re.match(r"\s*#(?![\t;,|])", line)  # `#` alone can name a column
+    if is_comment or _is_json(line) or "://" in line or _is_url(cells[0]):
         return None
     names = [" ".join(re.findall(r"[^\W_]+", cell.lower())) for cell in cells]
-    columns = [i for want in _COLUMN_NAMES for i, name in enumerate(names) if want.fullmatch(name)]
-    if not columns:
-        return None
-    # A title can read like a header, and `Address` can mean a street: the rows have the last word.
-    below = [text for _, text in source.peek(_MAX_TITLE_LINES)]
-    if len(cells) == 1:
-        return (delimiter, None) if not below or looks_like_url(unwrap(below[0])) else None
-    rows = [_split(text, delimiter) for text in below]
+    columns = [i for want in _COLUMN_NAMES for i, n in enumerate(names) if re.fullmatch(want, n)]
+    # A title can look like a header, and `Address` can mean a street, so check the rows below.
+    below = [text for _, text in _content(_peek(following, _MAX_TITLE_LINES))] if columns else []
+    if len(cells) == 1 and below:
+        return (delimiter, 0) if _is_url(below[0]) else None
+    rows = [_cells(text, delimiter) for text in below]
     for column in columns:
-        if any(looks_like_url(unwrap(row[column])) for row in rows if column < len(row)):
+        if any(_is_url(row[column]) for row in rows if column < len(row)):
             return delimiter, column
-    return None if any(map(_holds_url, below)) else (delimiter, columns[0])
+    return (delimiter, columns[0]) if columns and not any(map(_holds_url, below)) else None
 
 
-def _rows(source: _Lookahead, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    for number, line in source:
-        if _is_json(line):
-            yield number, [line]
-        elif not _is_filler(line) or _is_data_after_a_hash(line, delimiter):
-            yield number, _read_row(line, source, delimiter)
+def _table(lines: NumberedLines, delimiter: str, column: int) -> Iterator[SeedText]:
+    for number, line in _content(lines):
+        cells = [] if _is_json(line) else _cells(line, delimiter, lines)
+        text = unwrap(cells[column]) if column < len(cells) else ""
+        yield SeedText(number, text or line.strip(), _fields(cells) if delimiter == "\t" else ())
 
 
-def _is_data_after_a_hash(line: str, delimiter: str) -> bool:
-    """`#1,https://example.org/` is a row with a rank, not a comment."""
-    return re.match(rf'"?#\d+"?{re.escape(delimiter)}', line) is not None
+def _delimiter(lines: NumberedLines, notify: Notify) -> str | None:
+    """Return the delimiter of a table that has no header, or None for a list."""
+    number, first = next(_peek(lines, 1), (0, ""))
+    for delimiter in _DELIMITERS[1:]:
+        if _is_json(first) or delimiter not in first.partition("\t")[0]:
+            continue
+        sample = [text for _, text in _content(_peek(lines, _SAMPLE_LINES))]
+        rows = [cells for text in sample if len(cells := _cells(text, delimiter)) > 1]
+        if len(rows) * 2 <= len(sample) or all("\t" in text.strip() for text in sample):
+            continue
+        if any(map(_cannot_be_one_url, rows)) or _has_quoted_cell(sample, delimiter):
+            return delimiter
+        is_table = _starts_with_complete_urls(rows)
+        if is_table or (len(rows) == len(sample) and all(row[1] for row in rows)):
+            reading = "a column separator" if is_table else "part of each URL"
+            notify(number, f"{delimiter!r} is read as {reading}; if it is not, add a header row")
+        if is_table:
+            return delimiter
+    return None
 
 
-def _read_row(first: str, source: _Lookahead, delimiter: str) -> list[str]:
-    """Read on while a quoted cell is open. A quote that never closes costs only its own line."""
-    text = first
-    taken: list[Line] = []
-    while len(taken) < _MAX_LINES_IN_A_ROW:
-        try:
-            return _split(text, delimiter, strict=True)
-        except csv.Error as error:
-            if "end of data" not in str(error) or (following := next(source, None)) is None:
-                break
-            taken.append(following)
-            text += "\n" + following[1]
-    source.put_back(taken)
-    return _split(first, delimiter)
+def _has_quoted_cell(lines: list[str], delimiter: str) -> bool:
+    return any(re.search(f'"[{delimiter}].|[{delimiter}]".', line) for line in lines)
 
 
-def _table(source: _Lookahead, delimiter: str, column: int | None) -> Iterator[Entry]:
-    for number, cells in _rows(source, delimiter):
-        text = unwrap(cells[column or 0]) if (column or 0) < len(cells) else ""
-        fields = _fields(cells) if delimiter == "\t" else ()
-        yield Entry(number, text or delimiter.join(cells), fields)
+def _cannot_be_one_url(cells: list[str]) -> bool:
+    if not _is_url(cells[0]):
+        return any(map(_is_url, cells[1:]))
+    return " " in _label(cells)
+
+
+def _starts_with_complete_urls(rows: list[list[str]]) -> bool:
+    """Return whether they do. One folder is not enough: `/tags/,python` may be a whole URL."""
+    firsts = {unwrap(row[0]) for row in rows if _label(row) and _is_url(row[0])}
+    complete = [match for url in firsts if (match := _COMPLETE_URL.fullmatch(url))]
+    return len(complete) > 1 or any(not match["folder"] for match in complete)
+
+
+def _label(cells: list[str]) -> str:
+    """Return the cell after a URL, unless it is a path parameter such as `;jsessionid=1`."""
+    label = next(filter(None, cells[1:]), "")
+    return "" if "=" in label else label.rstrip()
 
 
 def _fields(cells: list[str]) -> tuple[tuple[str, str], ...]:
@@ -188,73 +191,24 @@ def _fields(cells: list[str]) -> tuple[tuple[str, str], ...]:
     return tuple((match[1], match[2].strip()) for match in matches if match and match[2].strip())
 
 
-def _urls_in_row(number: int, cells: list[str]) -> list[Entry]:
-    """With no header to say which column is meant, every full URL counts."""
+def _urls_in_row(number: int, cells: list[str], with_fields: bool) -> list[SeedText]:
+    """Return every full URL in a row that has no header, or else its first bare one."""
     values = [unwrap(cell) for cell in cells]
-    urls = [value for value in values if has_scheme(value)]
-    urls = urls or [value for value in values if looks_like_url(value)][:1]
-    return [Entry(number, url) for url in urls or [" ".join(values).strip()]]
+    urls = list(filter(has_scheme, values)) or list(filter(looks_like_url, values))[:1]
+    fields = _fields(cells) if with_fields else ()
+    return [SeedText(number, url, fields) for url in urls or [" ".join(values).strip()]]
 
 
-def _guess_delimiter(source: _Lookahead, remark: Callable[[int, str], None]) -> str | None:
-    """The delimiter of a table that has no header, or None for a list."""
-    first = source.peek(1)
-    if not first or _is_json(first[0][1]):
-        return None
-    for delimiter in _DELIMITERS[1:]:
-        if delimiter not in first[0][1].partition("\t")[0]:
-            continue
-        sample = [text for _, text in source.peek(_SAMPLE_LINES)]
-        if all("\t" in text.strip() for text in sample):
-            return None
-        rows = [_split(text, delimiter) for text in sample]
-        divided = [row for row in rows if len(row) > 1]
-        if len(divided) * 2 <= len(rows):
-            continue
-        if any(map(_is_surely_divided, divided)):
-            return delimiter
-        if len(divided) == len(rows) and all(row[1] for row in rows):
-            remark(
-                first[0][0],
-                f"{delimiter!r} is read as part of each URL;"
-                " if it separates columns, add a header row with a column named url",
-            )
-    return None
-
-
-def _is_surely_divided(cells: list[str]) -> bool:
-    head, following = unwrap(cells[0]), next(filter(None, cells[1:]), "")
-    if not looks_like_url(head):
-        return any(looks_like_url(unwrap(cell)) for cell in cells[1:])
-    if "=" in following:  # /page.html;jsessionid=1
-        return False
-    return " " in following.rstrip() or bool(following and _WHOLE_URL.fullmatch(head))
-
-
-def _plain_list(source: _Lookahead) -> Iterator[Entry]:
-    for number, line in source:
-        if _is_json(line):
-            yield Entry(number, line.strip())
-        elif _is_filler(line):
-            continue
-        elif "\t" in line.strip():
-            cells = _read_row(line, source, "\t")
-            fields = _fields(cells)
-            yield from (entry._replace(fields=fields) for entry in _urls_in_row(number, cells))
-        else:
-            yield from _urls_in_line(number, line)
-
-
-def _urls_in_line(number: int, line: str) -> Iterator[Entry]:
-    text = unwrap(_BULLET.sub("", _COMMENT.sub("", line)).rstrip(" ,;"))
+def _urls_in_line(number: int, line: str) -> Iterator[SeedText]:
+    text = unwrap(_BULLET_OR_COMMENT.sub("", line).rstrip(" ,;"))
     parts = _NEXT_URL.split(text)
     if "?" in parts[0] and " " not in text:  # in a query, a second URL is a value
         parts = [text]
     for part in parts:
-        words = part.split()
-        if len(words) < 2 or not looks_like_url(words[0]):
-            yield Entry(number, part)
-        elif all(map(_FIELD.fullmatch, words[1:])):  # tabs that became spaces
-            yield Entry(number, words[0], _fields(words))
-        else:  # a label follows the URL, or its path has a space in it
-            yield Entry(number, words[0] if _WHOLE_URL.fullmatch(words[0]) else part)
+        url, *rest = part.split() or [""]
+        if rest and looks_like_url(url) and all(map(_FIELD.fullmatch, rest)):
+            yield SeedText(number, url, _fields(rest))  # StormCrawler's format, with spaces
+        elif rest and looks_like_url(url) and _COMPLETE_URL.fullmatch(url):
+            yield SeedText(number, url)  # the rest is a label
+        else:
+            yield SeedText(number, part)

@@ -1,4 +1,4 @@
-"""One URL as a person wrote it."""
+"""Turns a URL as a person typed it into a normalised one."""
 
 import re
 
@@ -25,7 +25,7 @@ _QUOTES = {'"': '"', "'": "'", "<": ">", "\u201c": "\u201d", "\u2018": "\u2019"}
 
 
 def unwrap(cell: str) -> str:
-    """Take off the spaces, quotes or spreadsheet formula around a value."""
+    """Remove the spaces, quotes or spreadsheet formula around a value."""
     text = cell.strip(_PADDING)
     if len(text) > 1 and _QUOTES.get(text[0]) == text[-1]:
         return text[1:-1].strip(_PADDING)
@@ -43,7 +43,7 @@ def looks_like_url(text: str) -> bool:
 
 
 def to_url(text: str) -> str:
-    """The normalised URL that the text means. Raises ValueError with the reason if none."""
+    """Return the normalised URL, or raise ValueError with the reason."""
     full = text if has_scheme(text) else _with_scheme(text)
     if full is None:
         scheme = _ANY_SCHEME.match(text)
@@ -53,7 +53,7 @@ def to_url(text: str) -> str:
     if "\ufffd" in full or "\x00" in full:
         raise ValueError("a character is damaged")
     url = normalise(full)
-    # Browsers accept a comma or a quote in a host's name. In a seed it is a slip.
+    # Browsers accept a comma or a quote in a host's name. In a seed it is a mistake.
     if url is None or not _HOST.match(url):
         raise ValueError("not a valid URL")
     return url

@@ -1,4 +1,4 @@
-"""How a setting is declared, and how a value from Storm, YAML or a command line becomes one."""
+"""Declares settings, and parses their values from Storm, YAML or a command line."""
 
 import dataclasses
 import functools
@@ -102,12 +102,12 @@ class Group:
 
     @classmethod
     def definitions(cls) -> Mapping[str, Definition]:
-        """Each field's definition, by the field's name."""
+        """Return each field's definition, by the field's name."""
         return _definitions(cast(Hashable, cls))
 
     @classmethod
     def read(cls, conf: Mapping[str, Any]) -> Self:
-        """Pick this group's keys out of a whole configuration. Null stands for the default."""
+        """Parse this group's keys from a whole configuration. Null means the default."""
         values: dict[str, Any] = {}
         for name, definition in cls.definitions().items():
             if definition.pattern is not None:
@@ -136,9 +136,12 @@ def _definitions(group: Any) -> dict[str, Definition]:
 
 
 def _convert(value: object, hint: Any) -> Any:
-    """Storm passes on whatever it was given, so 5 may arrive as "5", and "5" as 5."""
+    """Convert a value. Storm keeps whatever type it was given, so 5 may be "5", or "5" be 5."""
     if get_origin(hint) is tuple:
         return tuple(_convert(member, get_args(hint)[0]) for member in _members(value))
+    if get_origin(hint) is Literal:  # a choice, in any letter case
+        choices = {choice.lower(): choice for choice in get_args(hint)}
+        value = choices.get(str(value).strip().lower(), value)
     if hint is str and type(value) in (int, float):
         return str(value)
     if hint is not str and isinstance(value, str):
@@ -147,7 +150,7 @@ def _convert(value: object, hint: Any) -> Any:
 
 
 def _members(value: object) -> list[object]:
-    """A list may also arrive as its JSON text. Any other lone value is a list of one."""
+    """Return a list's members. It may be given as JSON text, or as a single value."""
     if isinstance(value, list | tuple):
         return list(value)
     if isinstance(value, str):

@@ -11,8 +11,8 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError, YAMLWarning
 
 from frontierbolt.errors import FrontierboltError, SettingsError
 from frontierbolt.settings.catalogue import definition_for, definitions
-from frontierbolt.settings.decoding import read_lines
 from frontierbolt.settings.layers import Layer, checked_layer, is_storm_key
+from frontierbolt.textfile import read_lines
 
 _NULL = "tag:yaml.org,2002:null"
 

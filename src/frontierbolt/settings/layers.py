@@ -1,4 +1,4 @@
-"""Settings as the command line gathers them: layers, each overriding those before it."""
+"""Settings from several sources, as layers. Each layer overrides those before it."""
 
 import json
 import re
@@ -10,9 +10,20 @@ from typing import Any
 
 from frontierbolt.errors import SettingsError
 from frontierbolt.settings.catalogue import GROUPS, definition_for, definitions
+from frontierbolt.settings.definition import Definition
 
 _STORM_PREFIXES = ("topology.", "storm.", "worker.", "supervisor.", "nimbus.", "pystorm.")
-# Components run in another folder, where a relative path would name nothing.
+_INT32 = 2**31 - 1
+# Storm's JVM exits on a wrong value for these keys under `topology.`, so check them beforehand.
+_STORM_CHECKS = [
+    Definition("", None, "", least, most, pattern=rf"topology\.({keys})", type=kind)
+    for kind, least, most, keys in (
+        (int, 1, _INT32, r"workers|.*\.(pending|parallelism|timeout\.secs|(buffer|batch)\.size)"),
+        (int, 0, _INT32, r"tasks|priority|\w+\.executors|.*\.(freq|size)\.secs|.*\.(skips|count)"),
+        (bool, None, None, r"debug|(enable|disable|skip|fall)\..*|backpressure\.enable"),
+    )
+]
+# These paths are made absolute, because components run in another folder.
 _FILE_KEYS = (
     "frontierbolt.pages.dir",
     "urlfrontier.tls.trust.cert.collection",
@@ -48,9 +59,12 @@ def merge(layers: Iterable[Layer]) -> dict[str, Any]:
 
 
 def check_values(conf: Mapping[str, Any]) -> None:
-    """Raise now the `SettingsError` that any component would raise as it starts."""
+    """Raise `SettingsError` for any value that would stop Storm or a component at start-up."""
     for group in GROUPS:
         group.read(conf)
+    for key, value in conf.items():
+        if value is not None and (check := _storm_check(key)):
+            check.parse(value, key)
 
 
 def checked_layer(source: str, values: Mapping[str, Any]) -> Layer:
@@ -71,7 +85,7 @@ def is_storm_key(key: str) -> bool:
 
 
 def read_assignments(assignments: Iterable[str]) -> Layer:
-    """The layer of `--set KEY=VALUE`."""
+    """Return the layer for `--set KEY=VALUE`."""
     values = {}
     for assignment in assignments:
         # A custom interval has a `=` in its key, and never one in its value.
@@ -87,15 +101,19 @@ def read_assignments(assignments: Iterable[str]) -> Layer:
 
 
 def _typed(text: str) -> object:
-    """Storm checks the types of its own keys, so "500" must reach it as a number."""
+    """Parse a value as JSON if it is, since Storm needs "500" as a number."""
     try:
         return json.loads(text, parse_constant=str)
     except ValueError:
         return text
 
 
+def _storm_check(key: str) -> Definition | None:
+    return next((check for check in _STORM_CHECKS if check.matches(key)), None)
+
+
 def _checked(key: str, value: object) -> object:
-    definition = definition_for(key)
+    definition = _storm_check(key) or definition_for(key)
     if definition is None:
         _refuse_a_typo(key)
         return value
@@ -114,7 +132,7 @@ def _refuse_a_typo(key: str) -> None:
         return
     ours = {each.key.lower(): each.key for each in definitions() if each.pattern is None}
     spelling = key.lower().replace("_", ".").replace("-", ".")
-    # In our own namespace every unknown key is a slip. Elsewhere it must be within two letters.
+    # In our own namespace every unknown key is a typo. Elsewhere it must be within two letters.
     in_namespace = spelling.startswith("frontierbolt.")
     cutoff = 0.7 if in_namespace else max(0.85, 1 - 2.01 / max(len(key), 1))
     if close := get_close_matches(spelling, ours, n=1, cutoff=cutoff):

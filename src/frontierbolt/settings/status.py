@@ -11,7 +11,7 @@ CUSTOM_INTERVAL = rf"fetchInterval\.(?:({_STATUSES})\.)?([^=]+)=(.+)"
 
 
 def _check_scheduler(name: str) -> None:
-    if name.rpartition(".")[2] not in ("DefaultScheduler", "AdaptiveScheduler"):
+    if name.lower().rpartition(".")[2] not in ("defaultscheduler", "adaptivescheduler"):
         raise ValueError(
             "DefaultScheduler or AdaptiveScheduler; for a schedule of your own, "
             "override StatusUpdaterBolt.next_fetch"
@@ -131,4 +131,4 @@ class ScheduleSettings(Group):
 
     @property
     def adaptive(self) -> bool:
-        return self.scheduler.endswith("AdaptiveScheduler")
+        return self.scheduler.lower().endswith("adaptivescheduler")

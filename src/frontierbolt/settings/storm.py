@@ -12,13 +12,13 @@ class StormSettings(Group):
     tuple_timeout_seconds: float = setting(
         "topology.message.timeout.secs",
         30.0,
-        "Storm's tuple timeout. `topology_config()` and `crawl` make it 60.",
+        "Storm's tuple timeout, in whole seconds. `topology_config()` and `crawl` make it 60.",
         at_least=1,
     )
     max_pending: int | None = setting(
         "topology.max.spout.pending",
         None,
-        "Pages in flight for each spout task. `topology_config()` makes it 1,000.",
+        "Pages in flight for each spout task. Storm refuses 0. `topology_config()` makes it 1,000.",
         at_least=0,
     )
     metrics_dir: str | None = setting(
