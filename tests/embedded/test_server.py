@@ -21,7 +21,7 @@ import pytest
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.embedded import EmbeddedFrontier, database
 from frontierbolt.embedded.child import FrontierProcess
-from frontierbolt.embedded.store import Store
+from frontierbolt.embedded.store import UrlStore
 from frontierbolt.errors import FrontierboltError
 from support.frontiers import connect
 
@@ -114,7 +114,7 @@ def test_every_rpc_is_implemented(embedded_frontier):
 
 def test_one_commit_holds_the_messages_of_many_streams(embedded_frontier, monkeypatch):
     commits = []
-    real_put = Store.put
+    real_put = UrlStore.put
 
     def slow_put(store, writes):
         commits.append({info.url.split("/")[2] for info, _ in writes})
@@ -125,7 +125,7 @@ def test_one_commit_holds_the_messages_of_many_streams(embedded_frontier, monkey
         items = (discovered(embedded_frontier, f"http://{host}/{n}") for n in range(200))
         return [ack.status for ack in embedded_frontier.stub.PutURLs(items)]
 
-    monkeypatch.setattr(Store, "put", slow_put)
+    monkeypatch.setattr(UrlStore, "put", slow_put)
     with ThreadPoolExecutor() as pool:
         assert list(pool.map(send, "ab")) == [[pb.AckMessage.OK] * 200] * 2
     assert {"a", "b"} in commits
@@ -147,7 +147,7 @@ def test_an_unexpected_fault_fails_the_write_and_the_next_goes_through(
     embedded_frontier, monkeypatch, caplog
 ):
     with monkeypatch.context() as patch:
-        patch.setattr(Store, "_put_known", lambda *_: 1 / 0)
+        patch.setattr(UrlStore, "_put_known", lambda *_: 1 / 0)
         assert embedded_frontier.update(A1, 0) == "FAIL"
     assert "ZeroDivisionError" in caplog.text
     assert embedded_frontier.discover(A1) == ["OK"]

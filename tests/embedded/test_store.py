@@ -13,8 +13,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.embedded import leasing
-from frontierbolt.embedded.leasing import Demand
-from frontierbolt.embedded.store import Store
+from frontierbolt.embedded.leasing import LeaseParams
+from frontierbolt.embedded.store import UrlStore
 
 START = 1_000_000
 
@@ -29,7 +29,7 @@ class Clock:
 
 @pytest.fixture
 def store(tmp_path):
-    with closing(Store(tmp_path / "frontier.db", 0, Clock())) as store:
+    with closing(UrlStore(tmp_path / "frontier.db", 0, Clock())) as store:
         yield store
 
 
@@ -38,7 +38,7 @@ def put(store, *urls, date=None, crawl="job"):
 
 
 def lease(store, seconds=100, crawl="job", **demand):
-    return [record.url for record in store.lease(crawl, Demand(seconds, **demand))]
+    return [record.url for record in store.lease(crawl, LeaseParams(seconds, **demand))]
 
 
 def test_urls_of_one_date_are_served_in_discovery_order(store):
@@ -75,7 +75,7 @@ def test_a_busy_queue_or_crawl_does_not_starve_another(store):
     hosts = ""
     for _ in range(9):
         store.clock.now += 0.01
-        (record,) = store.lease(None, Demand(100, per_queue=1, max_queues=1))
+        (record,) = store.lease(None, LeaseParams(100, per_queue=1, max_queues=1))
         put(store, record.url, date=0, crawl=record.crawl_id)
         hosts += record.key
     assert hosts == "abcabcabc"
@@ -126,7 +126,7 @@ class StoreMatchesModel(RuleBasedStateMachine):
         super().__init__()
         self.folder = tempfile.TemporaryDirectory()
         self.clock = Clock()
-        self.store = Store(Path(self.folder.name, "frontier.db"), 0, self.clock)
+        self.store = UrlStore(Path(self.folder.name, "frontier.db"), 0, self.clock)
         self.due, self.created = {}, {}  # by URL, in discovery order
         self.lease_ends = {}
         self.queues = {}
@@ -217,7 +217,7 @@ class StoreMatchesModel(RuleBasedStateMachine):
     @rule()
     def restart(self):
         self.store.close()
-        self.store = Store(Path(self.folder.name, "frontier.db"), 0, self.clock)
+        self.store = UrlStore(Path(self.folder.name, "frontier.db"), 0, self.clock)
         self.lease_ends.clear()
         for queue in self.queues.values():
             queue["served"] = 0

@@ -14,7 +14,7 @@ from frontierbolt.settings.catalogue import definition_for, definitions
 from frontierbolt.settings.layers import Layer, check_values, is_storm_key, merge
 from frontierbolt.settings.secrets import hide_secrets
 
-# `crawl` refuses these, but a file meant for a cluster may well have them.
+# `crawl` refuses these, but a config file for a cluster may have them.
 _KEPT_IN_THE_FOLDER = ("frontierbolt.metrics.dir", "frontierbolt.drain.file")
 
 
@@ -29,14 +29,14 @@ def command(target: Target, changed: bool, as_json: bool) -> None:
     folder, each --config, --set, and other flags.
     """
     if target.directory not in (None, DEFAULT_DIR):
-        CrawlFolder.open(target.directory)  # a mistyped name must not pass for an empty folder
+        CrawlFolder.open(target.directory)  # raises if the name is mistyped
     chosen = {key: value for key, value in target.conf.items() if key not in _KEPT_IN_THE_FOLDER}
     folder = CrawlFolder(target.directory or DEFAULT_DIR)
-    crawls_own = Layer("crawl's default", topology_settings(chosen, folder))
+    crawl_defaults = Layer("crawl's default", topology_settings(chosen, folder))
     built_in = Layer("default", {d.key: d.default for d in definitions() if d.pattern is None})
-    check_values(merge([crawls_own, *target.layers]))
+    check_values(merge([crawl_defaults, *target.layers]))
 
-    in_force = _sources([crawls_own] if changed else [built_in, crawls_own])
+    in_force = _sources([crawl_defaults] if changed else [built_in, crawl_defaults])
     in_force |= _sources(target.layers, skip_null=True)
     if as_json:
         print(json.dumps({k: {"value": v, "source": s} for k, (v, s) in sorted(in_force.items())}))
@@ -47,7 +47,7 @@ def command(target: Target, changed: bool, as_json: bool) -> None:
 
 
 def _sources(layers: list[Layer], *, skip_null: bool = False) -> dict[str, tuple[Any, str]]:
-    """Each key's last value, and whose it is. From a user, null asks for the default."""
+    """Return each key's last value and its source. A user's null restores the default."""
     found: dict[str, tuple[Any, str]] = {}
     for layer in layers:
         for key, value in layer.values.items():

@@ -1,4 +1,4 @@
-"""From a host as the user names it to the frontier's queues."""
+"""Finds the frontier's queue for a host that the user names."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,7 +12,7 @@ from frontierbolt.status.keys import QueueKeys, host_of, normalise_host, registe
 
 
 def read_host(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
-    """A click callback. A pasted URL or a port does no harm: queues have neither."""
+    """Return the host in a --host option, which may be a whole URL or have a port."""
     if text is None:
         return None
     if host := host_of(text if "://" in text else f"http://{text.strip()}"):
@@ -21,7 +21,7 @@ def read_host(_context: click.Context, _option: click.Parameter, text: str | Non
 
 
 def possible_keys(host: str, conf: Mapping[str, Any]) -> list[str]:
-    """The key that these settings give, then those that the crawl's own settings may have given."""
+    """Return the host's key under these settings, then its keys under other partition modes."""
     configured = QueueKeys(KeySettings.read(conf)).key_for(f"http://{host}/", {})
     return list(dict.fromkeys([configured, host, registered_domain(host)]))
 
@@ -31,7 +31,7 @@ def existing_key(admin: Admin, host: str, conf: Mapping[str, Any]) -> str | None
 
 
 def note_other_crawls(admin: Admin) -> bool:
-    """An empty answer is most often a forgotten --crawl-id. Tells whether it may be here."""
+    """If the frontier has only other crawls, suggest --crawl-id and return True."""
     crawls = admin.crawls()
     if not crawls or admin.crawl_id in crawls:
         return False

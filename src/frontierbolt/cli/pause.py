@@ -21,17 +21,17 @@ def command(target: Target, host: str | None) -> None:
     What is already handed out is still fetched. Without --host this pauses every crawl in the
     frontier, whatever --crawl-id says.
     """
-    steer(target, host, paused=True)
+    set_paused(target, host, paused=True)
 
 
-def steer(target: Target, host: str | None, *, paused: bool) -> None:
+def set_paused(target: Target, host: str | None, *, paused: bool) -> None:
     def apply(admin: Admin) -> str:
         if host is None:
             admin.set_active(not paused)
             if not paused:
                 _note_blocked_queues(admin)
             return "the frontier" if len(admin.crawls()) < 2 else "every crawl in the frontier"
-        # The frontier would accept an order for a queue that it lacks, and do nothing.
+        # The frontier reports success for a queue that does not exist, so check first.
         key = existing_key(admin, host, target.conf)
         if key is None:
             note_other_crawls(admin)

@@ -4,7 +4,7 @@ import click
 
 from frontierbolt.cli.hosts import read_host
 from frontierbolt.cli.options import target_options
-from frontierbolt.cli.pause import steer
+from frontierbolt.cli.pause import set_paused
 from frontierbolt.cli.terminal import note
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.runner.target import Target
@@ -20,6 +20,6 @@ def command(target: Target, host: str | None) -> None:
 
     A crawl that has stopped is resumed by running `frontierbolt crawl` again.
     """
-    steer(target, host, paused=False)
+    set_paused(target, host, paused=False)
     if target.directory and target.is_embedded and not CrawlFolder(target.directory).in_use():
-        note(f"No crawl is running. To go on: frontierbolt crawl --dir {target.directory}")
+        note(f"No crawl is running. To continue: frontierbolt crawl --dir {target.directory}")

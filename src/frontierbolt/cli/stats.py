@@ -18,8 +18,8 @@ from frontierbolt.runner.target import Target
 Report = dict[str, Any]
 
 _WATCH_SECONDS = 2.0
-_QUICK_TO_LIST = 50_000
-_BUSIEST_WATCHED = 20
+_MAX_URLS_TO_RECOUNT = 50_000
+_QUEUES_SHOWN_IN_WATCH = 20
 
 
 @click.command("stats")
@@ -38,12 +38,12 @@ def command(target: Target, by_queue: bool, watch: bool, exact: bool, as_json: b
     """Count a crawl's URLs, in all or by queue."""
     counters_drift = not target.is_embedded
 
-    def take(admin: Admin) -> Report:
+    def read_report(admin: Admin) -> Report:
         if not watch and not admin.stats().queues:
             note_other_crawls(admin)
         return _report(admin, by_queue=by_queue, exact=exact, counters_drift=counters_drift)
 
-    report = target.ask(take)
+    report = target.ask(read_report)
     show = _print_json if as_json else _print_report
     if not watch:
         show(report)
@@ -57,7 +57,7 @@ def command(target: Target, by_queue: bool, watch: bool, exact: bool, as_json: b
         while True:
             time.sleep(_WATCH_SECONDS)
             try:
-                report = target.ask(take)
+                report = target.ask(read_report)
                 break
             except UnreachableError as error:  # a restart must not end the watch
                 note(str(error))
@@ -68,10 +68,10 @@ def command(target: Target, by_queue: bool, watch: bool, exact: bool, as_json: b
 def _report(admin: Admin, *, by_queue: bool, exact: bool, counters_drift: bool) -> Report:
     total = admin.stats()
     queues = {key: admin.stats(key) for key in admin.queues()} if by_queue else {}
-    # "Nothing left" is the one wrong figure that would mislead, so it is checked where cheap.
+    # A false "nothing left" would mislead, so confirm it by listing if the crawl is small.
     suspect = counters_drift and total.scheduled <= 0 and total.queues > 0
     listed = False
-    if exact or (suspect and total.completed <= _QUICK_TO_LIST):
+    if exact or (suspect and total.completed <= _MAX_URLS_TO_RECOUNT):
         try:
             total, queues = _recounted(admin, total, queues)
             listed = True
@@ -129,7 +129,7 @@ def _recounted(
 def _start_frame(report: Report) -> None:
     if sys.stdout.isatty():
         click.clear()
-        del report.get("by_queue", [])[_BUSIEST_WATCHED:]
+        del report.get("by_queue", [])[_QUEUES_SHOWN_IN_WATCH:]
     print(time.strftime("%H:%M:%S"))
 
 
@@ -138,7 +138,7 @@ def _print_json(report: Report) -> None:
 
 
 def _print_report(report: Report) -> None:
-    paused = " (paused: `frontierbolt resume` lets it go on)" if report["paused"] else ""
+    paused = " (paused: run `frontierbolt resume` to continue)" if report["paused"] else ""
     rate = report.get("completed_per_second")
     print(f"crawl       {plain(report['crawl_id'])}{paused}")
     print(f"scheduled   {report['scheduled']:,} ({report['in_process']:,} in process)")

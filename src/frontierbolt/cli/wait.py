@@ -14,7 +14,7 @@ from frontierbolt.runner.target import Target
 from frontierbolt.text import counted
 
 _POLL_SECONDS = 1.0
-# One tuple per URL lets a page's status land before its outlinks, whose batch lingers a second.
+# With one tuple per URL, a page's status can be stored a second before its outlinks are.
 _QUIET_SECONDS = 3.0
 _STALL_SECONDS = 10.0
 _REPORT_SECONDS = 30.0
@@ -40,14 +40,14 @@ def command(target: Target, idle: bool, timeout: float | None) -> None:
     deadline = math.inf if timeout is None else answered_at + timeout
     while True:
         try:
-            if outcome := target.ask(watcher.look):
-                print(outcome)
+            if message := target.ask(watcher.poll):
+                print(message)
                 return
             answered_at = time.monotonic()
-        except UnreachableError as error:  # the crawl outlives a restart, and so should this
+        except UnreachableError as error:  # keep waiting while the frontier restarts
             if time.monotonic() > min(answered_at + _OUTAGE_SECONDS, deadline):
                 raise
-            watcher.say_once(f"{error}; trying again")
+            watcher.note_once(f"{error}; trying again")
         if time.monotonic() > deadline and not watcher.is_confirming:
             raise FrontierboltError(f"not finished after {timeout:g} s: {_left(watcher.stats)}")
         time.sleep(_POLL_SECONDS)
@@ -58,7 +58,7 @@ def _left(stats: Stats) -> str:
 
 
 class _Watcher:
-    """Listing is slow, so it is done only once the counters have stood still, and not repeated."""
+    """Polls the counters. Listing is slow, so it lists only once they have stopped changing."""
 
     def __init__(self, *, idle: bool, embedded: bool) -> None:
         self.stats = Stats()
@@ -67,15 +67,15 @@ class _Watcher:
         self._embedded = embedded
         self._changed_at = self._reported_at = time.monotonic()
         self._listed_at = -math.inf
-        self._said: set[str] = set()
+        self._noted: set[str] = set()
 
-    def say_once(self, text: str) -> None:
-        if text not in self._said:
-            self._said.add(text)
+    def note_once(self, text: str) -> None:
+        if text not in self._noted:
+            self._noted.add(text)
             note(text)
 
-    def look(self, admin: Admin) -> str | None:
-        """The closing line, once there is no more to wait for."""
+    def poll(self, admin: Admin) -> str | None:
+        """Return the final message if the wait is over, or else None."""
         now, stats = time.monotonic(), admin.stats()
         if stats != self.stats:
             self.stats, self._changed_at, self._listed_at = stats, now, -math.inf
@@ -83,28 +83,28 @@ class _Watcher:
             self._reported_at = now
             note(f"{_left(stats)}, {stats.completed:,} completed")
 
-        still = now - self._changed_at
+        unchanged = now - self._changed_at
         seems_done = stats.scheduled <= 0 and not stats.in_process
-        self.is_confirming = seems_done and still < _QUIET_SECONDS
-        if stats.in_process or still < _QUIET_SECONDS:
+        self.is_confirming = seems_done and unchanged < _QUIET_SECONDS
+        if stats.in_process or unchanged < _QUIET_SECONDS:
             return None
-        if not (seems_done or self._idle or still >= _STALL_SECONDS):
+        if not (seems_done or self._idle or unchanged >= _STALL_SECONDS):
             return None
         if now - self._listed_at < _REPORT_SECONDS:
             return None
         self._listed_at = now
         if self._is_finished(admin):
             return f"Finished: {counted(stats.completed, 'URL')} completed."
-        return self._explain_stillness(admin)
+        return self._explain_no_progress(admin)
 
     def _is_finished(self, admin: Admin) -> bool:
         try:
             return admin.is_finished(trust_counters=self._embedded)
         except UnsupportedError as error:
-            self.say_once(f"{error}; going by its counters, which can drift")
+            self.note_once(f"{error}; using its counters, which can drift")
             return admin.is_finished(trust_counters=True)
 
-    def _explain_stillness(self, admin: Admin) -> str | None:
+    def _explain_no_progress(self, admin: Admin) -> str | None:
         try:
             due = admin.next_due()
         except UnsupportedError:
@@ -114,9 +114,9 @@ class _Watcher:
         if due and due > time.time() and admin.stats() == self.stats:
             if self._idle:
                 return f"Idle: the next URL is due at {moment(due)}."
-            self.say_once(f"Nothing is due before {moment(due)}. With --idle, this would stop now.")
+            self.note_once(f"Nothing is due before {moment(due)}. With --idle, this would stop now.")
         elif not admin.is_active():
-            self.say_once("The frontier is paused: `frontierbolt resume` lets it go on.")
+            self.note_once("The frontier is paused: run `frontierbolt resume` to continue.")
         elif time.monotonic() - self._changed_at >= _STALL_SECONDS:
-            self.say_once("Nothing is moving: is a topology running, or are the queues blocked?")
+            self.note_once("No progress: check that a topology is running and no queue is blocked.")
         return None

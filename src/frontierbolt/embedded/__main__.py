@@ -1,35 +1,23 @@
-"""The far end of `child.FrontierProcess`."""
+"""The program that `child.FrontierProcess` runs. It serves until standard input is closed."""
 
-import argparse
 import logging
 import signal
 import sys
-from pathlib import Path
 
-from frontierbolt.embedded.child import CLEAR_LEASES, DONE, REFUSAL
-from frontierbolt.embedded.server import DEFAULT_QUEUE_DELAY_SECONDS, EmbeddedFrontier
+from frontierbolt.embedded.child import CLEAR_LEASES, DONE, ERROR_PREFIX
+from frontierbolt.embedded.server import EmbeddedFrontier
 from frontierbolt.errors import FrontierboltError
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description="Print the frontier's address, then serve until standard input is closed."
-    )
-    parser.add_argument("database", type=Path)
-    parser.add_argument("--port", type=int, default=0)
-    parser.add_argument("--queue-delay", type=float, default=DEFAULT_QUEUE_DELAY_SECONDS)
-    options = parser.parse_args()
-
+def main(database: str, port: str, queue_delay: str) -> None:
     logging.basicConfig(format="%(message)s")
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # after Ctrl-C, a crawl still has writes to make
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    frontier = EmbeddedFrontier(
-        options.database, port=options.port, queue_delay=options.queue_delay
-    )
+    frontier = EmbeddedFrontier(database, port=int(port), queue_delay=float(queue_delay))
     try:
         frontier.start()
     except FrontierboltError as error:
-        print(REFUSAL, error)
+        print(ERROR_PREFIX, error)
         sys.exit(1)
     try:
         print(frontier.address, flush=True)
@@ -42,4 +30,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

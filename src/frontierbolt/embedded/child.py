@@ -1,6 +1,6 @@
-"""Runs the embedded frontier as a child process, with a core of its own to use.
+"""Runs the embedded frontier as a child process, so that it can use another core.
 
-The child lives as long as its standard input is open, so it follows its parent even after kill -9.
+The child exits when its standard input closes, so it ends with its parent, even after kill -9.
 """
 
 import subprocess
@@ -12,22 +12,22 @@ from typing import IO, Any, Self
 
 from frontierbolt.errors import FrontierboltError
 
-# What the two say to each other, a line each, besides the child's address.
+# The lines that parent and child exchange, besides the child's address.
 CLEAR_LEASES = "clear-leases"
 DONE = "ok"
-REFUSAL = "error:"
+ERROR_PREFIX = "error:"
 
-_STOP_PATIENCE_SECONDS = 30.0
+_STOP_TIMEOUT_SECONDS = 30.0
 
 
 class FrontierKilled(FrontierboltError):
-    """A signal ended the frontier, so another start may well succeed."""
+    """A signal ended the frontier, so another start may succeed."""
 
 
 class FrontierProcess:
-    """Returns once the frontier is listening on loopback, or raises with the reason why not.
+    """The child process. The constructor returns once it listens on loopback, or raises.
 
-    Later faults, such as a full disk, are written to `stderr`, a line each.
+    Later errors, such as a full disk, are written to `stderr`, one on each line.
     """
 
     def __init__(
@@ -42,14 +42,14 @@ class FrontierProcess:
         self._process = subprocess.Popen(
             [
                 *(sys.executable, "-P", "-m", "frontierbolt.embedded"),
-                *(database.absolute(), f"--port={port}", f"--queue-delay={queue_delay}"),
+                *(database.absolute(), str(port), str(queue_delay)),
             ],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=stderr,
             pass_fds=pass_fds,
             text=True,
-            start_new_session=True,  # out of the reach of Ctrl-C, even while it is starting
+            start_new_session=True,  # so that Ctrl-C does not reach it, even during start-up
         )
         assert self._process.stdin and self._process.stdout
         self._commands, self._replies = self._process.stdin, self._process.stdout
@@ -68,12 +68,12 @@ class FrontierProcess:
         self.stop()
 
     def poll(self) -> int | None:
-        """The exit code, or None while it runs."""
+        """Return the exit code, or None while it runs."""
         return self._process.poll()
 
     def clear_leases(self) -> None:
-        """Make leased URLs available again, because whoever held them is gone."""
-        with suppress(BrokenPipeError):  # the missing reply tells of that
+        """Make all leased URLs available again. Call this after the spout has died."""
+        with suppress(BrokenPipeError):  # `_reply` reports a dead child
             print(CLEAR_LEASES, file=self._commands, flush=True)
         self._reply()
 
@@ -81,7 +81,7 @@ class FrontierProcess:
         with suppress(BrokenPipeError):
             self._commands.close()
         try:
-            self._process.wait(_STOP_PATIENCE_SECONDS)
+            self._process.wait(_STOP_TIMEOUT_SECONDS)
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
@@ -93,6 +93,6 @@ class FrontierProcess:
             code = self._process.wait()
             error = FrontierKilled if code < 0 else FrontierboltError
             raise error(f"the frontier ended with code {code}")
-        if line.startswith(REFUSAL):
-            raise FrontierboltError((line + self._replies.read()).removeprefix(REFUSAL).strip())
+        if line.startswith(ERROR_PREFIX):
+            raise FrontierboltError((line + self._replies.read()).removeprefix(ERROR_PREFIX).strip())
         return line.strip()

@@ -55,15 +55,15 @@ PRAGMA cache_size = -65536;        -- KiB
 PRAGMA wal_autocheckpoint = 8192;  -- pages; busy ones are then copied once for many commits
 """
 
-# Long enough for a server that has just been killed to let go of the file.
-_LOCK_PATIENCE_SECONDS = 2.0
+# Long enough for a server that has just been killed to release the file.
+_LOCK_TIMEOUT_SECONDS = 2.0
 
 
 def connect(path: Path) -> sqlite3.Connection:
-    """Open or create a frontier's file, and keep everyone else out of it until it is closed."""
+    """Open or create a frontier's file, and lock it until it is closed."""
     try:
         with ExitStack() as on_error:
-            db = sqlite3.connect(path, timeout=_LOCK_PATIENCE_SECONDS, isolation_level=None)
+            db = sqlite3.connect(path, timeout=_LOCK_TIMEOUT_SECONDS, isolation_level=None)
             on_error.callback(db.close)
             # Leases and counters are held in memory, so a second server would contradict this one.
             db.execute("PRAGMA locking_mode = EXCLUSIVE")
@@ -79,7 +79,7 @@ def connect(path: Path) -> sqlite3.Connection:
 
 
 def _check_format(db: sqlite3.Connection, path: Path) -> bool:
-    """Whether the file is still empty. Raises if this release must not write to it."""
+    """Return whether the file is empty. Raise if this release must not write to it."""
     (application,) = db.execute("PRAGMA application_id").fetchone()
     (version,) = db.execute("PRAGMA user_version").fetchone()
     if application != APPLICATION_ID:

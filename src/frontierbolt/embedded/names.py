@@ -1,4 +1,4 @@
-"""How the protocol's blank and unusable names are understood."""
+"""The reference server's rules for blank and invalid keys and crawl IDs."""
 
 import re
 
@@ -11,10 +11,7 @@ def crawl_name(crawl_id: str) -> str:
 
 
 def derive_key(url: str) -> str:
-    """The key of a URL that came without one.
-
-    As crude as the reference server's, so that a crawl keeps its queues when it moves there.
-    """
+    """Return the key for a URL that came without one, exactly as the reference server does."""
     return _END_OF_HOST.split(url.split("://", 1)[-1], maxsplit=1)[0]
 
 

@@ -1,6 +1,6 @@
-"""What the frontier keeps in memory about its queues: counters, leases, and whose turn it is.
+"""The in-memory state of the queues: counters, leases, and the order in which they are served.
 
-Nothing here walks all queues to answer a request, so their number does not slow one down.
+No request loops over all queues, so its cost does not grow with their number.
 """
 
 import heapq
@@ -8,12 +8,12 @@ import itertools
 from dataclasses import dataclass, field
 from math import inf
 
-# When something happens to a queue. The serial number breaks ties, first come first served.
-_Event = tuple[float, int, "Queue"]
+# A time, a serial number that breaks ties, and a queue.
+_Event = tuple[float, int, "QueueState"]
 
 
 @dataclass(slots=True, eq=False)
-class Queue:
+class QueueState:
     id: int
     key: str
     scheduled: int = 0
@@ -27,22 +27,22 @@ class Queue:
     turn: _Event | None = None  # its one valid entry among the crawl's turns
 
 
-class Crawl:
+class CrawlState:
     """One crawl's queues and their totals. After changing a queue, call `reschedule`."""
 
     def __init__(self, id: str, default_delay: float) -> None:
         self.id = id
         self.default_delay = default_delay
-        self.queues: dict[str, Queue] = {}
+        self.queues: dict[str, QueueState] = {}
         self.scheduled = 0
         self.completed = 0
         self.leased = 0
         self.active_queues = 0
-        self._turns: list[_Event] = []  # a heap; replaced entries are dropped as they surface
+        self._turns: list[_Event] = []  # a heap; replaced entries are dropped when they reach the top
         self._lease_ends: list[_Event] = []  # a heap
         self._serial = itertools.count()
 
-    def count(self, queue: Queue, scheduled: int, completed: int) -> None:
+    def count(self, queue: QueueState, scheduled: int, completed: int) -> None:
         """Add to the counters of a queue, which joins the crawl if it is new."""
         self.queues[queue.key] = queue
         self.active_queues += bool(queue.scheduled + scheduled) - bool(queue.scheduled)
@@ -51,27 +51,27 @@ class Crawl:
         self.scheduled += scheduled
         self.completed += completed
 
-    def remove(self, queue: Queue) -> None:
+    def remove(self, queue: QueueState) -> None:
         self.count(queue, -queue.scheduled, -queue.completed)
         self.release(queue, list(queue.leases))
         queue.turn = None
         del self.queues[queue.key]
 
-    def ready_at(self, queue: Queue) -> float:
-        """The earliest time at which the queue might yield a URL."""
+    def ready_at(self, queue: QueueState) -> float:
+        """Return the earliest time at which the queue might yield a URL."""
         if not queue.scheduled or 0 < queue.limit <= queue.completed:
             return inf
         delay = self.default_delay if queue.delay is None else queue.delay
         return max(queue.next_due, queue.served_at + delay, queue.blocked_until)
 
-    def reschedule(self, queue: Queue) -> None:
+    def reschedule(self, queue: QueueState) -> None:
         ready_at = self.ready_at(queue)
         if ready_at == inf:
             queue.turn = None
         elif queue.turn is None or queue.turn[0] != ready_at:
             queue.turn = (ready_at, next(self._serial), queue)
             heapq.heappush(self._turns, queue.turn)
-            if len(self._turns) > 2 * len(self.queues):  # entries for next month never surface
+            if len(self._turns) > 2 * len(self.queues):  # drop replaced entries that are far ahead
                 self._turns = [turn for turn in self._turns if turn is turn[2].turn]
                 heapq.heapify(self._turns)
 
@@ -81,26 +81,26 @@ class Crawl:
             heapq.heappop(turns)
         return turns[0][0] if turns else inf
 
-    def take_turn(self) -> Queue:
-        """The queue that `next_turn_at` spoke of. It has no other turn until it is rescheduled."""
+    def take_turn(self) -> QueueState:
+        """Pop the queue that is next. It gets no other turn until it is rescheduled."""
         queue = heapq.heappop(self._turns)[2]
         queue.turn = None
         return queue
 
-    def lease(self, queue: Queue, rows: list[int], now: float, until: float) -> None:
+    def lease(self, queue: QueueState, rows: list[int], now: float, until: float) -> None:
         queue.leases.update(dict.fromkeys(rows, until))
         queue.served_at = now
         self.leased += len(rows)
         heapq.heappush(self._lease_ends, (until, next(self._serial), queue))
 
-    def release(self, queue: Queue, rows: list[int]) -> None:
+    def release(self, queue: QueueState, rows: list[int]) -> None:
         """End the leases of those rows that have one."""
         for row in rows:
             if queue.leases.pop(row, None) is not None:
                 self.leased -= 1
 
     def expire_leases(self, now: float) -> None:
-        queues: dict[Queue, None] = {}  # an ordered set
+        queues: dict[QueueState, None] = {}  # an ordered set
         while self._lease_ends and self._lease_ends[0][0] <= now:
             queues[heapq.heappop(self._lease_ends)[2]] = None
         for queue in queues:

@@ -1,17 +1,17 @@
-"""Reading stored URLs."""
+"""Reads stored URLs."""
 
 from collections.abc import Iterator
 from sqlite3 import Connection
 from typing import NamedTuple
 
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
-from frontierbolt.embedded.queues import Crawl, Queue
+from frontierbolt.embedded.queues import CrawlState, QueueState
 
 _SELECT = "SELECT url, due, created, metadata FROM urls"
 _ROWS_PER_READ = 500
 
 
-class Record(NamedTuple):
+class UrlRow(NamedTuple):
     crawl_id: str
     key: str
     url: str
@@ -25,23 +25,23 @@ class Record(NamedTuple):
         return info
 
 
-def by_row(db: Connection, crawl: Crawl, queue: Queue, row: int) -> Record:
-    return Record(crawl.id, queue.key, *db.execute(f"{_SELECT} WHERE id = ?", (row,)).fetchone())
+def by_row(db: Connection, crawl: CrawlState, queue: QueueState, row: int) -> UrlRow:
+    return UrlRow(crawl.id, queue.key, *db.execute(f"{_SELECT} WHERE id = ?", (row,)).fetchone())
 
 
-def by_url(db: Connection, crawl: Crawl, queue: Queue, url: str) -> Record | None:
+def by_url(db: Connection, crawl: CrawlState, queue: QueueState, url: str) -> UrlRow | None:
     found = db.execute(f"{_SELECT} WHERE queue = ? AND url = ?", (queue.id, url)).fetchone()
-    return Record(crawl.id, queue.key, *found) if found else None
+    return UrlRow(crawl.id, queue.key, *found) if found else None
 
 
-def scan(db: Connection, crawl: Crawl, queues: list[Queue]) -> Iterator[Record]:
-    """Each queue's records by URL. No cursor stays open, so writes may come between any two."""
+def scan(db: Connection, crawl: CrawlState, queues: list[QueueState]) -> Iterator[UrlRow]:
+    """Yield each queue's rows in URL order. No cursor stays open, so writes may interleave."""
     query = f"{_SELECT} WHERE queue = ? AND url >= ? ORDER BY url LIMIT {_ROWS_PER_READ + 1}"
     for queue in queues:
         start = ""
         while True:
             rows = db.execute(query, (queue.id, start)).fetchall()
-            yield from (Record(crawl.id, queue.key, *row) for row in rows[:_ROWS_PER_READ])
+            yield from (UrlRow(crawl.id, queue.key, *row) for row in rows[:_ROWS_PER_READ])
             if len(rows) <= _ROWS_PER_READ:
                 break
             start = rows[-1][0]

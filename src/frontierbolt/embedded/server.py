@@ -12,7 +12,7 @@ import uvloop
 
 from frontierbolt.client.stubs import urlfrontier_pb2_grpc as rpc
 from frontierbolt.embedded.service import FrontierService
-from frontierbolt.embedded.store import Store
+from frontierbolt.embedded.store import UrlStore
 from frontierbolt.embedded.worker import StoreWorker
 from frontierbolt.errors import FrontierboltError
 
@@ -20,10 +20,10 @@ DEFAULT_QUEUE_DELAY_SECONDS = 1.0  # the reference server's
 
 
 class EmbeddedFrontier:
-    """Serves the database at `path`, which is created if need be, from `start` to `stop`.
+    """Serves the database at `path`, which is created if needed, from `start` to `stop`.
 
-    Port 0 takes a free one, which is then kept: clients find a restarted frontier where it was.
-    `queue_delay` is how many seconds a queue rests after it is served, unless it has its own delay.
+    Port 0 picks a free port, which is kept across restarts.
+    `queue_delay` is the default for the seconds between two servings of a queue.
     """
 
     def __init__(
@@ -76,8 +76,8 @@ class EmbeddedFrontier:
             thread.join()
 
     def clear_leases(self) -> None:
-        """Make leased URLs available again, because whoever held them is gone."""
-        asyncio.run_coroutine_threadsafe(self._worker.run(Store.clear_leases), self._loop).result()
+        """Make all leased URLs available again. Call this after the spout has died."""
+        asyncio.run_coroutine_threadsafe(self._worker.run(UrlStore.clear_leases), self._loop).result()
 
     async def _serve(self, started: Future[None]) -> None:
         self._loop = asyncio.get_running_loop()
@@ -96,7 +96,7 @@ class EmbeddedFrontier:
 
     def _listen(self, server: grpc.aio.Server) -> None:
         try:
-            # gRPC keeps the reason for a failure to itself, so ask the system first.
+            # gRPC does not say why binding failed, so try a plain socket first.
             family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
             with socket.socket(family) as trial:
                 trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)

@@ -1,4 +1,4 @@
-"""The URLFrontier service: each RPC in terms of the store."""
+"""The URLFrontier service: each RPC as calls to the store."""
 
 import asyncio
 import itertools
@@ -9,11 +9,11 @@ from typing import Any, TypeAlias, TypeVar
 import grpc
 
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
-from frontierbolt.embedded.leasing import Demand
+from frontierbolt.embedded.leasing import LeaseParams
 from frontierbolt.embedded.names import derive_key
-from frontierbolt.embedded.queues import Crawl, Queue
-from frontierbolt.embedded.rows import Record
-from frontierbolt.embedded.store import Outcome, Store, Write
+from frontierbolt.embedded.queues import CrawlState, QueueState
+from frontierbolt.embedded.rows import UrlRow
+from frontierbolt.embedded.store import AckStatus, UrlStore, UrlWrite
 from frontierbolt.embedded.worker import StoreWorker
 from frontierbolt.errors import FrontierboltError
 
@@ -26,7 +26,7 @@ _MAX_UNACKED_BATCHES = 16
 
 _DEFAULT_LEASE_SECONDS = 30
 _DEFAULT_PAGE_SIZE = 100
-_RECORDS_PER_TURN = 1000  # a listing lets other calls at the store this often
+_ROWS_PER_CHUNK = 1000  # other calls can use the store between two chunks of a listing
 _SECONDS_PER_DAY = 86_400
 
 _LOG_LEVELS = {
@@ -43,7 +43,7 @@ class FrontierService:
         self._worker = worker
         self._address = address
 
-    async def _run(self, context: Context, work: Callable[[Store], T]) -> T:
+    async def _run(self, context: Context, work: Callable[[UrlStore], T]) -> T:
         try:
             return await self._worker.run(work)
         except FrontierboltError as error:
@@ -52,39 +52,39 @@ class FrontierService:
     # Writing
 
     async def PutURLs(self, items: AsyncIterator[pb.URLItem], context: Context) -> None:
-        def unpack(item: pb.URLItem) -> tuple[str, list[Write]]:
-            write: Write
+        def unpack(item: pb.URLItem) -> tuple[str, list[UrlWrite]]:
+            write: UrlWrite
             if item.HasField("known"):
                 write = (item.known.info, item.known.refetchable_from_date)
             else:
                 write = (item.discovered.info, None)
             return item.ID or write[0].url, [write]
 
-        def ack(id: str, outcomes: list[Outcome]) -> pb.AckMessage:
-            return pb.AckMessage(ID=id, status=outcomes[0])
+        def ack(id: str, statuses: list[AckStatus]) -> pb.AckMessage:
+            return pb.AckMessage(ID=id, status=statuses[0])
 
         await self._store_and_ack(context, unpack, ack, _MAX_UNACKED_ITEMS)
 
     async def PutDiscovered(
         self, batches: AsyncIterator[pb.DiscoveredBatch], context: Context
     ) -> None:
-        def unpack(batch: pb.DiscoveredBatch) -> tuple[str, list[Write]]:
+        def unpack(batch: pb.DiscoveredBatch) -> tuple[str, list[UrlWrite]]:
             return batch.ID, [(info, None) for info in batch.items]
 
-        def ack(id: str, outcomes: list[Outcome]) -> pb.BatchAck:
-            return pb.BatchAck(ID=id, statuses=outcomes)
+        def ack(id: str, statuses: list[AckStatus]) -> pb.BatchAck:
+            return pb.BatchAck(ID=id, statuses=statuses)
 
         await self._store_and_ack(context, unpack, ack, _MAX_UNACKED_BATCHES)
 
     async def _store_and_ack(
         self,
         context: Context,
-        unpack: Callable[[T], tuple[str, list[Write]]],
-        ack: Callable[[str, list[Outcome]], object],
+        unpack: Callable[[T], tuple[str, list[UrlWrite]]],
+        ack: Callable[[str, list[AckStatus]], object],
         max_unacked: int,
     ) -> None:
         """Read ahead of the acks, so that one commit can hold many of a stream's messages."""
-        unacked: asyncio.Queue[tuple[str, asyncio.Future[list[Outcome]]] | None]
+        unacked: asyncio.Queue[tuple[str, asyncio.Future[list[AckStatus]]] | None]
         unacked = asyncio.Queue(max_unacked)
 
         async def read() -> None:
@@ -111,16 +111,16 @@ class FrontierService:
         crawl_id = request.crawlID if request.HasField("crawlID") else None
         if request.key and crawl_id is None:
             return
-        demand = Demand(
+        params = LeaseParams(
             seconds=request.delay_requestable or _DEFAULT_LEASE_SECONDS,
             key=request.key,
             per_queue=request.max_urls_per_queue,
             max_queues=request.max_queues,
         )
-        for record in await self._run(context, lambda store: store.lease(crawl_id, demand)):
-            await context.write(record.info())
+        for row in await self._run(context, lambda store: store.lease(crawl_id, params)):
+            await context.write(row.info())
 
-    # Looking
+    # Reading
 
     async def ListNodes(self, request: pb.Empty, context: Context) -> pb.StringList:
         return pb.StringList(values=[self._address])
@@ -132,11 +132,11 @@ class FrontierService:
         return await self._run(context, lambda store: pb.Boolean(state=store.active))
 
     async def GetStats(self, request: pb.QueueWithinCrawlParams, context: Context) -> pb.Stats:
-        def count(store: Store) -> pb.Stats:
+        def count(store: UrlStore) -> pb.Stats:
             crawl = store.crawl(request.crawlID)
             crawl.expire_leases(store.clock())
             if request.key:
-                queue = crawl.queues.get(request.key, Queue(0, request.key))
+                queue = crawl.queues.get(request.key, QueueState(0, request.key))
                 return pb.Stats(
                     size=queue.scheduled,
                     inProcess=len(queue.leases),
@@ -155,7 +155,7 @@ class FrontierService:
         return await self._run(context, count)
 
     async def ListQueues(self, request: pb.Pagination, context: Context) -> pb.QueueList:
-        def list_keys(store: Store) -> pb.QueueList:
+        def list_keys(store: UrlStore) -> pb.QueueList:
             crawl, now = store.crawl(request.crawlID), store.clock()
             everything = request.include_inactive
             keys = [
@@ -175,28 +175,28 @@ class FrontierService:
         if not key:
             await context.abort(grpc.StatusCode.INVALID_ARGUMENT, "no key, and no host in the URL")
 
-        def find(store: Store) -> Record | None:
+        def find(store: UrlStore) -> UrlRow | None:
             crawl = store.crawl(request.crawlID)
             queue = crawl.queues.get(key)
             return store.find(crawl, queue, request.url) if queue else None
 
-        record = await self._run(context, find)
-        if record is None:
+        row = await self._run(context, find)
+        if row is None:
             await context.abort(grpc.StatusCode.NOT_FOUND, "the frontier does not know this URL")
-        return _as_item(record)
+        return _as_item(row)
 
     async def ListURLs(self, request: pb.ListUrlParams, context: Context) -> None:
         end = request.start + (request.size or _DEFAULT_PAGE_SIZE)
         position = 0
-        async for record in self._matching(request, context):
+        async for row in self._matching(request, context):
             if position >= request.start:
-                await context.write(_as_item(record))
+                await context.write(_as_item(row))
             position += 1
             if position == end:
                 break
 
     async def CountURLs(self, request: pb.CountUrlParams, context: Context) -> pb.Long:
-        def count_all(store: Store) -> int:
+        def count_all(store: UrlStore) -> int:
             _, queues = _select(store, request.crawlID, request.key)
             return sum(queue.scheduled + queue.completed for queue in queues)
 
@@ -209,20 +209,20 @@ class FrontierService:
 
     async def _matching(
         self, request: pb.ListUrlParams | pb.CountUrlParams, context: Context
-    ) -> AsyncIterator[Record]:
+    ) -> AsyncIterator[UrlRow]:
         fold = str.lower if request.ignoreCase else str
         wanted = fold(request.filter)
-        records = await self._run(
+        rows = await self._run(
             context, lambda store: store.scan(*_select(store, request.crawlID, request.key))
         )
         while some := await self._run(
-            context, lambda _: list(itertools.islice(records, _RECORDS_PER_TURN))
+            context, lambda _: list(itertools.islice(rows, _ROWS_PER_CHUNK))
         ):
-            for record in some:
-                if wanted in fold(record.url):
-                    yield record
+            for row in some:
+                if wanted in fold(row.url):
+                    yield row
 
-    # Steering
+    # Control
 
     async def SetActive(self, request: pb.Active, context: Context) -> pb.Empty:
         await self._run(context, lambda store: store.set_active(request.state))
@@ -230,39 +230,39 @@ class FrontierService:
 
     async def SetDelay(self, request: pb.QueueDelayParams, context: Context) -> pb.Empty:
         if request.key:
-            await self._steer(request, context, Store.set_delay, request.delay_requestable)
+            await self._set_on_queue(request, context, UrlStore.set_delay, request.delay_requestable)
         else:
             await self._run(context, lambda s: s.set_default_delay(request.delay_requestable))
         return pb.Empty()
 
     async def BlockQueueUntil(self, request: pb.BlockQueueParams, context: Context) -> pb.Empty:
-        await self._steer(request, context, Store.block, request.time)
+        await self._set_on_queue(request, context, UrlStore.block, request.time)
         return pb.Empty()
 
     async def SetCrawlLimit(self, request: pb.CrawlLimitParams, context: Context) -> pb.Empty:
-        if not await self._steer(request, context, Store.set_limit, request.limit):
+        if not await self._set_on_queue(request, context, UrlStore.set_limit, request.limit):
             await context.abort(grpc.StatusCode.NOT_FOUND, "the crawl has no such queue")
         return pb.Empty()
 
-    async def _steer(
+    async def _set_on_queue(
         self,
         request: pb.QueueDelayParams | pb.BlockQueueParams | pb.CrawlLimitParams,
         context: Context,
-        setter: Callable[[Store, Crawl, Queue, int], None],
+        setter: Callable[[UrlStore, CrawlState, QueueState, int], None],
         value: int,
     ) -> bool:
-        """Set a value on the request's queue. False if there is no such queue."""
+        """Set a value on the request's queue. Return False if there is no such queue."""
 
-        def steer(store: Store) -> bool:
+        def apply(store: UrlStore) -> bool:
             crawl = store.crawl(request.crawlID)
             if queue := crawl.queues.get(request.key):
                 setter(store, crawl, queue, value)
             return queue is not None
 
-        return await self._run(context, steer)
+        return await self._run(context, apply)
 
     async def SetLogLevel(self, request: pb.LogLevelParams, context: Context) -> pb.Empty:
-        # Whichever package is named: this server has one log, and its host's are not the caller's.
+        # The package is ignored, so that a client cannot change the host program's other loggers.
         logging.getLogger(__package__).setLevel(_LOG_LEVELS.get(request.level, logging.INFO))
         return pb.Empty()
 
@@ -273,27 +273,27 @@ class FrontierService:
         return pb.Long(value=removed)
 
     async def DeleteQueue(self, request: pb.QueueWithinCrawlParams, context: Context) -> pb.Long:
-        def delete(store: Store) -> int:
+        def delete(store: UrlStore) -> int:
             return store.delete(*_select(store, request.crawlID, request.key))
 
         return pb.Long(value=await self._run(context, delete) if request.key else 0)
 
     async def PurgeURLs(self, request: pb.PurgeUrlParams, context: Context) -> pb.Long:
-        def purge(store: Store) -> int:
+        def purge(store: UrlStore) -> int:
             crawl, queues = _select(store, request.crawlID, request.key)
             return store.purge(crawl, queues, store.clock() - request.days * _SECONDS_PER_DAY)
 
         return pb.Long(value=await self._run(context, purge))
 
 
-def _select(store: Store, crawl_id: str, key: str) -> tuple[Crawl, list[Queue]]:
-    """A crawl, and its queue of that key or, without a key, all its queues."""
+def _select(store: UrlStore, crawl_id: str, key: str) -> tuple[CrawlState, list[QueueState]]:
+    """Return a crawl and its queue with that key, or all its queues if the key is empty."""
     crawl = store.crawl(crawl_id)
     if not key:
         return crawl, list(crawl.queues.values())
     return crawl, [crawl.queues[key]] if key in crawl.queues else []
 
 
-def _as_item(record: Record) -> pb.URLItem:
-    known = pb.KnownURLItem(info=record.info(), refetchable_from_date=record.due)
-    return pb.URLItem(known=known, creation_date=record.created)
+def _as_item(row: UrlRow) -> pb.URLItem:
+    known = pb.KnownURLItem(info=row.info(), refetchable_from_date=row.due)
+    return pb.URLItem(known=known, creation_date=row.created)

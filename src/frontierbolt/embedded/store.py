@@ -1,7 +1,7 @@
 """The frontier's operations on its file.
 
-A `Store` belongs to the thread that opened it. Each change is one transaction, and reaches the
-queues in memory only once that has committed, so a failed write leaves no trace in either.
+Use a `UrlStore` only on the thread that opened it. Each change is one transaction. The queues in
+memory are updated only after it commits, so a failed write changes nothing.
 """
 
 import time
@@ -15,12 +15,12 @@ from typing import TypeAlias
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.embedded import database, leasing, rows
 from frontierbolt.embedded.names import crawl_name, derive_key, is_usable_key
-from frontierbolt.embedded.queues import Crawl, Queue
-from frontierbolt.embedded.rows import Record
+from frontierbolt.embedded.queues import CrawlState, QueueState
+from frontierbolt.embedded.rows import UrlRow
 
 # A URL and its next date: None if it is only discovered, 0 if it is completed.
-Write = tuple[pb.URLInfo, int | None]
-Outcome: TypeAlias = "pb.AckMessage.Status.ValueType"
+UrlWrite = tuple[pb.URLInfo, int | None]
+AckStatus: TypeAlias = "pb.AckMessage.Status.ValueType"
 
 _MAX_DATE = 2**63 - 1  # the wire's integers are unsigned, SQLite's are not
 _INSERT = "INSERT OR IGNORE INTO urls (queue, url, due, created, metadata) VALUES (?, ?, ?, ?, ?)"
@@ -28,21 +28,21 @@ _INSERT = "INSERT OR IGNORE INTO urls (queue, url, due, created, metadata) VALUE
 
 @dataclass(slots=True)
 class _Change:
-    """What the transaction under way does to one queue."""
+    """The current transaction's effect on one queue."""
 
     crawl_id: str
-    queue: Queue
+    queue: QueueState
     scheduled: int = 0
     completed: int = 0
     next_due: float = inf
     released: list[int] = field(default_factory=list)
 
 
-class Store:
+class UrlStore:
     def __init__(
         self, path: Path, queue_delay: float, clock: Callable[[], float] = time.time
     ) -> None:
-        self.crawls: dict[str, Crawl] = {}
+        self.crawls: dict[str, CrawlState] = {}
         self.clock = clock
         self._default_delay = queue_delay
         self._db = database.connect(path)
@@ -56,10 +56,10 @@ class Store:
     def close(self) -> None:
         self._db.close()
 
-    def crawl(self, crawl_id: str) -> Crawl:
-        """The crawl of that ID, or an empty one that is not kept."""
+    def crawl(self, crawl_id: str) -> CrawlState:
+        """Return the crawl with that ID, or a temporary empty one."""
         name = crawl_name(crawl_id)
-        return self.crawls.get(name) or Crawl(name, self._default_delay)
+        return self.crawls.get(name) or CrawlState(name, self._default_delay)
 
     def _load_queues(self) -> None:
         queues = self._db.execute(
@@ -68,15 +68,15 @@ class Store:
             " FROM queues ORDER BY id"
         )
         for id, crawl_id, key, scheduled, completed, delay, blocked_until, limit, due in queues:
-            queue = Queue(id, key, delay=delay, blocked_until=blocked_until, limit=limit)
-            self._remember(_Change(crawl_id, queue, scheduled, completed, due or inf))
+            queue = QueueState(id, key, delay=delay, blocked_until=blocked_until, limit=limit)
+            self._apply(_Change(crawl_id, queue, scheduled, completed, due or inf))
 
     # Writing
 
-    def put(self, writes: Iterable[Write]) -> list[Outcome]:
-        """Store all of them or, by raising, none. Blanks the name fields of each `URLInfo`."""
+    def put(self, writes: Iterable[UrlWrite]) -> list[AckStatus]:
+        """Store all the writes, or raise and store none. This clears fields of each `URLInfo`."""
         now = int(self.clock())
-        outcomes: list[Outcome] = []
+        statuses: list[AckStatus] = []
         changes: dict[tuple[str, str], _Change] = {}
         execute = self._db.cursor().execute
         ok, skipped = pb.AckMessage.OK, pb.AckMessage.SKIPPED
@@ -87,29 +87,29 @@ class Store:
                 change = changes.get(name)
                 if change is None:
                     if not is_usable_key(name[1]):
-                        outcomes.append(skipped)
+                        statuses.append(skipped)
                         continue
                     change = changes[name] = _Change(name[0], self._find_or_add_queue(*name))
                 info.url = info.key = info.crawlID = ""  # they have columns of their own
                 metadata = info.SerializeToString()
                 if date is not None:
                     self._put_known(change, url, min(date, _MAX_DATE), now, metadata)
-                    outcomes.append(ok)
+                    statuses.append(ok)
                 elif execute(_INSERT, (change.queue.id, url, now, now, metadata)).rowcount:
                     change.scheduled += 1
                     if now < change.next_due:
                         change.next_due = now
-                    outcomes.append(ok)
+                    statuses.append(ok)
                 else:
-                    outcomes.append(skipped)
-        return outcomes
+                    statuses.append(skipped)
+        return statuses
 
-    def _find_or_add_queue(self, crawl_id: str, key: str) -> Queue:
+    def _find_or_add_queue(self, crawl_id: str, key: str) -> QueueState:
         if (crawl := self.crawls.get(crawl_id)) and (queue := crawl.queues.get(key)):
             return queue
         added = self._db.execute("INSERT INTO queues (crawl, key) VALUES (?, ?)", (crawl_id, key))
         assert added.lastrowid is not None
-        return Queue(added.lastrowid, key)
+        return QueueState(added.lastrowid, key)
 
     def _put_known(self, change: _Change, url: str, due: int, now: int, metadata: bytes) -> None:
         if due:
@@ -141,9 +141,9 @@ class Store:
                 [(c.scheduled, c.completed, c.queue.id) for c in changes],
             )
         for change in changes:
-            self._remember(change)
+            self._apply(change)
 
-    def _remember(self, change: _Change) -> None:
+    def _apply(self, change: _Change) -> None:
         queue = change.queue
         crawl = self.crawls[change.crawl_id] = self.crawl(change.crawl_id)
         crawl.count(queue, change.scheduled, change.completed)
@@ -153,15 +153,15 @@ class Store:
 
     # Leasing
 
-    def lease(self, crawl_id: str | None, demand: leasing.Demand) -> list[Record]:
-        """Lease what is due in one crawl or, given None, in all."""
+    def lease(self, crawl_id: str | None, params: leasing.LeaseParams) -> list[UrlRow]:
+        """Lease the URLs that are due in one crawl, or in all if `crawl_id` is None."""
         now = self.clock()
         crawls = list(self.crawls.values()) if crawl_id is None else [self.crawl(crawl_id)]
         if not (self.active and crawls):
             return []
         for crawl in crawls:
             crawl.expire_leases(now)
-        return leasing.lease(self._db, crawls, demand, now)
+        return leasing.lease(self._db, crawls, params, now)
 
     def clear_leases(self) -> None:
         for crawl in self.crawls.values():
@@ -169,13 +169,13 @@ class Store:
 
     # Reading
 
-    def find(self, crawl: Crawl, queue: Queue, url: str) -> Record | None:
+    def find(self, crawl: CrawlState, queue: QueueState, url: str) -> UrlRow | None:
         return rows.by_url(self._db, crawl, queue, url)
 
-    def scan(self, crawl: Crawl, queues: list[Queue]) -> Iterator[Record]:
+    def scan(self, crawl: CrawlState, queues: list[QueueState]) -> Iterator[UrlRow]:
         return rows.scan(self._db, crawl, queues)
 
-    # Steering
+    # Control
 
     def set_active(self, active: bool) -> None:
         self._db.execute("UPDATE frontier SET active = ?", (active,))
@@ -188,26 +188,26 @@ class Store:
             for queue in crawl.queues.values():
                 crawl.reschedule(queue)
 
-    def set_delay(self, crawl: Crawl, queue: Queue, seconds: int) -> None:
+    def set_delay(self, crawl: CrawlState, queue: QueueState, seconds: int) -> None:
         self._db.execute("UPDATE queues SET delay = ? WHERE id = ?", (seconds, queue.id))
         queue.delay = seconds
         crawl.reschedule(queue)
 
-    def block(self, crawl: Crawl, queue: Queue, until: int) -> None:
+    def block(self, crawl: CrawlState, queue: QueueState, until: int) -> None:
         until = min(until, _MAX_DATE)
         self._db.execute("UPDATE queues SET blocked_until = ? WHERE id = ?", (until, queue.id))
         queue.blocked_until = until
         crawl.reschedule(queue)
 
-    def set_limit(self, crawl: Crawl, queue: Queue, limit: int) -> None:
+    def set_limit(self, crawl: CrawlState, queue: QueueState, limit: int) -> None:
         self._db.execute("UPDATE queues SET crawl_limit = ? WHERE id = ?", (limit, queue.id))
         queue.limit = limit
         crawl.reschedule(queue)
 
     # Removing
 
-    def delete(self, crawl: Crawl, queues: list[Queue]) -> int:
-        """Remove whole queues, and return how many records they held."""
+    def delete(self, crawl: CrawlState, queues: list[QueueState]) -> int:
+        """Remove whole queues, and return how many URLs they held."""
         removed = sum(queue.scheduled + queue.completed for queue in queues)
         ids = [(queue.id,) for queue in queues]
         with self._transaction():
@@ -219,8 +219,8 @@ class Store:
             self.crawls.pop(crawl.id, None)
         return removed
 
-    def purge(self, crawl: Crawl, queues: list[Queue], created_by: float) -> int:
-        """Remove the records created at or before a time, and return their number."""
+    def purge(self, crawl: CrawlState, queues: list[QueueState], created_by: float) -> int:
+        """Remove the URLs created at or before a time, and return their number."""
         changes = [_Change(crawl.id, queue) for queue in queues]
         old_rows = "FROM urls WHERE queue = ? AND created <= ?"
         with self._transaction(changes):

@@ -1,7 +1,7 @@
 """Settings: dotted keys in the topology's config, parsed once into frozen groups.
 
-Each module defines the groups of one component. The same definitions check values, find typos and
-generate the reference, so none of the three can drift.
+Each module defines the groups of one component. The same definitions are used to check values,
+find typos and generate docs/settings.md.
 """
 
 from frontierbolt.settings.definition import Definition, Group, family, invalid, setting

@@ -28,8 +28,8 @@ class CrawlSettings(Group):
     patience_seconds: float = setting(
         "frontierbolt.crawl.patience.secs",
         65.0,
-        "A one-off crawl leaves its paused and unreachable hosts after this long without a page, "
-        "or after a sixth of it if no host has answered at all.",
+        "A one-off crawl ends after this long without a page, if only paused or unreachable hosts "
+        "are left. If no host has answered at all, it ends after a sixth of that time.",
         at_least=0,
     )
     parser: str = setting(
@@ -41,7 +41,7 @@ class CrawlSettings(Group):
     parsers: int = setting(
         "frontierbolt.crawl.parsers",
         1,
-        "Parser processes. More help a fast crawl on a machine with cores to spare.",
+        "Parser processes. A fast crawl gains from more, if the machine has spare cores.",
         at_least=1,
         at_most=64,
     )

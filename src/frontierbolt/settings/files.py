@@ -20,7 +20,7 @@ _NULL = "tag:yaml.org,2002:null"
 def read_config_file(path: Path) -> Layer:
     try:
         with path.open("rb") as file:
-            text = "\n".join(map(_as_typed, read_lines(file, str(path))))
+            text = "\n".join(map(_unpasted, read_lines(file, str(path))))
     except OSError as error:
         raise SettingsError(f"cannot read {path}: {error.strerror}") from None
     except FrontierboltError as error:
@@ -38,13 +38,13 @@ def read_config_file(path: Path) -> Layer:
     return checked_layer(str(path), values)
 
 
-def _as_typed(line: str) -> str:
-    """Undo what pasting from a web page brings: a fence, and spaces that are not YAML's."""
+def _unpasted(line: str) -> str:
+    """Remove the code fences and no-break spaces that pasting from a web page adds."""
     return "" if line.startswith("```") else line.replace("\xa0", " ")
 
 
 class _Document:
-    """Works on YAML's nodes, which still know how a value was written."""
+    """A YAML document, read as nodes so that each value's original text is available."""
 
     def __init__(self, text: str) -> None:
         self._yaml = YAML(typ="safe", pure=True)
@@ -60,7 +60,7 @@ class _Document:
         return dict(self._flattened("", top))
 
     def _members(self, node: Node | None) -> dict[str, Node]:
-        """A repeated key takes its last value, as it does in StormCrawler."""
+        """Return a mapping's entries. A repeated key takes its last value, as in StormCrawler."""
         if node is None or node.tag == _NULL:
             return {}
         if not isinstance(node, MappingNode):
@@ -88,7 +88,7 @@ class _Document:
             return {key: self._value(member, as_text=False) for key, member in members}
         assert isinstance(node, ScalarNode)
         value = self._yaml.constructor.construct_object(node)
-        # The version 1.10 is not 1.1, nor the crawl 2024_01 the number 202401.
+        # A text setting keeps its spelling: 1.10 must not become 1.1, nor 2024_01 become 202401.
         if value is None or (isinstance(value, int | float) and not as_text):
             return value
         return str(node.value)
@@ -99,7 +99,7 @@ def _begins_a_key(prefix: str) -> bool:
 
 
 def _without_stormcrawler_classes(value: Any) -> Any:
-    """Its file registers its Java classes with Storm, which would stop for want of them here."""
+    """Drop StormCrawler's Java classes from a list. Storm would fail to load them."""
     if isinstance(value, list):
         return [member for member in value if "stormcrawler" not in str(member)]
     return value

@@ -57,7 +57,7 @@ class MetadataSettings(Group):
     max_path: int = setting(
         "frontierbolt.metadata.path.max",
         1000,
-        "`url.path` keeps only this many pages, the latest.",
+        "`url.path` keeps at most this many pages, and drops the oldest.",
         at_least=1,
     )
     track_depth: bool = setting(

@@ -18,7 +18,7 @@ _CACHE_OPTION = re.compile(
 class CacheSpec:
     """A cache's limits, from the Caffeine notation that StormCrawler's settings use."""
 
-    size: int = 10_000  # also where the spec sets none: no cache here is unbounded
+    size: int = 10_000  # also where the spec sets none: every cache here is bounded
     seconds: float = math.inf
     renewed_by_access: bool = False
 
@@ -67,7 +67,7 @@ class UpdaterSettings(Group):
     backstop_ms: float = setting(
         "urlfrontier.throttling.time.msec",
         10.0,
-        "How often a blocked bolt looks for room, should nothing wake it.",
+        "How often a bolt with a full window checks for room, if nothing wakes it sooner.",
         at_least=1,
     )
     ack_timeout_seconds: float = setting(

@@ -1,1 +1,4 @@
-"""StormCrawler's status rules as pure functions: no I/O, and the time is passed in."""
+"""StormCrawler's rules for statuses, metadata, schedules and queue keys.
+
+They make no network calls and take the time as an argument. Some change metadata in place.
+"""

@@ -14,7 +14,7 @@ _HOST = re.compile(r"\s*[A-Za-z][A-Za-z0-9+.-]*://(?:[^/?#]*@)?(\[[^/?#\]]*\]|[^
 
 
 def escape(name: str) -> str:
-    """A key or crawl ID as it must go on the wire.
+    """Return a key or crawl ID as it must be sent to the frontier.
 
     The reference server accepts a name with an underscore but never serves its URLs. The escape
     must be in lower case: that server turns `%5F` back into an underscore when it restarts.
@@ -27,14 +27,14 @@ def unescape(name: str) -> str:
 
 
 def host_of(url: str) -> str:
-    """The host as written, with its case and an IPv6 address's brackets. Empty if there is none."""
+    """Return the host as written, with its case and any IPv6 brackets, or an empty string."""
     match = _HOST.match(url)
     return match[1] if match else ""
 
 
 @functools.lru_cache(maxsize=4096)
 def normalise_host(host: str) -> str:
-    """One spelling for each host: lower case, IDNA and no final dot."""
+    """Return the host in lower case and IDNA form, with no final dot."""
     if not host.isascii():
         import ada_url  # slow to load, and most hosts are ASCII
 
@@ -44,7 +44,7 @@ def normalise_host(host: str) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def registered_domain(host: str) -> str:
-    """`example.co.uk` for `www.example.co.uk`. An address or a bare name stands for itself."""
+    """Return `example.co.uk` for `www.example.co.uk`. An address or a bare name is unchanged."""
     try:
         ipaddress.ip_address(host.strip("[]"))
     except ValueError:
@@ -67,7 +67,7 @@ class QueueKeys:
         self._normalise = settings.normalise_hosts
 
     def key_for(self, url: str, metadata: Metadata) -> str:
-        """The URL's key, not yet escaped."""
+        """Return the URL's key, unescaped."""
         if self._mode == "byIP" and (address := first(metadata, "ip")):
             return address
         host = host_of(url)

@@ -1,4 +1,4 @@
-"""Statuses and metadata: the vocabulary that components share."""
+"""The statuses and metadata keys that components share, and functions to read and set them."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -30,9 +30,9 @@ OLD_SIGNATURE = "signatureOld"
 SERVED_KEY = "frontierbolt.key"
 SERVED_CRAWL_ID = "frontierbolt.crawlid"
 
-POSTPONED = "frontierbolt.postponed"  # why a URL was put off unfetched, in words for the operator
+POSTPONED = "frontierbolt.postponed"  # why a URL was rescheduled without being fetched
 
-# What a seed permits. Always stored and inherited.
+# The hosts that links from a seed may lead to. Always stored and inherited.
 SCOPE = "frontierbolt.scope"
 PRIVATE_HOSTS = "frontierbolt.private"
 
@@ -82,7 +82,7 @@ def _text(key: str, value: object) -> str:
 
 
 def values_of(metadata: Mapping[str, list[str]], key: str) -> list[str]:
-    """The values of `key` in any letter case, since newer StormCrawlers lower-case their keys."""
+    """Return the values of `key` in any letter case. Newer StormCrawlers lower-case their keys."""
     if (values := metadata.get(key)) is not None:
         return values
     key = key.lower()
@@ -98,7 +98,7 @@ def first(metadata: Mapping[str, list[str]], key: str) -> str | None:
 
 
 def count_of(metadata: Mapping[str, list[str]], key: str) -> int:
-    """A counter such as `depth`. Missing or invalid is 0."""
+    """Return a counter such as `depth`, or 0 if it is missing or invalid."""
     try:
         return int(first(metadata, key) or 0)
     except ValueError:
@@ -106,8 +106,8 @@ def count_of(metadata: Mapping[str, list[str]], key: str) -> int:
 
 
 def remove(metadata: Metadata, *keys: str) -> None:
-    doomed = [key.lower() for key in keys]
-    for name in [name for name in metadata if name.lower() in doomed]:
+    lowered = [key.lower() for key in keys]
+    for name in [name for name in metadata if name.lower() in lowered]:
         del metadata[name]
 
 
@@ -118,5 +118,5 @@ def put(metadata: Metadata, key: str, *values: str) -> None:
 
 
 def is_last_attempt(metadata: Mapping[str, list[str]], max_fetch_errors: int) -> bool:
-    """Whether one more FETCH_ERROR makes this URL an ERROR."""
+    """Return whether one more FETCH_ERROR makes this URL an ERROR."""
     return count_of(metadata, ERROR_COUNT) + 1 >= max_fetch_errors

@@ -1,4 +1,4 @@
-"""From a status and its metadata to what the frontier should store."""
+"""Decides what the frontier stores for a status and its metadata."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -49,7 +49,7 @@ class StatusRules:
         self.stores_discovery_date = bool(self.metadata.stored({_DISCOVERY_DATE: []}))
 
     def read_metadata(self, given: object) -> Metadata:
-        """A tuple's `metadata`. A value of the wrong shape costs only its own key, not the URL."""
+        """Read a tuple's `metadata`. A key with a malformed value is reported and left out."""
         try:
             return coerce_metadata(given)
         except UnstorableError:
@@ -64,7 +64,7 @@ class StatusRules:
             return metadata
 
     def discovered(self, metadata: Metadata, now: float) -> Metadata:
-        """What is stored with a newly found URL."""
+        """Return the metadata to store with a newly found URL."""
         stored = self.metadata.stored(metadata)
         if first(metadata, AS_IS_DATE) is None:
             stored.pop(ERROR_COUNT, None)
@@ -73,10 +73,10 @@ class StatusRules:
         return stored
 
     def take_as_is_date(self, metadata: Metadata) -> int | None:
-        """The date that the tuple dictates, if it does. No other rule applies to such a tuple."""
+        """Remove and return the date that the tuple sets itself, which overrides all rules."""
         if (text := first(metadata, AS_IS_DATE)) is None:
             return None
-        remove(metadata, AS_IS_DATE)  # if it were stored, it would dictate the next date too
+        remove(metadata, AS_IS_DATE)  # if it were stored, it would set the next date too
         try:
             return _storable(epoch_seconds(datetime.fromisoformat(text.strip())))
         except ValueError:
@@ -84,7 +84,7 @@ class StatusRules:
             return None
 
     def record_attempt(self, status: Status, metadata: Metadata, now: float) -> Status:
-        """Note an attempt to fetch in `metadata`. Returns ERROR after one failure too many."""
+        """Record a fetch in `metadata`. Return the status, or ERROR after too many failures."""
         put(metadata, _PROCESSED_DATE, iso_instant(now))
         if status is Status.FETCH_ERROR:
             if not is_last_attempt(metadata, self._settings.max_fetch_errors):
@@ -105,7 +105,7 @@ class StatusRules:
         return datetime.fromtimestamp(min(now + minutes * 60, LATEST_DATE), UTC)
 
     def rounded(self, date: datetime | None) -> int:
-        """A date as the frontier takes it."""
+        """Return a date as rounded epoch seconds, or NEVER for None."""
         if date is None:
             return NEVER
         unit = _UNIT_SECONDS[self._settings.round_to]
@@ -113,7 +113,7 @@ class StatusRules:
 
 
 def epoch_seconds(date: datetime) -> float:
-    """A date with no zone is in UTC, whatever the worker's zone."""
+    """Return a date's timestamp. A date with no zone is taken as UTC."""
     return (date if date.tzinfo else date.replace(tzinfo=UTC)).timestamp()
 
 

@@ -23,7 +23,7 @@ INTERVAL = "fetchInterval"
 CHANGE_DATE = "signatureChangeDate"
 LAST_MODIFIED = "last-modified"
 
-OnIgnored = Callable[[str, str], None]  # told the key and value of metadata that made no sense
+OnIgnored = Callable[[str, str], None]  # called with the key and value of invalid metadata
 
 
 def iso_instant(seconds: float) -> str:
@@ -52,7 +52,7 @@ class DefaultScheduler:
         self._custom = sorted(rules, key=lambda rule: rule[0] is None)  # those with a status first
 
     def minutes_until_due(self, status: Status, metadata: Metadata, now: float) -> float:
-        """Negative means never."""
+        """Return the minutes until the next fetch. A negative number means never."""
         delay = self._minutes_in(metadata, DELAY)
         return self._configured_minutes(status, metadata) if delay is None else delay
 

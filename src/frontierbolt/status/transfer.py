@@ -54,7 +54,7 @@ class MetadataRules:
         return self._stored(metadata)
 
     def inherited(self, page_url: str, page_metadata: Metadata) -> Metadata:
-        """The metadata that each of the page's outlinks starts with."""
+        """Return the metadata that the page's outlinks inherit."""
         metadata = self._transferred(page_metadata)
         if self._settings.track_path:
             path = [*metadata.get(URL_PATH, ()), page_url]
@@ -65,7 +65,7 @@ class MetadataRules:
 
 
 def overridden(inherited: Metadata, own: Metadata) -> Metadata:
-    """An outlink's metadata: its own, and whatever else it inherits."""
+    """Return the inherited metadata, overridden by an outlink's own."""
     metadata = dict(inherited)
     remove(metadata, *own)
     return metadata | own
