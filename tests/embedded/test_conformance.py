@@ -175,7 +175,7 @@ def test_a_known_write_ends_the_lease(frontier):
     assert frontier.lease(**LONG_LEASE) == [A1]
 
 
-def test_a_queue_with_its_fill_of_leases_is_passed_over(frontier):
+def test_a_queue_at_its_lease_limit_is_skipped(frontier):
     frontier.discover(A1, A2, A3)
     assert frontier.lease(max_urls_per_queue=2, **LONG_LEASE) == [A1, A2]
     frontier.discover(B1)
@@ -321,7 +321,7 @@ def test_a_blocked_queue_is_withheld_until_the_block_is_lifted(frontier):
     assert frontier.get() == [A1]
 
 
-def test_a_queue_rests_for_its_own_delay(frontier):
+def test_a_queue_waits_for_its_own_delay(frontier):
     def set_delay(key, seconds):
         params = pb.QueueDelayParams(crawlID=frontier.crawl_id, key=key, delay_requestable=seconds)
         frontier.stub.SetDelay(params)

@@ -68,7 +68,7 @@ def test_a_far_date_does_not_stall_its_queue(embedded_frontier, date):
     assert embedded_frontier.get() == [A2]
 
 
-def test_deleting_a_crawl_spares_one_whose_id_it_extends(embedded_frontier):
+def test_deleting_a_crawl_keeps_one_whose_id_it_extends(embedded_frontier):
     for embedded_frontier.crawl_id in ("job2", "job"):
         embedded_frontier.discover(A1)
     embedded_frontier.stub.DeleteCrawl(pb.DeleteCrawlMessage(value="job2"))
@@ -132,7 +132,7 @@ def test_one_commit_holds_the_messages_of_many_streams(embedded_frontier, monkey
     assert len(commits) < 200
 
 
-def test_a_client_that_vanishes_harms_nobody_else(embedded_frontier, caplog):
+def test_a_client_that_disconnects_does_not_affect_others(embedded_frontier, caplog):
     for _ in range(10):
         items = (discovered(embedded_frontier, f"http://gone.test/{n}") for n in itertools.count())
         acks = embedded_frontier.stub.PutURLs(items)
@@ -286,7 +286,7 @@ def test_a_file_is_served_by_one_frontier_at_a_time(path):
 # The process
 
 
-def test_a_port_in_use_is_refused_and_the_file_is_let_go(embedded_frontier, path):
+def test_a_port_in_use_is_refused_and_the_file_is_released(embedded_frontier, path):
     with pytest.raises(FrontierboltError, match="Address already in use"):
         EmbeddedFrontier(path, port=embedded_frontier.server.port).start()
     EmbeddedFrontier(path).start().stop()
@@ -313,7 +313,7 @@ def test_leases_can_be_cleared(path):
             child.clear_leases()
 
 
-def test_the_child_follows_a_parent_that_is_killed(path):
+def test_the_child_ends_with_a_parent_that_is_killed(path):
     script = (
         "import os, pathlib, sys; from frontierbolt.embedded.child import FrontierProcess\n"
         "child = FrontierProcess(pathlib.Path(sys.argv[1]))\n"

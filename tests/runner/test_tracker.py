@@ -22,7 +22,7 @@ class Crawl:
     """Gives a `Tracker` a state each second, and lists the hosts when it is asked to."""
 
     def __init__(self, delay=0, **settings):
-        self.tracker = Tracker(CrawlSettings(patience_seconds=60, **settings), delay, spouts=1)
+        self.tracker = Tracker(CrawlSettings(stall_seconds=60, **settings), delay, spouts=1)
         self.now = 0
         self._listed_in = None
 

@@ -117,7 +117,7 @@ def test_an_idle_spout_paces_its_requests_and_storm(start, scripted):
     assert spout.take(1)
 
 
-def test_a_request_that_hangs_holds_up_nothing(start, scripted):
+def test_a_request_that_hangs_does_not_block_replays(start, scripted):
     scripted.add(*items(1))
     spout = start({SUBPROCESS_TIMEOUT: 2})
     [emission] = spout.take(1)
@@ -154,7 +154,7 @@ def test_the_frontier_may_start_late_or_restart(start, scripted, late, hosts):
         scripted.stop()
 
 
-def test_failing_requests_are_paced_and_warned_of_but_not_each(start, scripted):
+def test_failing_requests_are_paced_and_their_warnings_rate_limited(start, scripted):
     scripted.refuse("GetURLs", "INTERNAL")
     scripted.add(*items(1))
     spout = start({"spout.min.delay.queries": 0})
@@ -168,7 +168,7 @@ def test_failing_requests_are_paced_and_warned_of_but_not_each(start, scripted):
 
 @slow
 @pytest.mark.parametrize("old_connections", [True, False], ids=["delayed", "forgotten"])
-def test_work_resumes_after_the_connection_was_mute(scripted, old_connections):
+def test_work_resumes_after_the_connection_was_dead(scripted, old_connections):
     with Relay(scripted.address) as relay, Spout(relay) as spout:
         spout.wait(lambda: scripted.calls)
         relay.mute()

@@ -51,7 +51,7 @@ def test_near_the_end_of_its_lease_a_failed_url_is_left_to_the_frontier(start, s
 
 
 @pytest.mark.slow
-def test_a_url_that_sat_out_its_lease_in_the_buffer_is_not_emitted(start, scripted):
+def test_a_url_whose_lease_ended_in_the_buffer_is_not_emitted(start, scripted):
     scripted.add(*(Item(url, "a.test") for url in urls(5)))
     spout = start({TUPLE_TIMEOUT: 30, LEASE: 62, "topology.max.spout.pending": 1})
     [first] = spout.take(1)
@@ -63,7 +63,7 @@ def test_a_url_that_sat_out_its_lease_in_the_buffer_is_not_emitted(start, script
     assert spout.take(1)
 
 
-def test_a_lease_too_short_for_the_tuple_timeout_is_warned_of_and_still_works(start, scripted):
+def test_a_lease_too_short_for_the_tuple_timeout_gets_a_warning_and_still_works(start, scripted):
     scripted.add(PAGE)
     spout = start({TUPLE_TIMEOUT: 30, LEASE: 30})  # StormCrawler's default
     assert spout.take(1)

@@ -100,7 +100,7 @@ def test_an_unparsable_delay_is_reported_and_ignored(text):
         ("tomorrow", None),
     ],
 )
-def test_a_dictated_date_is_used_once(text, expected):
+def test_an_as_is_date_is_used_once(text, expected):
     metadata = {AS_IS_DATE: [text]}
     assert rules().take_as_is_date(metadata) == expected
     assert metadata == {}

@@ -114,7 +114,9 @@ class _Watcher:
         if due and due > time.time() and admin.stats() == self.stats:
             if self._idle:
                 return f"Idle: the next URL is due at {moment(due)}."
-            self.note_once(f"Nothing is due before {moment(due)}. With --idle, this would stop now.")
+            self.note_once(
+                f"Nothing is due before {moment(due)}. With --idle, this would stop now."
+            )
         elif not admin.is_active():
             self.note_once("The frontier is paused: run `frontierbolt resume` to continue.")
         elif time.monotonic() - self._changed_at >= _STALL_SECONDS:

@@ -94,5 +94,7 @@ class FrontierProcess:
             error = FrontierKilled if code < 0 else FrontierboltError
             raise error(f"the frontier ended with code {code}")
         if line.startswith(ERROR_PREFIX):
-            raise FrontierboltError((line + self._replies.read()).removeprefix(ERROR_PREFIX).strip())
+            raise FrontierboltError(
+                (line + self._replies.read()).removeprefix(ERROR_PREFIX).strip()
+            )
         return line.strip()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import inf
 from sqlite3 import Connection
 
-from frontierbolt.embedded.queues import CrawlState, QueueState
+from frontierbolt.embedded.queues import CrawlQueues, QueueState
 from frontierbolt.embedded.rows import UrlRow, by_row
 
 MAX_LEASED_AT_ONCE = 100_000  # bounds the memory of a call that asks for everything
@@ -22,7 +22,9 @@ class LeaseParams:
     max_queues: int = 0
 
 
-def lease(db: Connection, crawls: list[CrawlState], params: LeaseParams, now: float) -> list[UrlRow]:
+def lease(
+    db: Connection, crawls: list[CrawlQueues], params: LeaseParams, now: float
+) -> list[UrlRow]:
     leased: list[UrlRow] = []
     served = 0
     visited = []  # rescheduled only at the end, so that none is served twice in one call
@@ -44,13 +46,15 @@ def lease(db: Connection, crawls: list[CrawlState], params: LeaseParams, now: fl
     return leased
 
 
-def _ready_queues(crawls: list[CrawlState], key: str, now: float) -> Iterator[tuple[CrawlState, QueueState]]:
+def _ready_queues(
+    crawls: list[CrawlQueues], key: str, now: float
+) -> Iterator[tuple[CrawlQueues, QueueState]]:
     if key:
         for crawl in crawls:
             if (queue := crawl.queues.get(key)) and crawl.ready_at(queue) <= now:
                 yield crawl, queue
     else:
-        while (crawl := min(crawls, key=CrawlState.next_turn_at)).next_turn_at() <= now:
+        while (crawl := min(crawls, key=CrawlQueues.next_turn_at)).next_turn_at() <= now:
             yield crawl, crawl.take_turn()
 
 

@@ -27,7 +27,7 @@ class QueueState:
     turn: _Event | None = None  # its one valid entry among the crawl's turns
 
 
-class CrawlState:
+class CrawlQueues:
     """One crawl's queues and their totals. After changing a queue, call `reschedule`."""
 
     def __init__(self, id: str, default_delay: float) -> None:
@@ -38,7 +38,7 @@ class CrawlState:
         self.completed = 0
         self.leased = 0
         self.active_queues = 0
-        self._turns: list[_Event] = []  # a heap; replaced entries are dropped when they reach the top
+        self._turns: list[_Event] = []  # a heap, which may hold replaced entries
         self._lease_ends: list[_Event] = []  # a heap
         self._serial = itertools.count()
 

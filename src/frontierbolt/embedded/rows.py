@@ -5,7 +5,7 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
-from frontierbolt.embedded.queues import CrawlState, QueueState
+from frontierbolt.embedded.queues import CrawlQueues, QueueState
 
 _SELECT = "SELECT url, due, created, metadata FROM urls"
 _ROWS_PER_READ = 500
@@ -25,16 +25,16 @@ class UrlRow(NamedTuple):
         return info
 
 
-def by_row(db: Connection, crawl: CrawlState, queue: QueueState, row: int) -> UrlRow:
+def by_row(db: Connection, crawl: CrawlQueues, queue: QueueState, row: int) -> UrlRow:
     return UrlRow(crawl.id, queue.key, *db.execute(f"{_SELECT} WHERE id = ?", (row,)).fetchone())
 
 
-def by_url(db: Connection, crawl: CrawlState, queue: QueueState, url: str) -> UrlRow | None:
+def by_url(db: Connection, crawl: CrawlQueues, queue: QueueState, url: str) -> UrlRow | None:
     found = db.execute(f"{_SELECT} WHERE queue = ? AND url = ?", (queue.id, url)).fetchone()
     return UrlRow(crawl.id, queue.key, *found) if found else None
 
 
-def scan(db: Connection, crawl: CrawlState, queues: list[QueueState]) -> Iterator[UrlRow]:
+def scan(db: Connection, crawl: CrawlQueues, queues: list[QueueState]) -> Iterator[UrlRow]:
     """Yield each queue's rows in URL order. No cursor stays open, so writes may interleave."""
     query = f"{_SELECT} WHERE queue = ? AND url >= ? ORDER BY url LIMIT {_ROWS_PER_READ + 1}"
     for queue in queues:

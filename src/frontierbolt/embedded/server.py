@@ -77,7 +77,9 @@ class EmbeddedFrontier:
 
     def clear_leases(self) -> None:
         """Make all leased URLs available again. Call this after the spout has died."""
-        asyncio.run_coroutine_threadsafe(self._worker.run(UrlStore.clear_leases), self._loop).result()
+        asyncio.run_coroutine_threadsafe(
+            self._worker.run(UrlStore.clear_leases), self._loop
+        ).result()
 
     async def _serve(self, started: Future[None]) -> None:
         self._loop = asyncio.get_running_loop()

@@ -11,7 +11,7 @@ import grpc
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.embedded.leasing import LeaseParams
 from frontierbolt.embedded.names import derive_key
-from frontierbolt.embedded.queues import CrawlState, QueueState
+from frontierbolt.embedded.queues import CrawlQueues, QueueState
 from frontierbolt.embedded.rows import UrlRow
 from frontierbolt.embedded.store import AckStatus, UrlStore, UrlWrite
 from frontierbolt.embedded.worker import StoreWorker
@@ -230,7 +230,9 @@ class FrontierService:
 
     async def SetDelay(self, request: pb.QueueDelayParams, context: Context) -> pb.Empty:
         if request.key:
-            await self._set_on_queue(request, context, UrlStore.set_delay, request.delay_requestable)
+            await self._set_on_queue(
+                request, context, UrlStore.set_delay, request.delay_requestable
+            )
         else:
             await self._run(context, lambda s: s.set_default_delay(request.delay_requestable))
         return pb.Empty()
@@ -248,7 +250,7 @@ class FrontierService:
         self,
         request: pb.QueueDelayParams | pb.BlockQueueParams | pb.CrawlLimitParams,
         context: Context,
-        setter: Callable[[UrlStore, CrawlState, QueueState, int], None],
+        setter: Callable[[UrlStore, CrawlQueues, QueueState, int], None],
         value: int,
     ) -> bool:
         """Set a value on the request's queue. Return False if there is no such queue."""
@@ -286,7 +288,7 @@ class FrontierService:
         return pb.Long(value=await self._run(context, purge))
 
 
-def _select(store: UrlStore, crawl_id: str, key: str) -> tuple[CrawlState, list[QueueState]]:
+def _select(store: UrlStore, crawl_id: str, key: str) -> tuple[CrawlQueues, list[QueueState]]:
     """Return a crawl and its queue with that key, or all its queues if the key is empty."""
     crawl = store.crawl(crawl_id)
     if not key:

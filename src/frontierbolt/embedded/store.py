@@ -15,7 +15,7 @@ from typing import TypeAlias
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.embedded import database, leasing, rows
 from frontierbolt.embedded.names import crawl_name, derive_key, is_usable_key
-from frontierbolt.embedded.queues import CrawlState, QueueState
+from frontierbolt.embedded.queues import CrawlQueues, QueueState
 from frontierbolt.embedded.rows import UrlRow
 
 # A URL and its next date: None if it is only discovered, 0 if it is completed.
@@ -42,7 +42,7 @@ class UrlStore:
     def __init__(
         self, path: Path, queue_delay: float, clock: Callable[[], float] = time.time
     ) -> None:
-        self.crawls: dict[str, CrawlState] = {}
+        self.crawls: dict[str, CrawlQueues] = {}
         self.clock = clock
         self._default_delay = queue_delay
         self._db = database.connect(path)
@@ -56,10 +56,10 @@ class UrlStore:
     def close(self) -> None:
         self._db.close()
 
-    def crawl(self, crawl_id: str) -> CrawlState:
+    def crawl(self, crawl_id: str) -> CrawlQueues:
         """Return the crawl with that ID, or a temporary empty one."""
         name = crawl_name(crawl_id)
-        return self.crawls.get(name) or CrawlState(name, self._default_delay)
+        return self.crawls.get(name) or CrawlQueues(name, self._default_delay)
 
     def _load_queues(self) -> None:
         queues = self._db.execute(
@@ -169,10 +169,10 @@ class UrlStore:
 
     # Reading
 
-    def find(self, crawl: CrawlState, queue: QueueState, url: str) -> UrlRow | None:
+    def find(self, crawl: CrawlQueues, queue: QueueState, url: str) -> UrlRow | None:
         return rows.by_url(self._db, crawl, queue, url)
 
-    def scan(self, crawl: CrawlState, queues: list[QueueState]) -> Iterator[UrlRow]:
+    def scan(self, crawl: CrawlQueues, queues: list[QueueState]) -> Iterator[UrlRow]:
         return rows.scan(self._db, crawl, queues)
 
     # Control
@@ -188,25 +188,25 @@ class UrlStore:
             for queue in crawl.queues.values():
                 crawl.reschedule(queue)
 
-    def set_delay(self, crawl: CrawlState, queue: QueueState, seconds: int) -> None:
+    def set_delay(self, crawl: CrawlQueues, queue: QueueState, seconds: int) -> None:
         self._db.execute("UPDATE queues SET delay = ? WHERE id = ?", (seconds, queue.id))
         queue.delay = seconds
         crawl.reschedule(queue)
 
-    def block(self, crawl: CrawlState, queue: QueueState, until: int) -> None:
+    def block(self, crawl: CrawlQueues, queue: QueueState, until: int) -> None:
         until = min(until, _MAX_DATE)
         self._db.execute("UPDATE queues SET blocked_until = ? WHERE id = ?", (until, queue.id))
         queue.blocked_until = until
         crawl.reschedule(queue)
 
-    def set_limit(self, crawl: CrawlState, queue: QueueState, limit: int) -> None:
+    def set_limit(self, crawl: CrawlQueues, queue: QueueState, limit: int) -> None:
         self._db.execute("UPDATE queues SET crawl_limit = ? WHERE id = ?", (limit, queue.id))
         queue.limit = limit
         crawl.reschedule(queue)
 
     # Removing
 
-    def delete(self, crawl: CrawlState, queues: list[QueueState]) -> int:
+    def delete(self, crawl: CrawlQueues, queues: list[QueueState]) -> int:
         """Remove whole queues, and return how many URLs they held."""
         removed = sum(queue.scheduled + queue.completed for queue in queues)
         ids = [(queue.id,) for queue in queues]
@@ -219,7 +219,7 @@ class UrlStore:
             self.crawls.pop(crawl.id, None)
         return removed
 
-    def purge(self, crawl: CrawlState, queues: list[QueueState], created_by: float) -> int:
+    def purge(self, crawl: CrawlQueues, queues: list[QueueState], created_by: float) -> int:
         """Remove the URLs created at or before a time, and return their number."""
         changes = [_Change(crawl.id, queue) for queue in queues]
         old_rows = "FROM urls WHERE queue = ? AND created <= ?"

@@ -106,4 +106,4 @@ class Tracker:
     def _timeout_seconds(self) -> float:
         # A mistyped seed should be reported soon. Any HTTP response shows that it is not one.
         share = 1 if self.state.pages.responses else 1 / 6
-        return self._settings.patience_seconds * share + self.delay_seconds
+        return self._settings.stall_seconds * share + self.delay_seconds

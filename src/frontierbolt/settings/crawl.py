@@ -25,7 +25,7 @@ class CrawlSettings(Group):
         "`fetchInterval.default` is shorter.",
         at_least=0,
     )
-    patience_seconds: float = setting(
+    stall_seconds: float = setting(
         "frontierbolt.crawl.patience.secs",
         65.0,
         "A one-off crawl ends after this long without a page, if only paused or unreachable hosts "

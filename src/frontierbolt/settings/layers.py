@@ -34,14 +34,10 @@ _FILE_KEYS = (
 _NOT_TYPOS = frozenset(
     {
         "fetcher.max.crawl.delay.force",
-        "fetcher.server.delay.force",
         "fetcher.server.min.delay",
-        "http.robots.403.allow",
         "http.robots.5xx.allow",
-        "http.robots.file.skip",
         "http.robots.meta.skip",
         "http.robots.headers.skip",
-        "spout.max.delay.queries",
         "urlfrontier.robots.delay.decay.secs",
         "urlfrontier.robots.delay.max.secs",
     }
