@@ -7,7 +7,7 @@ from frontierbolt.settings.catalogue import GROUPS
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.status import KeySettings, MetadataSettings, ScheduleSettings
 from frontierbolt.settings.updater import CacheSpec, UpdaterSettings
-from frontierbolt.storm.defaults import hazards
+from frontierbolt.storm.defaults import unsafe_settings
 
 
 @pytest.mark.parametrize("group", GROUPS)
@@ -82,7 +82,7 @@ def test_topology_config_adds_to_the_users_registrations():
     config = topology_config({"topology.kryo.register": ["com.example.Mine"], "x": 1})
     assert (config["topology.kryo.register"][0], config["x"]) == ("com.example.Mine", 1)
     assert topology_config(config) == config
-    assert list(hazards(config | {"topology.workers": 2})) == []
+    assert list(unsafe_settings(config | {"topology.workers": 2})) == []
 
 
 @pytest.mark.parametrize(
@@ -95,4 +95,4 @@ def test_topology_config_adds_to_the_users_registrations():
     ],
 )
 def test_an_unsafe_topology_is_described(conf, named):
-    assert [hazard.split()[0] for hazard in hazards(conf)] == [named]
+    assert [warning.split()[0] for warning in unsafe_settings(conf)] == [named]
