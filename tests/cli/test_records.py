@@ -8,7 +8,8 @@ import pytest
 
 from frontierbolt.embedded import EmbeddedFrontier
 from frontierbolt.parse.scope import Drop
-from frontierbolt.records.explain import REASONS
+from frontierbolt.records.explain import REASONS, explain_record
+from frontierbolt.records.reading import latest_record
 from support.commands import at, json_lines, make_folder, needs_listing, record, run
 from support.frontiers import connect
 
@@ -83,7 +84,7 @@ def test_status_without_a_folder(frontier):
 
 
 def test_every_reason_that_names_a_url_has_a_description():
-    assert set(Drop) - set(REASONS) == {Drop.SCHEME, Drop.MALFORMED, Drop.TOO_MANY}
+    assert set(Drop) - set(REASONS) == {Drop.SCHEME, Drop.MALFORMED}
 
 
 def test_export_gives_the_latest_record_of_each_url(folder):
@@ -110,6 +111,38 @@ def test_broken_links_have_every_page_that_leads_to_them(folder):
     table = run("export", "--broken", "--format", "csv", "--dir", folder).stdout
     rows = [(row["http_status"], row["linked_from"]) for row in csv.DictReader(io.StringIO(table))]
     assert rows == [("404", SITE), ("404", f"{SITE}b"), ("404", MOVED), ("", "")]
+
+
+def test_redirect_loops_are_broken_links(tmp_path):
+    def redirect(name, target, **fields):
+        url = SITE + target
+        return record(SITE + name, "REDIRECTION", redirect_to=url, outlinks=[url], **fields)
+
+    folder = make_folder(
+        tmp_path,
+        [
+            record(SITE, outlinks=[f"{SITE}entry", f"{SITE}b"]),
+            *(redirect("entry", "a"), redirect("a", "b"), redirect("b", "a")),
+            *(redirect(str(n), str((n + 1) % 30)) for n in range(30)),
+            record(f"{SITE}refresh", redirect_to=f"{SITE}back"),
+            redirect("back", "refresh"),
+            redirect("old", "new"),
+            redirect("new", "old", fetched_at="2029-01-01T00:00:00.000Z"),
+            record(f"{SITE}new"),
+        ],
+    )
+    rows = json_lines(run("export", "--broken", "--dir", folder).stdout)
+    broken = {row["url"].removeprefix(SITE): row for row in rows}
+    assert broken.keys() == {"a", "b", "refresh", "back", *map(str, range(30))}
+    assert (broken["a"]["status"], broken["a"]["error"]) == ("ERROR", "a redirect loop of 2 URLs")
+    assert broken["a"]["linked_from"] == [SITE, f"{SITE}b", f"{SITE}entry"]
+    assert broken["7"]["error"] == "a redirect loop of 30 URLs"
+    assert explain_record(latest_record(folder / "pages", f"{SITE}b")).startswith("Failed: a redi")
+
+
+def test_status_says_what_was_left_out():
+    damaged = record(SITE, incomplete=["the file is cut short"])
+    assert explain_record(damaged) == "Fetched, but the file is cut short."
 
 
 def test_export_never_overwrites_the_records(folder):

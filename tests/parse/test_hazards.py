@@ -179,6 +179,7 @@ def crawl(tmp_path_factory):
     ):
         table = hazards(site.url, outside.url)
         robots = f"User-agent: *\nDisallow: /barred\nSitemap: {site.url}/maps/index\n"
+        robots += f"Sitemap: {outside.url}/map\n"
         site.responses = {path: response for path, (response, _) in table.items()}
         site.responses["/robots.txt"] = page(robots, "text/plain")
         site.asked = Counter()
@@ -202,6 +203,7 @@ def crawl(tmp_path_factory):
 def test_each_hazard_has_the_right_record(crawl):
     lines = {line["url"]: line for line in records(crawl.folder)}
     elsewhere = {f"{crawl.old.url}/", f"{crawl.old.url}/inward", f"{crawl.outside.url}/inward"}
+    elsewhere.add(f"{crawl.outside.url}/map")
     assert lines.keys() == {crawl.site.url + path for path in crawl.table} | elsewhere
     assert len(records(crawl.folder)) == len(lines)
     for path, (_, expected) in crawl.table.items():
@@ -217,9 +219,10 @@ def test_only_temporary_failures_are_requested_twice(crawl):
     assert crawl.site.asked == once | {"/500": 2, "/drip": 2 + excused}
 
 
-def test_a_seed_cannot_redirect_the_crawl_to_a_private_address(crawl):
-    (line,) = (line for line in records(crawl.folder) if line["url"].startswith(crawl.outside.url))
-    assert line["status"] == "ERROR" and "private address" in line["error"]
+def test_neither_a_seeds_redirect_nor_a_sitemap_reaches_a_private_address(crawl):
+    lines = [line for line in records(crawl.folder) if line["url"].startswith(crawl.outside.url)]
+    assert [line["status"] for line in lines] == ["ERROR"] * 2
+    assert all("private address" in line["error"] for line in lines)
     assert crawl.outside.requests == []
 
 

@@ -110,12 +110,75 @@ def test_any_other_refresh_is_at_most_a_link(markup, header, followed):
         (b"", "base64", "<meta charset=utf-7>", "utf-8", "+AOk-"),
         (b"", "", "", "utf-8", "é"),
         (b"", "", "", "cp1252", "é"),
+        (b"", "", "<meta http-equiv=Content-Type content=text/html;charset=gb2312>", "gbk", "中文"),
+        (b"", "shift_jis", "", "cp932", "①髙"),
+        (b"", "iso-2022-jp", "", "iso2022_jp", "日本"),
+        (b"", "iso_8859-5:1988", "", "iso8859-5", "Я"),
+        (b"", "koi8-r, text/html", "", "koi8-r", "Я"),
+        (b"", "", "", "cp932", "日本語のページです。これはテストです。"),
+        (b"", "", "", "euc_jp", "日本語のページです。これはテストです。"),
+        (b"", "", "", "gbk", "这是一个没有声明编码的中文网页"),
+        (b"", "", "", "cp1251", "Привет, это страница"),
     ],
 )
 def test_charsets(prefix, header, meta, codec, title):
     content = prefix + f"{meta}<title>{title}</title>".encode(codec)
     kind = f"text/html; charset={header}" if header else "text/html"
     assert read(content, kind=kind).page.record["title"] == title
+
+
+def test_the_nec_and_ibm_extensions_of_euc_jp():
+    result = read(b"\xad\xa1\xfc\xe2", kind="text/html;charset=euc-jp")
+    assert result.page.record["text"] == "①髙"
+
+
+@pytest.mark.parametrize("kind", ["application/xhtml+xml", "application/xml", "text/xml"])
+def test_xhtml_is_read_as_xml(kind):
+    markup = """<?xml version="1.0"?><!DOCTYPE html><html xmlns="http://www.w3.org/1999/xhtml">
+        <head><script src="a.js"/><style/><title><![CDATA[a & <b>]]></title></head>
+        <body><!-- <![CDATA[ --><textarea title='/>' /><iframe src="/frame"/>one<br/>
+        <script>//<![CDATA[
+        "</script>hidden" //]]></script><template/><a href="/a/">two&nbsp;<![CDATA[<3]]></a>"""
+    result = read(markup, kind=kind)
+    assert (result.page.record["title"], result.page.record["text"]) == ("a & <b>", "one two <3")
+    assert paths(result.followed) == ["/frame", "/a/"]
+
+
+def test_declarative_shadow_roots_are_part_of_the_page():
+    markup = """<div><template shadowrootmode=open><style>p {}</style><a href=a>one</a>
+        <p><template shadowrootmode=CLOSED><a href=b>two</a></template></p>
+        <template><a href=never>no</a></template></template><a href=c>three</a></div>
+        <template shadowrootmode=other>no<p><template shadowrootmode=open>no</template></template>
+        <svg><template shadowrootmode=open></template></svg>"""
+    result = read(markup)
+    assert result.page.record["text"] == "one two three"
+    assert paths(result.followed) == ["/a", "/b", "/c"]
+
+
+SCRIPT = "<script src=app.js></script>"
+
+
+@pytest.mark.parametrize(
+    ("markup", "is_shell"),
+    [
+        (f"<noscript>You need to enable JavaScript.</noscript><div id=root></div>{SCRIPT}", True),
+        (f"{SCRIPT}<body><noscript>Turn JavaScript on. {'Really. ' * 20}</noscript>Shop", True),
+        (f"<title>App</title>{SCRIPT}<app-root>Loading...</app-root>", True),
+        ("<div id=app><img src=spinner.gif></div><script type=module>go()</script>", True),
+        (f"<h1>Shop</h1><div id=products></div>{SCRIPT}", True),
+        (f"<body><noscript><noscript><img src=pixel></noscript></noscript>{SCRIPT}", True),
+        ("<div id=root></div>", False),
+        ("<script type=application/ld+json>{}</script>", False),
+        (f"<h1>Thank you</h1>{SCRIPT}", False),
+        (f"<img src=photo.jpg>{SCRIPT}", False),
+        (f"<form><input name=user></form>{SCRIPT}", False),
+        (f"{SCRIPT}<frameset><frame src=a></frameset>", False),
+        (f"<meta http-equiv=refresh content='0;url=next'>{SCRIPT}", False),
+        (f"<noscript>Enable JavaScript</noscript><div id=root>{'word ' * 20}</div>{SCRIPT}", False),
+    ],
+)
+def test_empty_shells_are_counted(markup, is_shell):
+    assert read(markup).counts()["empty_shells"] == is_shell
 
 
 def test_a_body_cut_inside_a_character_is_still_utf8():

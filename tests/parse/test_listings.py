@@ -17,6 +17,8 @@ from support.parsing import (
 A, B = f"{SITE}/a", f"{SITE}/b"
 SITEMAP = {"isSitemap": ["true"]}
 SEED = {"isSeed": ["true"], "depth": ["0"]}
+NOTICE = "<br />\n<b>Notice</b>: Undefined index in <b>map.php</b> on line <b>3</b><br />\n"
+DISCOVERY = {"sitemap.discovery": True}
 
 SITEMAPS = {
     "xml": urlset(A, B).encode(),
@@ -28,6 +30,13 @@ SITEMAPS = {
     "cdata": urlset(f"<![CDATA[{A}]]>", f"\n {B}\n").encode(),
     "cut short": urlset(A, B, f"{SITE}/half-a-url").encode()[:-25],
     "gzip cut short": gzip.compress(urlset(A, B).encode())[:-6],
+    "utf-8 that declares utf-16": f"<?xml version='1.0' encoding='UTF-16'?>{urlset(A, B)}".encode(),
+    "utf-16 with no mark": f"<?xml version='1.0'?>{urlset(A, B)}".encode("utf-16-be"),
+    "utf-16 text": f"{A}\n{B}".encode("utf-16"),
+    "unknown encoding": f"<?xml version='1.0' encoding='nonsense'?>{urlset(A, B)}".encode(),
+    "php notice": f"{NOTICE}<?xml version='1.0'?>{urlset(A, B)}\n".encode(),
+    "plain notice": f"Warning: x & y\n\ufeff{urlset(A, B)}".encode(),
+    "notice inside": urlset(A, B).replace("<url>", f"{NOTICE}<url>").encode(),
 }
 FEEDS = {
     "rss": f"""<rss><channel><title>News</title><link>{SITE}/</link>
@@ -47,6 +56,119 @@ def test_a_sitemap_is_known_by_its_content(name, metadata):
     result = read(SITEMAPS[name], metadata=metadata, kind="text/html")
     assert result.followed == {A: None, B: None}
     assert result.page.metadata["isSitemap"] == ["true"]
+    assert ("incomplete" in result.page.record) == ("cut short" in name)
+
+
+@pytest.mark.parametrize("name", SITEMAPS)
+def test_with_discovery_a_sitemap_is_read_even_if_a_link_led_to_it_first(name):
+    result = read(SITEMAPS[name], conf=DISCOVERY, kind="text/html")
+    assert result.followed == {A: None, B: None}
+
+
+def test_with_discovery_a_linked_feed_is_read_but_not_flagged():
+    result = read(FEEDS["rss"], conf=DISCOVERY, kind="text/xml")
+    assert list(result.followed) == [A, B] and "isFeed" not in result.page.metadata
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"{A}\nis our home page",
+        f"print('{urlset(A)}')",
+        f"<html><body><textarea>{urlset(A)}",
+        "<div><feed></feed></div>",
+    ],
+)
+def test_other_files_are_not_mistaken_for_sitemaps(content):
+    result = read(content, conf=DISCOVERY, kind="text/plain")
+    assert (result.status, result.followed) == ("FETCHED", {})
+    assert not result.page.metadata.keys() & {"isSitemap", "isFeed"}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [NOTICE * 2000 + urlset(A, B) + NOTICE, f"{NOTICE}{A}\n{B}\n"],
+    ids=["xml", "text"],
+)
+def test_a_flagged_sitemap_may_come_after_any_amount_of_text(content):
+    assert list(read(content, metadata=SITEMAP).followed) == [A, B]
+
+
+def test_the_declared_encoding_is_used():
+    content = f"<?xml version='1.0' encoding='latin1'?>{urlset(f'{SITE}/é')}".encode("latin-1")
+    assert list(read(content, metadata=SITEMAP).followed) == [f"{SITE}/%C3%A9"]
+
+
+@pytest.mark.parametrize(
+    ("content", "problem"),
+    [
+        (urlset(A) + urlset(B), "the XML is damaged: Extra content"),
+        (urlset(A, B).replace("</url>", ""), "the XML is damaged"),
+        (gzip.compress(f"{A}\n{B}".encode())[:-9], "the file is cut short"),
+        (urlset(A, f"{SITE}/é").encode("latin-1"), "not valid in the file's encoding"),
+        (f"{A}\nftp.site.test\n", "missing from outlinks (1 malformed)"),
+        (anchors(A), "neither a sitemap nor a feed"),
+    ],
+)
+def test_a_damaged_sitemap_says_so_in_its_record(content, problem):
+    result = read(content, metadata=SITEMAP)
+    assert A in result.followed and problem in result.page.record["incomplete"][0]
+
+
+@pytest.mark.parametrize(
+    ("content", "error"),
+    [
+        (NOTICE, "neither a sitemap nor a feed"),
+        (NOTICE.encode() + gzip.compress(urlset(A).encode()), "neither a sitemap nor a feed"),
+        ("<urlset><url><lo", "the XML is damaged"),
+        ("<urlset xmlns=", "the XML is damaged"),
+        (f"<urlset><url><link>{A}</link></url></urlset>", "no URL in a <loc>"),
+    ],
+)
+def test_a_damaged_sitemap_with_no_links_is_an_error(content, error):
+    assert error in read(content, metadata=SITEMAP).page.record["error"]
+
+
+def test_an_empty_sitemap_is_not_damaged():
+    assert not read(urlset(), metadata=SITEMAP).page.record.keys() & {"error", "incomplete"}
+
+
+def with_alternates(urls, alternates_of):
+    def entry(url):
+        links = (f'<x:link rel="alternate" href="{each}"/>' for each in alternates_of(url))
+        return f"<url><loc>{url}</loc>{''.join(links)}</url>"
+
+    return f"<urlset xmlns:x='urn:x'>{''.join(map(entry, urls))}</urlset>"
+
+
+def test_repeated_alternates_do_not_count_towards_the_limit():
+    urls = [f"{SITE}/{page}/{language}" for page in range(3000) for language in range(10)]
+    content = with_alternates(urls, lambda url: [f"{url[:-1]}{n}" for n in range(10)])
+    result = read(content, metadata=SITEMAP)
+    assert (list(result.followed), result.drops) == (urls, {})
+
+
+def test_the_limit_cuts_alternates_first():
+    content = with_alternates([A, B], lambda url: [f"{url}/de", f"{url}/fr"])
+    result = read(content, metadata=SITEMAP, conf={"frontierbolt.sitemap.max.links": 3})
+    assert list(result.followed) == [A, B, f"{A}/de"]
+
+
+def test_a_long_xml_base_cannot_multiply_a_feed():
+    entries = "".join(f"<entry><link href='{n}'/></entry>" for n in range(1000))
+    content = f"<feed xml:base='/{'a' * 999}/'>{entries}</feed>"
+    result = read(content, metadata=SEED, conf={"frontierbolt.sitemap.content.limit": 100_000})
+    assert len(result.followed) < 100 and "too_many" in result.page.record["incomplete"][0]
+
+
+@pytest.mark.parametrize(
+    "conf", [{"parser.emitOutlinks": False}, {"parser.emitOutlinks.max.per.page": 0}]
+)
+def test_the_settings_for_outlinks_apply_only_to_html(conf):
+    for content in urlset(A, B), sitemap_index(A, B), FEEDS["rss"]:
+        assert list(read(content, metadata=SEED, conf=conf).followed) == [A, B]
+    page = read(anchors(A), metadata={"fetch.sitemaps": [B]}, conf=conf)
+    assert list(page.followed) == [B]
 
 
 @pytest.mark.parametrize("name", FEEDS)
@@ -68,7 +190,7 @@ def test_a_chain_of_indexes_ends():
     assert result.page.record["dropped"] == {"long_chain": [A]}
 
 
-def test_xml_that_was_merely_linked_is_not_parsed():
+def test_without_discovery_xml_that_was_merely_linked_is_not_parsed():
     result = read(urlset(A), kind="application/xml")
     assert (result.status, result.followed) == ("FETCHED", {})
 
@@ -115,7 +237,8 @@ def test_a_seed_that_is_some_other_archive_is_only_recorded():
 @pytest.mark.parametrize("write", [urlset, lambda *urls: "\n".join(urls)], ids=["xml", "text"])
 def test_links_past_the_limit_are_counted(write):
     content = write(*(f"{SITE}/{n}" for n in range(10)))
-    result = read(content, metadata=SITEMAP, conf={"parser.emitOutlinks.max.per.page": 3})
+    result = read(content, metadata=SITEMAP, conf={"frontierbolt.sitemap.max.links": 3})
+    assert len(result.page.record["dropped"]["too_many"]) == 7
     assert (len(result.followed), result.drops) == (3, {"too_many": 7})
 
 

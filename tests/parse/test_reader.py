@@ -1,6 +1,7 @@
 import pytest
 
 from frontierbolt.parse.body import decode_body, encode_body
+from frontierbolt.parse.mime import mime_type
 from frontierbolt.parse.reader import MAX_METADATA_BYTES, PageReader
 from frontierbolt.updater.wire import make_item
 from support.parsing import SITE, anchors, read
@@ -23,6 +24,29 @@ def test_a_record():
         "referrer": f"{SITE}/from",
         "fetched_at": "1970-01-02T00:00:00.250Z",
     }
+
+
+@pytest.mark.parametrize(
+    ("headers", "essence", "charset"),
+    [
+        (["text/html, text/html"], "text/html", None),
+        (["text/html", "TEXT/HTML; Charset=gbk"], "text/html", "gbk"),
+        (["text/plain;charset=gbk, text/html"], "text/html", None),
+        (["text/html;charset=gbk;a=b", "text/html;x=y"], "text/html", "gbk"),
+        (["text/html;charset=gbk", "x/x", "text/html;x=y"], "text/html", None),
+        (["text/html;charset=gbk", "text/html;charset=big5", "text/html"], "text/html", "gbk"),
+        (["text/html", "cannot-parse", "*/*", ""], "text/html", None),
+        (['text/html;x="a, text/plain;charset=big5";charset="g\\bk"'], "text/html", "gbk"),
+        (['text/html;x="', "text/plain"], "text/html", None),
+        (["text/html ;charset=;charset=gbk;charset=big5"], "text/html", "gbk"),
+        (["html", "text /html", "*/*"], None, None),
+    ],
+)
+def test_the_content_type_follows_the_fetch_standard(headers, essence, charset):
+    metadata = {"protocol.content-type": headers}
+    assert mime_type(metadata) == (essence, charset)
+    record = read("<p>words", metadata=metadata).page.record
+    assert (record["content_type"], record["text"]) == (essence, "words")
 
 
 def test_only_the_last_failed_attempt_is_recorded():
@@ -72,7 +96,7 @@ def test_a_304_loses_no_metadata():
 def test_the_sitemaps_of_robots_txt_are_followed_whatever_becomes_of_the_page(status, content):
     metadata = {"fetch.sitemaps": [f"{SITE}/map", "http://b.test/map"]}
     result = read(content, status=status, metadata=metadata)
-    assert list(result.followed) == [f"{SITE}/map"]
+    assert list(result.followed) == [f"{SITE}/map", "http://b.test/map"]
     assert result.followed[f"{SITE}/map"]["isSitemap"] == ["true"]
 
 

@@ -4,7 +4,7 @@ from frontierbolt.errors import SettingsError
 from frontierbolt.parse.scope import seed_metadata
 from frontierbolt.settings.status import MetadataSettings
 from frontierbolt.status.transfer import MetadataRules, overridden
-from support.parsing import SITE, anchors, read
+from support.parsing import SITE, anchors, read, sitemap_index, urlset
 
 
 def redirect(location, metadata=None, **kwargs):
@@ -80,15 +80,29 @@ def test_depth(setting, own, followed):
     assert result.drops == ({} if followed else {"depth": 1})
 
 
-def test_links_per_page():
-    result = read(anchors(*range(10)), conf={"parser.emitOutlinks.max.per.page": 4})
-    assert (len(result.page.record["outlinks"]), result.drops) == (4, {"too_many": 6})
+def test_the_link_limit_counts_only_links_that_pass_the_filters():
+    result = read(
+        "<a href=/no rel=nofollow>" + anchors("http://b.test/", "/unwanted", 0, "0#again", 1, 2, 3),
+        metadata={"fetch.sitemaps": [f"{SITE}/map"]},
+        conf={"parser.emitOutlinks.max.per.page": 2},
+        follow=lambda url, page: "unwanted" not in url,
+    )
+    assert list(result.followed) == [f"{SITE}/{name}" for name in ("map", 0, 1)]
+    assert result.page.record["dropped"]["too_many"] == [f"{SITE}/2", f"{SITE}/3"]
+
+
+def test_links_that_cannot_be_listed_are_mentioned_in_the_record():
+    assert read(anchors("http://[", "x" * 20_000, "mailto:a@b.test")).page.record["incomplete"] == [
+        "some links are missing from outlinks (1 malformed)",
+        "some links are missing from outlinks (1 too_long)",
+    ]
 
 
 def test_a_long_base_cannot_multiply_a_page_into_a_huge_tuple():
     result = read(f"<base href=/{'a' * 8000}/>" + anchors(*range(2200)))
     assert sum(map(len, result.page.record["outlinks"])) <= 16 * 2**20
     assert result.drops["too_many"] > 0 and result.drops.total() == 2200
+    assert f"({result.drops['too_many']} too_many)" in result.page.record["incomplete"][0]
 
 
 def test_following_can_be_switched_off():
@@ -127,7 +141,29 @@ def test_a_seed_from_another_tool_moves_its_scope_too():
 
 def test_a_sitemap_beside_the_seed_does_not_move_the_scope():
     seed = read(metadata={"depth": ["0"], "fetch.sitemaps": [f"{SITE}/map"]})
-    assert redirect("http://b.test/", next_metadata(seed, f"{SITE}/map")).drops == {"scope": 1}
+    moved = redirect("http://b.test/", next_metadata(seed, f"{SITE}/map"))
+    assert next_metadata(moved, "http://b.test/")["frontierbolt.scope"] == ["site.test"]
+
+
+def test_a_sitemap_on_another_host_is_read_and_gains_no_permission():
+    cdn, other = "http://cdn.test", "http://other.test"
+    seed = read(metadata=seed_metadata(f"{SITE}/") | {"fetch.sitemaps": [f"{cdn}/index"]})
+    its_robots = {"fetch.sitemaps": [f"{cdn}/its-own", f"{other}/map"]}
+    index = read(
+        sitemap_index(f"{cdn}/map", f"{SITE}/map", f"{other}/map"),
+        url=f"{cdn}/index",
+        metadata=next_metadata(seed, f"{cdn}/index") | its_robots,
+    )
+    assert list(index.followed) == [f"{cdn}/map", f"{SITE}/map"]
+    metadata = next_metadata(index, f"{cdn}/map")
+    assert metadata["frontierbolt.scope"] == metadata["frontierbolt.private"] == ["site.test"]
+    sitemap = read(urlset(f"{SITE}/a", f"{cdn}/a"), url=f"{cdn}/map", metadata=metadata)
+    assert list(sitemap.followed) == [f"{SITE}/a"]
+
+
+def test_an_index_in_scope_may_list_sitemaps_on_any_host():
+    result = read(sitemap_index("http://cdn.test/map"), metadata={"isSitemap": ["true"]})
+    assert list(result.followed) == ["http://cdn.test/map"]
 
 
 def test_an_endless_chain_of_redirects_ends_in_an_error():

@@ -2,16 +2,16 @@
 
 import hashlib
 import re
-from collections import Counter
 
-from w3lib.encoding import html_to_unicode
+from w3lib.encoding import html_to_unicode, resolve_encoding
 
-from frontierbolt.parse import directives
+from frontierbolt.parse import directives, xhtml
 from frontierbolt.parse.errors import PageError
 from frontierbolt.parse.html import read_document
 from frontierbolt.parse.listings import Listing, read_listing
-from frontierbolt.parse.outlinks import IS_FEED, IS_SITEMAP, Outlinks, is_flagged, link_limit
-from frontierbolt.parse.page import CONTENT_TYPE, Page
+from frontierbolt.parse.mime import mime_type
+from frontierbolt.parse.outlinks import IS_FEED, IS_SITEMAP, Outlinks, is_flagged
+from frontierbolt.parse.page import Page, note_incomplete
 from frontierbolt.parse.resolve import Resolver
 from frontierbolt.parse.scope import Drop
 from frontierbolt.parse.trial import exceeded_limit
@@ -19,10 +19,14 @@ from frontierbolt.parse.urls import normalise
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.status.fetch_keys import TRIMMED
-from frontierbolt.status.metadata import OLD_SIGNATURE, SIGNATURE, first, put
+from frontierbolt.status.metadata import OLD_SIGNATURE, SIGNATURE, put
 
-_HTML_TYPES = ("text/html", "application/xhtml+xml")
-_UNKNOWN_TYPES = (None, "unknown/unknown", "application/unknown", "*/*")
+_HTML, _XHTML = "text/html", "application/xhtml+xml"
+_XML_TYPES = ("application/xml", "text/xml")
+_UNKNOWN_TYPES = (None, "unknown/unknown", "application/unknown")
+_XHTML_ROOT = re.compile(
+    rb"(?:[^<]|<[?!])*+<html\s[^>]*xmlns\s*=\s*[\"']http://www\.w3\.org/1999/xhtml"
+)
 _STARTS_LIKE_HTML = re.compile(
     rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?<(?:!--|(?:!doctype\s+html|html|head|body|title"
     rb"|meta|script|style|iframe|table|div|font|h1|br|[abp])[\s>])",
@@ -35,6 +39,7 @@ class ContentReader:
         self._settings = settings
         self._names = fetcher.robots_names
         self._max_listing_bytes = fetcher.sitemap_bytes if fetcher.sitemap_bytes >= 0 else 2**31
+        self._discovers_sitemaps = fetcher.sitemap_discovery
 
     def read(self, page: Page, url: str, outlinks: Outlinks, *, is_seed: bool) -> None:
         """Read the page at the normalised `url`. Raise PageError if it exceeds a limit."""
@@ -45,31 +50,46 @@ class ContentReader:
             headers = page.metadata.get("protocol.x-robots-tag", ())
             page.record |= directives.from_headers(headers, self._names)
         flagged = is_flagged(page.metadata, IS_SITEMAP) or is_flagged(page.metadata, IS_FEED)
-        if (flagged or is_seed) and (listing := self._listing(page, url)) is not None:
+        # With discovery any page may be a sitemap: if a link led to it first, it has no flag.
+        may_be_listing = flagged or is_seed or self._discovers_sitemaps
+        if may_be_listing and (listing := self._listing(page, url, flagged, is_seed)):
+            # A feed that is only linked gets no flag, or it would be revisited as often as a seed.
+            if flagged or is_seed or not listing.is_feed:
+                put(page.metadata, IS_FEED if listing.is_feed else IS_SITEMAP, "true")
             _add_listing(page, url, listing, outlinks)
-        elif _is_html(page):
-            self._read_html(page, url, outlinks, is_seed)
-        elif flagged and page.content.strip():
-            raise PageError("the content is neither a sitemap nor a feed")
+        else:
+            if kind := _html_type(page):
+                self._read_html(page, kind, url, outlinks, is_seed)
+            if flagged:
+                _report(page, outlinks, "the content is neither a sitemap nor a feed")
         if "noindex" in page.record:
             page.record.update(title=None, text=None)
 
-    def _listing(self, page: Page, url: str) -> Listing | None:
-        return read_listing(
+    def _listing(self, page: Page, url: str, flagged: bool, is_seed: bool) -> Listing | None:
+        listing = read_listing(
             page.content,
             url,
             max_bytes=self._max_listing_bytes,
-            max_links=link_limit(self._settings),
+            expected=flagged,
             truncated="truncated" in page.record,
         )
+        if listing and listing.is_text and listing.malformed and not (flagged or is_seed):
+            return None  # a text file that merely starts with a URL
+        return listing
 
-    def _read_html(self, page: Page, url: str, outlinks: Outlinks, is_seed: bool) -> None:
-        codec, markup = html_to_unicode(first(page.metadata, CONTENT_TYPE), page.content, url=url)
+    def _read_html(
+        self, page: Page, kind: str, url: str, outlinks: Outlinks, is_seed: bool
+    ) -> None:
+        charset = resolve_encoding(mime_type(page.metadata).charset or "") or ""
+        codec, markup = html_to_unicode(f"{kind}; charset={charset}", page.content, url=url)
+        if kind == _XHTML:
+            markup = xhtml.as_html(markup)
         if message := exceeded_limit(markup, self._settings.max_nesting):
             raise PageError(message)
         page._markup = markup
         document = read_document(markup)
         page.record.update(title=document.title, text=document.text)
+        page._is_empty_shell = document.is_empty_shell
         if not self._settings.skip_robots_meta:
             page.record |= directives.from_meta(document.meta, self._names)
         for instruction in page.metadata.get("protocol.refresh", ()):
@@ -83,24 +103,37 @@ class ContentReader:
             elif target != url:
                 page.record["redirect_to"] = target
                 outlinks.add_redirect(target, from_seed=is_seed)
-        outlinks.add_links(document.links, resolve, nofollow="nofollow" in page.record)
+        outlinks.add_html_links(document.links, resolve, nofollow="nofollow" in page.record)
 
 
 def _add_listing(page: Page, url: str, listing: Listing, outlinks: Outlinks) -> None:
-    put(page.metadata, IS_FEED if listing.is_feed else IS_SITEMAP, "true")
     page.record["title"] = listing.title
-    outlinks.drops += Counter({Drop.TOO_MANY: listing.unread, Drop.MALFORMED: listing.malformed})
+    outlinks.add_unlisted(Drop.TOO_MANY, listing.unread)
+    outlinks.add_unlisted(Drop.MALFORMED, listing.malformed)
+    links = [*listing.links, *listing.alternates]  # so a limit cuts the alternates first
     if listing.is_index:
-        outlinks.add_sitemaps(listing.links, Resolver(url), listed=True)
+        outlinks.add_sitemaps(links, Resolver(url), listed=True)
     else:
-        links = dict.fromkeys(listing.links, True)
-        outlinks.add_links(links, Resolver(url), nofollow="nofollow" in page.record)
+        outlinks.add_listed_links(links, Resolver(url), nofollow="nofollow" in page.record)
+    if listing.damage:
+        _report(page, outlinks, listing.damage)
 
 
-def _is_html(page: Page) -> bool:
-    if page.record["content_type"] in _UNKNOWN_TYPES:
-        return _STARTS_LIKE_HTML.match(page.content) is not None
-    return page.record["content_type"] in _HTML_TYPES
+def _report(page: Page, outlinks: Outlinks, problem: str) -> None:
+    """Report a bad sitemap or feed. It is an ERROR if it has content but gave no link."""
+    if page.content.strip() and not outlinks.found:
+        raise PageError(problem)
+    note_incomplete(page, problem)
+
+
+def _html_type(page: Page) -> str | None:
+    """Return the type to parse the page as, or None if it is neither HTML nor XHTML."""
+    declared: str | None = page.record["content_type"]
+    if declared in _UNKNOWN_TYPES:
+        return _HTML if _STARTS_LIKE_HTML.match(page.content) else None
+    if declared in _XML_TYPES:
+        return _XHTML if _XHTML_ROOT.match(page.content[:4096]) else None
+    return declared if declared in (_HTML, _XHTML) else None
 
 
 def _add_signature(page: Page) -> None:

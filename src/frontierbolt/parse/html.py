@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from selectolax.lexbor import LexborAttributes, LexborNode
+from selectolax.lexbor import LexborAttributes, LexborHTMLParser, LexborNode
 
 from frontierbolt.parse.trial import parse_tree
 
@@ -20,6 +20,12 @@ _HIDDEN = frozenset({"script", "style", "title", "iframe", "noembed", "noframes"
 _LINK_ATTRIBUTES = {"a": "href", "area": "href", "frame": "src", "iframe": "src"}
 _RELEVANT = _BLOCKS | _HIDDEN | _LINK_ATTRIBUTES.keys() | {"base", "meta"}
 _REFRESH = re.compile(r"\s*([\d.]++)(?>\s*+[;,]\s*|\s+)(?:url\s*=\s*)?+(.+)", re.I | re.DOTALL)
+_SHADOW_ROOTS = "template[shadowrootmode=open i], template[shadowrootmode=closed i]"
+
+_MAX_SHELL_CHARACTERS = 80
+_PROGRAMS = "script:not([type*=json i])"
+_MOUNT_POINTS = "#root, #app, #__next, #__nuxt, app-root, [ng-app], div[id]:empty, main:empty"
+_OTHER_CONTENT = "a[href], audio, embed, form, iframe, img, object, video"
 
 
 @dataclass
@@ -32,6 +38,7 @@ class Document:
     links: dict[str, bool] = field(default_factory=dict)  # link: whether it may be followed
     redirect: str | None = None
     meta: list[tuple[str, str]] = field(default_factory=list)  # lower-case name, content
+    is_empty_shell: bool = False  # its content is probably drawn by JavaScript
 
     def add_refresh(self, instruction: str, *, conditional: bool = False) -> None:
         """Add a refresh instruction: as the redirect if it is immediate, otherwise as a link."""
@@ -52,6 +59,8 @@ def read_document(markup: str) -> Document:
     document = Document()
     if tree.root is None:
         return document
+    _inline_shadow_roots(tree)
+    has_program = tree.css_first(_PROGRAMS) is not None
     hidden = []
     for node in [node for node in tree.root.traverse() if node.tag in _RELEVANT]:
         tag = node.tag
@@ -74,7 +83,38 @@ def read_document(markup: str) -> Document:
         node.decompose()
     if tree.body is not None:
         document.text = " ".join(tree.body.text().split())
+        if has_program and document.redirect is None:
+            document.is_empty_shell = _is_empty(tree.body, document.text)
     return document
+
+
+def _inline_shadow_roots(tree: LexborHTMLParser) -> None:
+    """Move the content of declarative shadow roots into the tree, since a browser shows it."""
+    templates = tree.css(_SHADOW_ROOTS)
+    while templates:
+        template = templates.pop()
+        if template.first_child is not None:  # inside SVG it is an ordinary element
+            continue
+        for fragment in template.template_fragments():
+            templates += fragment.css(_SHADOW_ROOTS)
+            for node in list(fragment.iter(include_text=True)):
+                template.insert_before(node, move=True)
+
+
+def _is_empty(body: LexborNode, text: str) -> bool:
+    """Return whether the page has hardly any text, and seems to wait for a script to add some.
+
+    This removes the page's <noscript> elements.
+    """
+    if len(text) > 20 * _MAX_SHELL_CHARACTERS:
+        return False
+    body.strip_tags(["noscript"])
+    shown = " ".join(body.text().split())
+    if len(shown) > _MAX_SHELL_CHARACTERS:
+        return False
+    is_blank = not shown and body.css_first(_OTHER_CONTENT) is None
+    asks_for_script = shown != text and "javascript" in text.lower()
+    return is_blank or asks_for_script or body.css_first(_MOUNT_POINTS) is not None
 
 
 def _read_link(attributes: LexborAttributes, name: str, document: Document) -> None:

@@ -1,6 +1,6 @@
 """Decides which of a page's links to follow, and records why the others are dropped."""
 
-import sys
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 
@@ -29,10 +29,6 @@ def is_flagged(metadata: Metadata, key: str) -> bool:
     return (first(metadata, key) or "").lower() == "true"
 
 
-def link_limit(settings: ParserSettings) -> int:
-    return sys.maxsize if settings.max_links < 0 else settings.max_links
-
-
 class Outlinks:
     """The links of the page at the normalised `url`. `accepts` is the last filter applied."""
 
@@ -47,6 +43,7 @@ class Outlinks:
         self.found: dict[str, Drop | None] = {}  # every link in order; None if it is followed
         self.followed: dict[str, Metadata | None] = {}  # each with its own metadata, if any
         self.drops: Counter[Drop] = Counter()
+        self.unlisted: Counter[Drop] = Counter()  # the drops that are not in `found`
         self._url = url
         self._metadata = metadata
         self._settings = settings
@@ -55,31 +52,38 @@ class Outlinks:
         self._hosts = tuple(values_of(metadata, SCOPE))
         self._depth = count_of(metadata, DEPTH)
 
-    def add_links(
-        self, links: Mapping[str, bool], resolve: Resolver, *, nofollow: bool = False
+    def add_html_links(
+        self, links: Mapping[str, bool], resolve: Resolver, *, nofollow: bool
     ) -> None:
-        """Add the links of a document, each with whether it may be followed (no `nofollow`)."""
-        page_reason = self._page_drop_reason(nofollow)
-        obey_nofollow = self._settings.obey_nofollow
-        for url, allowed in self._resolved(links, resolve).items():
-            if url in self.followed:
-                self.found[url] = None
-                continue
-            reason = self._scope.drop_reason(url, self._hosts) or page_reason
-            if reason is None and not allowed and obey_nofollow:
-                reason = Drop.NOFOLLOW
-            self.found[url] = self._decide(url, reason, None)
+        """Add an HTML page's links, each with whether it may be followed (no `nofollow`)."""
+        follow = self._settings.follow_links
+        reason = self._page_drop_reason(nofollow) if follow else Drop.SWITCHED_OFF
+        self._add_links(self._resolved(links, resolve), reason, self._settings.max_links)
+
+    def add_listed_links(self, links: Iterable[str], resolve: Resolver, *, nofollow: bool) -> None:
+        """Add the links of a sitemap or feed."""
+        urls = self._resolved(dict.fromkeys(links, True), resolve)
+        self._add_links(urls, self._page_drop_reason(nofollow), self._settings.max_listed_links)
 
     def add_sitemaps(self, links: Iterable[str], resolve: Resolver, *, listed: bool) -> None:
-        """Add sitemaps, which are `listed` in this page or else named by its site's robots.txt."""
+        """Add sitemaps, which are `listed` in this page or else named by its site's robots.txt.
+
+        A site in scope may keep its sitemaps on any host. That host may lead to more sitemaps on
+        itself, but its own robots.txt is about another site, so the crawl cannot drift away.
+        """
         own = self._same_depth() | {IS_SITEMAP: ["true"]}
+        own_host = host_of(self._url)
+        in_scope = self._scope.covers(own_host, self._hosts)
+        if not in_scope and not listed:
+            return
+        capacity = self._capacity(self._settings.max_listed_links)
         for url in self._resolved(dict.fromkeys(links, True), resolve):
-            reason = self._drop_reason_without_include(url, self._hosts)
-            if not self._settings.follow_links:
-                reason = Drop.SWITCHED_OFF
-            reason = self._decide(url, reason or self._chain_drop_reason(), own)
+            reason = self._drop_reason_with_host(url, host_of(url) if in_scope else own_host)
+            reason = self._decide(url, reason or self._chain_drop_reason(), own, capacity)
             if listed:
                 self.found[url] = reason
+            elif reason is not None:
+                self.unlisted[reason] += 1
 
     def add_redirect(self, url: str, *, from_seed: bool) -> None:
         """Add a redirect's target. It keeps the page's depth and its seed or sitemap flag."""
@@ -88,23 +92,28 @@ class Outlinks:
         if from_seed:
             # Add the target's host to the scope, or the crawl of a site that has moved would end.
             # Permission for private addresses is not extended: only the user can give that.
-            hosts = tuple(dict.fromkeys([*self._hosts, host_of(url)]))
+            hosts = dict.fromkeys([*self._hosts, host_of(url)])
             own |= {IS_SEED: ["true"], SCOPE: list(hosts)}
-            reason = self._drop_reason_without_include(url, hosts)
-        elif IS_SITEMAP in own:
-            reason = self._drop_reason_without_include(url, self._hosts)
+        if from_seed or IS_SITEMAP in own:
+            reason = self._drop_reason_with_host(url, host_of(url))
         else:
             reason = self._scope.drop_reason(url, self._hosts)
         if not self._settings.follow_redirects:
             reason = Drop.SWITCHED_OFF
-        self.found[url] = self._decide(url, reason or self._chain_drop_reason(), own)
+        self.found[url] = self._decide(url, reason or self._chain_drop_reason(), own, math.inf)
 
     def add_unusable(self, link: str) -> None:
         if has_other_scheme(link):
             self.drops[Drop.SCHEME] += 1
         else:
             overlong = len(link) > self._settings.max_url_length
-            self.drops[Drop.TOO_LONG if overlong else Drop.MALFORMED] += 1
+            self.add_unlisted(Drop.TOO_LONG if overlong else Drop.MALFORMED, 1)
+
+    def add_unlisted(self, reason: Drop, number: int) -> None:
+        """Count links that the record cannot list."""
+        if number:
+            self.drops[reason] += number
+            self.unlisted[reason] += number
 
     def dropped(self) -> dict[str, list[str]]:
         by_reason: dict[str, list[str]] = {}
@@ -113,9 +122,25 @@ class Outlinks:
                 by_reason.setdefault(reason.value, []).append(url)
         return by_reason
 
+    def _add_links(self, urls: Mapping[str, bool], page_reason: Drop | None, limit: int) -> None:
+        capacity = self._capacity(limit)
+        obey_nofollow = self._settings.obey_nofollow
+        for url, allowed in urls.items():
+            if url in self.followed:
+                self.found[url] = None
+                continue
+            reason = self._scope.drop_reason(url, self._hosts) or page_reason
+            if reason is None and not allowed and obey_nofollow:
+                reason = Drop.NOFOLLOW
+            self.found[url] = self._decide(url, reason, None, capacity)
+
+    def _capacity(self, limit: int) -> float:
+        """Return the size of `followed` after `limit` more links. -1 is no limit."""
+        return math.inf if limit < 0 else len(self.followed) + limit
+
     def _resolved(self, links: Mapping[str, bool], resolve: Resolver) -> dict[str, bool]:
         urls: dict[str, bool] = {}
-        limit, room = link_limit(self._settings), _MAX_CHARACTERS
+        room = _MAX_CHARACTERS
         for position, (link, allowed) in enumerate(links.items()):
             url = resolve(link)
             if url is None:
@@ -124,13 +149,17 @@ class Outlinks:
                 urls[url] |= allowed
             elif url != self._url:
                 room -= len(url)
-                if len(urls) >= limit or room < 0:
-                    self.drops[Drop.TOO_MANY] += len(links) - position
+                if room < 0:
+                    self.add_unlisted(Drop.TOO_MANY, len(links) - position)
                     break
                 urls[url] = allowed
         return urls
 
-    def _decide(self, url: str, reason: Drop | None, own: Metadata | None) -> Drop | None:
+    def _decide(
+        self, url: str, reason: Drop | None, own: Metadata | None, capacity: float
+    ) -> Drop | None:
+        if reason is None and len(self.followed) >= capacity:
+            reason = Drop.TOO_MANY
         if reason is None and not self._accepts(url):
             reason = Drop.FILTER
         if reason is None:
@@ -140,8 +169,6 @@ class Outlinks:
         return reason
 
     def _page_drop_reason(self, nofollow: bool) -> Drop | None:
-        if not self._settings.follow_links:
-            return Drop.SWITCHED_OFF
         if nofollow and self._settings.obey_nofollow:
             return Drop.NOFOLLOW
         try:
@@ -154,9 +181,9 @@ class Outlinks:
         too_long = count_of(self._metadata, HOPS) >= self._settings.max_redirects
         return Drop.LONG_CHAIN if too_long else None
 
-    def _drop_reason_without_include(self, url: str, hosts: tuple[str, ...]) -> Drop | None:
-        """Check a seed or sitemap. It only leads to pages, so `include` does not apply to it."""
-        reason = self._scope.drop_reason(url, hosts)
+    def _drop_reason_with_host(self, url: str, host: str) -> Drop | None:
+        """Check a seed or sitemap as if `host` were in scope. `include` applies only to pages."""
+        reason = self._scope.drop_reason(url, (*self._hosts, host))
         return None if reason is Drop.NOT_INCLUDED else reason
 
     def _same_depth(self) -> Metadata:

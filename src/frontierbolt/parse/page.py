@@ -8,6 +8,7 @@ from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser
 
+from frontierbolt.parse.mime import mime_type
 from frontierbolt.parse.trial import parse_tree
 from frontierbolt.status.fetch_keys import FETCH_TIME
 from frontierbolt.status.metadata import (
@@ -20,8 +21,6 @@ from frontierbolt.status.metadata import (
     first,
     values_of,
 )
-
-CONTENT_TYPE = "protocol.content-type"
 
 
 @dataclass
@@ -37,11 +36,17 @@ class Page:
     metadata: dict[str, list[str]]
     record: dict[str, Any]
     _markup: str = field(default="", repr=False, init=False)
+    _is_empty_shell: bool = field(default=False, repr=False, init=False)
 
     @functools.cached_property
     def html(self) -> LexborHTMLParser:
         """The document's tree, built on first use. It is empty if the page is not HTML."""
         return parse_tree(self._markup)
+
+
+def note_incomplete(page: Page, message: str) -> None:
+    """Say in the page's record that something was left out, and why."""
+    page.record.setdefault("incomplete", []).append(message)
 
 
 def new_record(url: str, status: Status, metadata: Metadata) -> dict[str, Any]:
@@ -51,7 +56,7 @@ def new_record(url: str, status: Status, metadata: Metadata) -> dict[str, Any]:
         "url": url,
         "status": status.value,
         "http_status": count_of(metadata, HTTP_STATUS) or None,
-        "content_type": media_type(metadata) or None,
+        "content_type": mime_type(metadata).essence,
         "title": None,
         "text": None,
         "outlinks": [],
@@ -59,10 +64,6 @@ def new_record(url: str, status: Status, metadata: Metadata) -> dict[str, Any]:
         "referrer": path[-1] if path else None,
         "fetched_at": _fetch_time(metadata).isoformat(timespec="milliseconds")[:-6] + "Z",
     }
-
-
-def media_type(metadata: Metadata) -> str:
-    return (first(metadata, CONTENT_TYPE) or "").partition(";")[0].strip().lower()
 
 
 def _fetch_time(metadata: Metadata) -> datetime:

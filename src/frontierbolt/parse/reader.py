@@ -15,7 +15,7 @@ from frontierbolt.parse.body import decode_body
 from frontierbolt.parse.content import ContentReader
 from frontierbolt.parse.errors import PageError
 from frontierbolt.parse.outlinks import HOPS, IS_SITEMAP, Outlinks, is_flagged
-from frontierbolt.parse.page import Page, new_record
+from frontierbolt.parse.page import Page, new_record, note_incomplete
 from frontierbolt.parse.resolve import Resolver
 from frontierbolt.parse.scope import IS_SEED, Drop, Scope
 from frontierbolt.parse.trial import TrialError
@@ -49,7 +49,15 @@ MAX_METADATA_BYTES = 3 * 2**20  # leaves room for the rest of a 4 MiB message to
 
 _MAX_ERROR_LENGTH = 500
 _REPLACEABLE_FIELDS = {"title", "text"}
-_OPTIONAL_FIELDS = {"error", "redirect_to", "dropped", "noindex", "nofollow", "truncated"}
+_OPTIONAL_FIELDS = {
+    "error",
+    "redirect_to",
+    "dropped",
+    "noindex",
+    "nofollow",
+    "truncated",
+    "incomplete",
+}
 
 
 @dataclass
@@ -78,6 +86,8 @@ class ParseResult:
             counts.update(["records", f"records_{self.recorded_status.lower()}"])
         if self.fault is not None:
             counts["parse exception"] = 1
+        elif self.page._is_empty_shell:
+            counts["empty_shells"] = 1
         return counts
 
     def set_error(self, fault: Exception) -> None:
@@ -163,6 +173,8 @@ class PageReader:
         page.record["outlinks"] = list(outlinks.found)
         if dropped := outlinks.dropped():
             page.record["dropped"] = dropped
+        for reason, number in outlinks.unlisted.items():
+            note_incomplete(page, f"some links are missing from outlinks ({number} {reason})")
         if has_content and "noindex" not in page.record:
             _add_fields(page.record, self._extract(page))
 

@@ -57,7 +57,7 @@ class Scope:
         return self._cached_check(url, hosts)
 
     def _check(self, url: str, hosts: tuple[str, ...]) -> Drop | None:
-        if not self._covers(host_of(url), hosts):
+        if not self.covers(host_of(url), hosts):
             return Drop.SCOPE
         segments = url.partition("?")[0].split("/")[3:]
         limit = self._settings.max_segment_repeats
@@ -69,7 +69,7 @@ class Scope:
             return Drop.NOT_INCLUDED
         return None
 
-    def _covers(self, host: str, hosts: tuple[str, ...]) -> bool:
+    def covers(self, host: str, hosts: tuple[str, ...]) -> bool:
         if self._settings.scope == "any" or host in hosts:
             return True
         return self._settings.scope == "domain" and _site(host) in map(_site, hosts)

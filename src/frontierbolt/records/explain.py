@@ -17,6 +17,8 @@ REASONS: dict[str, str] = {
     Drop.EXCLUDED: "it matches an --exclude pattern",
     Drop.NOT_INCLUDED: "it matches no --include pattern",
     Drop.NOFOLLOW: "the link or its page is marked nofollow (robots.noFollow.strict)",
+    Drop.TOO_MANY: "its page has too many links "
+    "(parser.emitOutlinks.max.per.page, frontierbolt.sitemap.max.links)",
     Drop.TOO_LONG: "it is too long (frontierbolt.max.url.length)",
     Drop.REPEATED_PATH: "its path repeats a segment too often (frontierbolt.max.path.repeats)",
     Drop.LONG_CHAIN: "its chain of redirects is too long (frontierbolt.max.redirects)",
@@ -57,7 +59,9 @@ def explain_record(record: Record) -> str:
         return f"Redirected to {record.get('redirect_to')}{dropped}"
     if record.get("noindex"):
         return "Fetched, and marked noindex, so its text was not kept."
-    return "Fetched."
+    if problems := record.get("incomplete"):
+        return f"Fetched, but {'; '.join(problems)}."
+    return "Fetched, but its body was cut short." if record.get("truncated") else "Fetched."
 
 
 def explain_inlinks(inlinks: Inlinks) -> str:

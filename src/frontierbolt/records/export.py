@@ -54,9 +54,8 @@ def _broken(pages: Path) -> Iterator[Record]:
 
 
 def _last_hop(url: str, redirects: dict[str, str]) -> str:
-    visited = set()
-    while url in redirects and url not in visited:
-        visited.add(url)
+    """Follow redirects to their end. There is one, because the URLs in a loop are errors."""
+    while url in redirects:
         url = redirects[url]
     return url
 

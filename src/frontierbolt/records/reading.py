@@ -19,6 +19,7 @@ class _Summary(msgspec.Struct):
     status: str
     http_status: int | None
     fetched_at: str
+    redirect_to: str | None = None
 
 
 class _Position(NamedTuple):
@@ -34,24 +35,32 @@ class _History:
     latest: _Position
     unchanged: bool = False  # the latest is a 304
     content: _Position | None = None  # the latest that was fetched in full
+    redirect_to: str | None = None  # of the latest that is not a 304
 
 
 def latest_records(folder: Path, only: str | None = None) -> Iterator[Record]:
     """Yield the latest record of each URL, or of the URL `only`, in file order.
 
-    A 304 is replaced by the URL's last full record, with the `fetched_at` of the 304. Memory
-    grows with the number of URLs, but not with the size of their records.
+    A 304 is replaced by the URL's last full record, with the `fetched_at` of the 304. A redirect
+    that is part of a loop becomes an ERROR: the parser cannot see that, since it gets one URL at a
+    time. Memory grows with the number of URLs, but not with the size of their records.
     """
-    histories = _index(folder, only)
+    histories = _index(folder)
+    loops = _loops({url: each.redirect_to for url, each in histories.items() if each.redirect_to})
     wanted: dict[Path, list[tuple[int, str]]] = {}
-    for history in histories.values():
-        position = history.content if history.unchanged and history.content else history.latest
-        wanted.setdefault(position.path, []).append((position.offset, history.latest.fetched_at))
+    for url, history in histories.items():
+        if only in (None, url):
+            position = history.content if history.unchanged and history.content else history.latest
+            entry = position.offset, history.latest.fetched_at
+            wanted.setdefault(position.path, []).append(entry)
     for path, entries in sorted(wanted.items()):
         with path.open("rb") as file:
             for offset, fetched_at in sorted(entries):
                 file.seek(offset)
-                yield msgspec.json.decode(file.readline()) | {"fetched_at": fetched_at}
+                record = msgspec.json.decode(file.readline()) | {"fetched_at": fetched_at}
+                if length := loops.get(record["url"]):
+                    record |= {"status": "ERROR", "error": f"a redirect loop of {length} URLs"}
+                yield record
 
 
 def latest_record(folder: Path, url: str) -> Record | None:
@@ -64,20 +73,34 @@ def all_records(folder: Path) -> Iterator[Record]:
         yield _decode(line, Record, path, offset)
 
 
-def _index(folder: Path, only: str | None) -> dict[str, _History]:
+def _index(folder: Path) -> dict[str, _History]:
     histories: dict[str, _History] = {}
     for path, offset, line in _lines(folder):
         summary = _decode(line, _Summary, path, offset)
-        if only is not None and summary.url != only:
-            continue
         position = _Position(summary.fetched_at, path, offset)
         unchanged = summary.http_status == _NOT_MODIFIED
         history = histories.setdefault(summary.url, _History(position))
         if position >= history.latest:
             history.latest, history.unchanged = position, unchanged
+            if not unchanged:
+                history.redirect_to = summary.redirect_to
         if summary.status == "FETCHED" and not unchanged:
             history.content = max(position, history.content or position)
     return histories
+
+
+def _loops(redirects: dict[str, str]) -> dict[str, int]:
+    """Return each URL that is part of a redirect loop, with its length. Empties `redirects`."""
+    lengths: dict[str, int] = {}
+    for url in list(redirects):
+        chain = []
+        while url in redirects:
+            chain.append(url)
+            url = redirects.pop(url)
+        if url in chain:
+            loop = chain[chain.index(url) :]
+            lengths |= dict.fromkeys(loop, len(loop))
+    return lengths
 
 
 def _lines(folder: Path) -> Iterator[tuple[Path, int, bytes]]:

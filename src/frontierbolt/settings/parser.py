@@ -79,14 +79,19 @@ class ParserSettings(Group):
         at_least=0,
     )
     follow_links: bool = setting(
-        "parser.emitOutlinks", True, "Follow links. If false, only redirects are followed."
+        "parser.emitOutlinks",
+        True,
+        "Follow the links in HTML pages. Redirects, sitemaps and feeds are followed either way.",
     )
     follow_redirects: bool = setting("redirections.allowed", True, "Follow redirects.")
     max_links: int = setting(
         "parser.emitOutlinks.max.per.page",
         100_000,
-        "Read at most this many links from a page, sitemap or feed; -1 is no limit.",
+        "Follow at most this many links from an HTML page, after filtering; -1 is no limit.",
         at_least=-1,
+    )
+    max_listed_links: int = setting(
+        "frontierbolt.sitemap.max.links", 100_000, "The same for a sitemap or feed.", at_least=-1
     )
     obey_nofollow: bool = setting(
         "robots.noFollow.strict", True, "Do not follow links or pages that are marked `nofollow`."
