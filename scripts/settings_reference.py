@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from frontierbolt.settings import Definition
+from frontierbolt.settings import Setting
 from frontierbolt.settings.catalogue import GROUPS
 
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
@@ -24,7 +24,7 @@ The defaults below are the components'. `frontierbolt crawl` changes some of the
 """
 
 
-def row(definition: Definition) -> str:
+def row(definition: Setting) -> str:
     unset = definition.default is None
     default = definition.default
     if isinstance(default, float) and default.is_integer():

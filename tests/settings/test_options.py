@@ -151,6 +151,7 @@ def test_assignments():
         ("topology.acker.executors", -1),
         ("topology.executor.receive.buffer.size", "big"),
         ("topology.debug", "maybe"),
+        ("topology.environment", '{"PIN": 1234}'),
     ],
 )
 def test_a_value_that_storm_would_refuse_is_refused_first(key, value):

@@ -81,6 +81,7 @@ def test_the_rest_of_a_map_or_url_is_saved():
         "indexer.api.token hunter2",
         "indexer.api.token:hunter2==",
         "=hunter2",
+        'topology.environment={"DB_PASSWORD": ["hunter2"]}',
         "urlfrontier.address=me:hunter2@frontier.test",
     ],
 )

@@ -4,6 +4,6 @@ Each module defines the groups of one component. The same definitions are used t
 find typos and generate docs/settings.md.
 """
 
-from frontierbolt.settings.definition import Definition, Group, family, invalid, setting
+from frontierbolt.settings.definition import Group, Setting, family, invalid, setting
 
-__all__ = ["Definition", "Group", "family", "invalid", "setting"]
+__all__ = ["Group", "Setting", "family", "invalid", "setting"]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from frontierbolt.settings.crawl import CrawlSettings
-from frontierbolt.settings.definition import Definition, Group
+from frontierbolt.settings.definition import Group, Setting
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.parser import ParserSettings
@@ -28,10 +28,10 @@ GROUPS: tuple[type[Group], ...] = (
 )
 
 
-def definitions() -> Iterator[Definition]:
+def definitions() -> Iterator[Setting]:
     for group in GROUPS:
         yield from group.definitions().values()
 
 
-def definition_for(key: str) -> Definition | None:
+def definition_for(key: str) -> Setting | None:
     return next((definition for definition in definitions() if definition.matches(key)), None)

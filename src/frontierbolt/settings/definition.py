@@ -21,6 +21,7 @@ _NOUNS: dict[Any, str] = {
     int: "a whole number",
     float: "a number",
     str: "text",
+    dict[str, str]: "a map of names to text, with any number in quotes",
 }
 
 
@@ -29,7 +30,7 @@ def invalid(key: str, value: object, expected: str) -> SettingsError:
 
 
 @dataclass(frozen=True)
-class Definition:
+class Setting:
     key: str
     default: Any
     description: str
@@ -84,7 +85,7 @@ def setting(
     check: Callable[[Any], object] | None = None,
 ) -> T:
     """Declare a field of a `Group`. `check` raises ValueError with what it expected."""
-    definition = Definition(key, default, description, at_least, at_most, check)
+    definition = Setting(key, default, description, at_least, at_most, check)
     return dataclasses.field(default=default, metadata={"definition": definition})
 
 
@@ -92,7 +93,7 @@ def family(
     key: str, pattern: str, description: str, *, at_least: float | None = None
 ) -> Mapping[str, Any]:
     """Declare a field that gathers every key matching `pattern`, as a mapping of key to value."""
-    definition = Definition(key, None, description, at_least, pattern=pattern)
+    definition = Setting(key, None, description, at_least, pattern=pattern)
     return dataclasses.field(default_factory=dict, metadata={"definition": definition})
 
 
@@ -101,7 +102,7 @@ class Group:
     """Settings that belong together. Rules that span fields go in `__post_init__`."""
 
     @classmethod
-    def definitions(cls) -> Mapping[str, Definition]:
+    def definitions(cls) -> Mapping[str, Setting]:
         """Return each field's definition, by the field's name."""
         return _definitions(cast(Hashable, cls))
 
@@ -122,7 +123,7 @@ class Group:
 
 
 @functools.cache
-def _definitions(group: Any) -> dict[str, Definition]:
+def _definitions(group: Any) -> dict[str, Setting]:
     hints = get_type_hints(group)
     found = {}
     for field in dataclasses.fields(group):

@@ -10,17 +10,18 @@ from typing import Any
 
 from frontierbolt.errors import SettingsError
 from frontierbolt.settings.catalogue import GROUPS, definition_for, definitions
-from frontierbolt.settings.definition import Definition
+from frontierbolt.settings.definition import Setting
 
 _STORM_PREFIXES = ("topology.", "storm.", "worker.", "supervisor.", "nimbus.", "pystorm.")
 _INT32 = 2**31 - 1
 # Storm's JVM exits on a wrong value for these keys under `topology.`, so check them beforehand.
 _STORM_CHECKS = [
-    Definition("", None, "", least, most, pattern=rf"topology\.({keys})", type=kind)
+    Setting("", None, "", least, most, pattern=rf"topology\.({keys})", type=kind)
     for kind, least, most, keys in (
         (int, 1, _INT32, r"workers|.*\.(pending|parallelism|timeout\.secs|(buffer|batch)\.size)"),
         (int, 0, _INT32, r"tasks|priority|\w+\.executors|.*\.(freq|size)\.secs|.*\.(skips|count)"),
         (bool, None, None, r"debug|(enable|disable|skip|fall)\..*|backpressure\.enable"),
+        (dict[str, str], None, None, "environment"),  # Storm's own error would show the value
     )
 ]
 # These paths are made absolute, because components run in another folder.
@@ -104,7 +105,7 @@ def _typed(text: str) -> object:
         return text
 
 
-def _storm_check(key: str) -> Definition | None:
+def _storm_check(key: str) -> Setting | None:
     return next((check for check in _STORM_CHECKS if check.matches(key)), None)
 
 
