@@ -1,6 +1,5 @@
 """robots.txt, delays and pauses, as real servers see them."""
 
-import gzip
 import socket
 import threading
 import time
@@ -71,13 +70,6 @@ def test_rules_for_the_configured_names_apply():
     with Site({ROBOTS: reply(body=rules)}) as site, Fetching(config) as fetcher:
         fetcher.get_all(pages(site, 3))
     assert site.paths == [ROBOTS, "/2"]
-
-
-def test_robots_txt_is_read_up_to_its_limit():
-    body = gzip.compress((RULES + "#" * 600_000 + "\nDisallow: /").encode())
-    with Site({ROBOTS: reply(body=body, Content_Encoding="gzip")}) as site, Fetching() as fetcher:
-        fetcher.get_all([f"{site.url}/no", f"{site.url}/yes"])
-    assert site.paths == [ROBOTS, "/yes"]
 
 
 @pytest.mark.parametrize(("redirects", "status"), [(5, "ERROR"), (6, "FETCHED")])

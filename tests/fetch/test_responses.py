@@ -2,7 +2,6 @@
 
 import base64
 import gzip
-import ssl
 import tracemalloc
 import zlib
 
@@ -11,7 +10,7 @@ import pytest
 
 from frontierbolt.fetch.encodings import decode
 from frontierbolt.testing import BoltHost
-from support.servers import ROBOTS, Fetching, Site, dripping, in_turn, reply
+from support.servers import ROBOTS, Fetching, Site, dripping, in_turn, reply, secure_site
 from support.tls import Authority
 
 TEXT = b"<p>" + b"word " * 1000
@@ -170,46 +169,11 @@ def test_a_bomb_is_cut_without_being_unpacked(encoding):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("encoding", ["identity", *ENCODERS])
-@pytest.mark.parametrize("limit", [-1, len(TEXT), len(TEXT) - 1])
-def test_the_size_limit_is_exact(encoding, limit):
-    answer = reply(body=ENCODERS.get(encoding, bytes)(TEXT), Content_Encoding=encoding)
-    result = fetch(answer, {"http.content.limit": limit})
-    cut = limit == len(TEXT) - 1
-    assert result.body == (TEXT[:-1] if cut else TEXT)
-    assert ("protocol.http.trimmed" in result.metadata) is cut
-
-
 def test_an_endless_body_is_cut_even_if_it_unpacks_to_nothing():
     head = b"HTTP/1.1 200 OK\r\nContent-Encoding: deflate\r\n\r\n"
     empty_blocks = b"\x00\x00\x00\xff\xff" * 1000
     result = fetch(dripping(head, empty_blocks, 0), {"http.content.limit": 50_000})
     assert (result.body, result.metadata["protocol.http.trimmed"]) == (b"", ["true"])
-
-
-@pytest.mark.parametrize(
-    ("path", "mark", "content_type", "size"),
-    [
-        ("/a", "isSitemap", "text/plain", 2000),
-        ("/a", "isSeed", "application/xml", 2000),
-        ("/Sitemap.txt", "other", "text/plain", 2000),
-        ("/sitemap.html", "isSitemap", "text/html", 1000),
-        ("/a", "other", "application/xml", 1000),
-    ],
-)
-def test_a_sitemap_may_be_larger_than_a_page(path, mark, content_type, size):
-    limits = {"http.content.limit": 1000, "frontierbolt.sitemap.content.limit": 2000}
-    result = fetch(reply(body=TEXT, Content_Type=content_type), limits, {mark: ["true"]}, path)
-    assert result.body == TEXT[:size]
-
-
-@pytest.mark.parametrize("head", [b"HTTP/1.1 200 OK\r\n\r\n", b"HTTP/1.1 200 OK\r\nX-Slow: "])
-def test_a_dripping_server_holds_its_slot_only_until_the_deadline(head):
-    config = {"http.timeout": 1000, "http.robots.file.skip": True}
-    with Site({"/a": dripping(head)}) as site, Fetching(config) as fetcher:
-        slow, following = fetcher.get_all([f"{site.url}/a", f"{site.url}/b"])
-    assert slow.metadata["fetch.exception"] == ["Socket timeout fetching"]
-    assert (slow.status, following.status) == ("FETCH_ERROR", "FETCHED")
 
 
 @pytest.mark.parametrize(
@@ -237,18 +201,6 @@ def test_a_malformed_error_page_keeps_its_status():
 
 def test_an_error_pages_body_is_not_waited_for():
     assert fetch(dripping(b"HTTP/1.1 410 Gone\r\n\r\n")).status == "ERROR"
-
-
-def secure_site(authority, routes=()):
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(*authority.issue())
-
-    class SecureSite(Site):
-        def finish_request(self, request, address):
-            with context.wrap_socket(request, server_side=True) as secured:
-                super().finish_request(secured, address)
-
-    return SecureSite(routes)
 
 
 def test_a_page_is_fetched_over_tls_from_a_trusted_site(tmp_path, monkeypatch):

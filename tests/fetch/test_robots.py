@@ -57,6 +57,16 @@ def test_wildcards_escapes_and_ties():
     assert allowed(robots, paths) == "/a.pdfs /tie /a?b"
 
 
+@pytest.mark.parametrize(
+    "rule", ["https://foo.bar", "https%3A%2F%2Ffoo.bar", "https%3a%2f%2ffoo.bar"]
+)
+def test_a_query_matches_whether_or_not_it_is_escaped(rule):
+    robots = parse(f"User-agent: *\nDisallow: /foo/bar?baz={rule}")
+    paths = "/foo/bar?baz=https%3A%2F%2Ffoo.bar /foo/bar?baz=https://foo.bar /foo/bar?baz=https"
+    assert allowed(robots, paths) == "/foo/bar?baz=https"
+    assert allowed(robots, "/foo%2Fbar?baz=https://foo.bar")
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("newline", ["\n", "\r", "\r\n"])
 def test_byte_order_marks_and_line_ends(encoding, newline):

@@ -3,14 +3,13 @@
 import asyncio
 import contextlib
 import socket
+import ssl
 import threading
 import time
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler
 from itertools import pairwise
 from typing import NamedTuple
-
-from aiohttp.abc import AbstractResolver
 
 from frontierbolt.fetch.clock import monotonic_time
 from frontierbolt.fetch.fetcher import Fetcher
@@ -24,6 +23,9 @@ class Visit(NamedTuple):
     path: str
     at: float
     headers: dict
+    method: str
+    body: bytes
+    client_port: int
 
 
 def reply(status=200, body=b"", **headers):
@@ -63,13 +65,17 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self):
-        self.server.requests.append(Visit(self.path, time.monotonic(), dict(self.headers)))
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        details = dict(self.headers), self.command, body, self.client_address[1]
+        self.server.requests.append(Visit(self.path, time.monotonic(), *details))
         usual = reply(404) if self.path == ROBOTS else reply(body=f"<title>{self.path}</title>")
         answer = self.server.routes.get(self.path, usual)
         answer = answer() if callable(answer) else answer
         self.close_connection = not isinstance(answer, bytes)
         for part in [answer] if isinstance(answer, bytes) else answer:
             self.wfile.write(part)
+
+    do_HEAD = do_POST = do_PUT = do_GET
 
 
 class Site(Server):
@@ -86,6 +92,24 @@ class Site(Server):
     @property
     def paths(self):
         return [visit.path for visit in self.requests]
+
+
+def secure_site(authority, routes=(), ciphers=None, **identity):
+    """A `Site` over TLS. With `ciphers`, it offers only those, and only TLS 1.2."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(*authority.issue(**identity))
+    if ciphers:
+        context.maximum_version = ssl.TLSVersion.TLSv1_2
+        context.set_ciphers(ciphers)
+
+    class SecureSite(Site):
+        def finish_request(self, request, address):
+            with context.wrap_socket(request, server_side=True) as secured:
+                super().finish_request(secured, address)
+
+    site = SecureSite(routes)
+    site.url = site.url.replace("http", "https")
+    return site
 
 
 def gaps(*sites):
@@ -106,26 +130,13 @@ def seconds_until_due(metadata):
     return datetime.fromisoformat(date).timestamp() - float(metadata["fetch.time"][0])
 
 
-class Names(AbstractResolver):
-    """Knows only the names that it is given."""
-
-    def __init__(self, addresses):
-        self._addresses = addresses
-
-    async def resolve(self, host, port=0, family=0):
-        if host not in self._addresses:
-            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
-        common = {"hostname": host, "port": port, "family": socket.AF_INET, "proto": 0, "flags": 0}
-        return [{"host": address, **common} for address in self._addresses[host].split()]
-
-    async def close(self):
-        pass
-
-
 class Fetching:
-    """A `Fetcher` in a thread. Unless `config` says otherwise: no delay, and loopback allowed."""
+    """A `Fetcher` in a thread. Unless `config` says otherwise: no delay, and loopback allowed.
 
-    def __init__(self, config=(), names=()):
+    It can look up only `names`, whose values are addresses or a function that returns them.
+    """
+
+    def __init__(self, config=(), names=(), **hooks):
         self.metrics = Metrics()
         self.skipped_seconds = 0  # moves the fetcher's clock on, as a laptop's sleep would
         self._config = {
@@ -134,7 +145,8 @@ class Fetching:
             "topology.message.timeout.secs": 120,
             **dict(config),
         }
-        self._names = Names(dict(names))
+        self._names = dict(names)
+        self._hooks = hooks
         self._ready = threading.Event()
         self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
 
@@ -163,12 +175,20 @@ class Fetching:
 
         return asyncio.run_coroutine_threadsafe(read(), self._loop).result(60)
 
+    def _look_up(self, host):
+        if host not in self._names:
+            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+        addresses = self._names[host]
+        return (addresses() if callable(addresses) else addresses).split()
+
     def _clock(self):
         return monotonic_time() + self.skipped_seconds
 
     async def _serve(self):
         self._loop = asyncio.get_running_loop()
-        self._fetcher = Fetcher(self._config, self.metrics, resolver=self._names, clock=self._clock)
+        self._fetcher = Fetcher(
+            self._config, self.metrics, lookup=self._look_up, clock=self._clock, **self._hooks
+        )
         self._running = asyncio.create_task(self._fetcher.run())
         self._ready.set()
         await asyncio.wait([self._running])

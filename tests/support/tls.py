@@ -54,8 +54,8 @@ class Authority:
             self._name, self._key, x509.BasicConstraints(ca=True, path_length=0)
         )
 
-    def issue(self, address=LOOPBACK, password=None):
-        key = ec.generate_private_key(ec.SECP256R1())
+    def issue(self, address=LOOPBACK, password=None, key=None):
+        key = key or ec.generate_private_key(ec.SECP256R1())
         valid_for = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(address))])
         protection = (
             serialization.BestAvailableEncryption(password.encode())

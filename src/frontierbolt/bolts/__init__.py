@@ -4,20 +4,41 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from frontierbolt.bolts._fetcher import FetcherBolt
+    from frontierbolt.bolts._fetcher import (
+        FetcherBolt,
+        Request,
+        Response,
+        SiteUnreachable,
+        Transport,
+    )
     from frontierbolt.bolts._parser import Page, ParserBolt, Sink
     from frontierbolt.bolts._regulator import QueueRegulatorBolt
     from frontierbolt.bolts._updater import StatusUpdaterBolt
 
-__all__ = ["FetcherBolt", "Page", "ParserBolt", "QueueRegulatorBolt", "Sink", "StatusUpdaterBolt"]
+__all__ = [
+    "FetcherBolt",
+    "Page",
+    "ParserBolt",
+    "QueueRegulatorBolt",
+    "Request",
+    "Response",
+    "Sink",
+    "SiteUnreachable",
+    "StatusUpdaterBolt",
+    "Transport",
+]
 
 _MODULES = {
     "FetcherBolt": "_fetcher",
     "Page": "_parser",
     "ParserBolt": "_parser",
     "QueueRegulatorBolt": "_regulator",
+    "Request": "_fetcher",
+    "Response": "_fetcher",
     "Sink": "_parser",
+    "SiteUnreachable": "_fetcher",
     "StatusUpdaterBolt": "_updater",
+    "Transport": "_fetcher",
 }
 
 

@@ -1,6 +1,6 @@
 """The bolt that fetches URLs."""
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Awaitable
 from typing import Any
 
 from streamparse import Tuple
@@ -9,11 +9,14 @@ from frontierbolt.errors import UnstorableError
 from frontierbolt.fetch.clock import monotonic_time
 from frontierbolt.fetch.fetcher import Fetcher
 from frontierbolt.fetch.results import FetchResult, failed
+from frontierbolt.fetch.transport import Request, Response, SiteUnreachable, Transport
 from frontierbolt.fetch.turns import Abandoned
 from frontierbolt.parse.body import encode_body
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.status.metadata import Metadata, coerce_metadata
 from frontierbolt.storm.bolt import LoopBolt
+
+__all__ = ["FetcherBolt", "Request", "Response", "SiteUnreachable", "Transport"]
 
 
 class FetcherBolt(LoopBolt):
@@ -21,19 +24,39 @@ class FetcherBolt(LoopBolt):
 
     `metadata` is optional. With several tasks, group the input so that each host's URLs reach one
     task: the spout's `key` does that. `content` is the body in base64.
+
+    Override `prepare_request` or `open_transport` to customise it. Both run in the bolt's event
+    loop, so they must not block.
     """
 
     outputs: Any = ("url", "content", "metadata", "status")
     _role = "fetcher"
 
+    def prepare_request(self, request: Request) -> Awaitable[None] | None:
+        """Change a request before it is sent. An override may be `async`.
+
+        It is called for every site and for robots.txt, so check `request.url` before adding a
+        secret.
+        """
+        return None
+
+    def open_transport(self, default: Transport) -> Transport:
+        """Return the transport that sends the requests. Called once, after `initialize`."""
+        return default
+
     def _open(self, conf: dict[str, Any]) -> None:
-        self._settings = settings = FetcherSettings.read(conf)
+        self._settings = FetcherSettings.read(conf)
         self._pending: set[str] = set()  # the IDs of the tuples being fetched
-        # A look-up blocks a thread. asyncio's default pool is small enough for dead hosts to fill.
-        self._loop.set_default_executor(ThreadPoolExecutor(settings.concurrency, "dns"))
-        self._fetcher = Fetcher(conf, self._metrics)
         self._metrics.gauge("in_queues", lambda: len(self._pending))
-        self._spawn(self._fetcher.run())
+        self._spawn(
+            self._run_fetcher(conf)
+        )  # starts after `initialize`, and before any tuple's task
+
+    async def _run_fetcher(self, conf: dict[str, Any]) -> None:
+        self._fetcher = Fetcher(
+            conf, self._metrics, prepare=self.prepare_request, open_transport=self.open_transport
+        )
+        await self._fetcher.run()
 
     def process(self, tup: Tuple) -> None:
         url = getattr(tup.values, "url", None)

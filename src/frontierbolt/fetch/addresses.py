@@ -1,22 +1,17 @@
 """The check that stops a link from reaching a private address in the crawler's own network."""
 
+import functools
 import ipaddress
-import socket
 from collections.abc import Collection, Iterable
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 
-from aiohttp import AddrInfoType
-
+from frontierbolt.fetch.transport import AddressRefused
 from frontierbolt.status.keys import normalise_host
 
 # IPv6 ranges whose last 32 bits are an IPv4 address: mapped, translated, compatible and NAT64.
 _IPV4_IN_IPV6 = tuple(
     map(IPv6Network, ["::ffff:0:0/96", "::ffff:0:0:0/96", "::/96", "64:ff9b::/96"])
 )
-
-
-class PrivateAddressError(OSError):
-    """A refused address. As an `OSError`, it lets the connector try the host's other addresses."""
 
 
 def is_public(address: IPv4Address | IPv6Address) -> bool:
@@ -36,6 +31,7 @@ class AddressGuard:
     def __init__(self, allowed: Iterable[str]) -> None:
         self._hosts: set[str] = set()
         self._networks: list[IPv4Network | IPv6Network] = []
+        self._permits = functools.lru_cache(maxsize=10_000)(self._check)
         for entry in allowed:
             try:
                 self._networks.append(ipaddress.ip_network(entry.strip("[]"), strict=False))
@@ -46,15 +42,17 @@ class AddressGuard:
         """Return whether the user seeded or allowed `host`, so that it may have any address."""
         return host in seeded or host in self._hosts or "*" in self._hosts
 
-    def open_socket(self, target: AddrInfoType) -> socket.socket:
-        """Return a socket for the connector, unless the address is refused.
+    def permitted(self, host: str, addresses: list[str]) -> list[str]:
+        """Return those of an untrusted host's addresses that may be connected to.
 
-        This checks the address that will be connected to, so an unusual spelling or a changed DNS
-        answer cannot avoid it.
+        Raise `AddressRefused` if that leaves none of them.
         """
-        family, kind, protocol, _, destination = target
-        address = ipaddress.ip_address(destination[0])
-        if not is_public(address) and not any(address in network for network in self._networks):
-            # Errors for a host's several addresses keep their type only if their text is the same.
-            raise PrivateAddressError("private address")
-        return socket.socket(family, kind, protocol)
+        permitted = [address for address in addresses if self._permits(address)]
+        # A proxy or another transport would resolve `localhost` even if this machine does not.
+        if not permitted and (addresses or f".{host}".endswith(".localhost")):
+            raise AddressRefused
+        return permitted
+
+    def _check(self, text: str) -> bool:
+        address = ipaddress.ip_address(text)
+        return is_public(address) or any(address in network for network in self._networks)

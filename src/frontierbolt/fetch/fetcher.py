@@ -12,28 +12,40 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from aiohttp.abc import AbstractResolver
-
 from frontierbolt.fetch import results
-from frontierbolt.fetch.addresses import AddressGuard
-from frontierbolt.fetch.client import AddressRefused, FetchFailure, HttpClient, Unreachable
 from frontierbolt.fetch.clock import TICK_SECONDS, monotonic_time
+from frontierbolt.fetch.curl import CurlTransport
+from frontierbolt.fetch.dns import Lookup, system_lookup
 from frontierbolt.fetch.hosts import FetchTarget, Hosts, Interrupted
+from frontierbolt.fetch.origins import split_origin
 from frontierbolt.fetch.queues import Turn
+from frontierbolt.fetch.redirects import MAX_REPEATS, url_to_repeat
 from frontierbolt.fetch.results import FetchResult, ResponseRules
 from frontierbolt.fetch.robots import Robots
 from frontierbolt.fetch.robots_cache import RobotsCache
+from frontierbolt.fetch.session import Session
+from frontierbolt.fetch.transport import (
+    INCOMPLETE_BODY,
+    NO_LIMIT,
+    AddressRefused,
+    FetchFailure,
+    Request,
+    Response,
+    SiteUnreachable,
+    Transport,
+)
 from frontierbolt.fetch.turns import Abandoned, Postponed, Waiter
 from frontierbolt.metrics import Metrics
-from frontierbolt.parse.urls import host_of, normalise
+from frontierbolt.parse.urls import normalise
+from frontierbolt.settings.access import AccessSettings
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.settings.regulator import RegulatorSettings
-from frontierbolt.settings.status import KeySettings
+from frontierbolt.settings.status import KeySettings, ScheduleSettings
 from frontierbolt.settings.storm import StormSettings
 from frontierbolt.status import fetch_keys
 from frontierbolt.status.keys import QueueKeys
-from frontierbolt.status.metadata import PRIVATE_HOSTS, Metadata, first
+from frontierbolt.status.metadata import Metadata, first, is_last_attempt, values_of
 
 # The shares of the tuple timeout that the fetcher, and one request, may use.
 _FETCHER_SHARE = 0.8
@@ -51,7 +63,9 @@ class Fetcher:
         conf: Mapping[str, Any],
         metrics: Metrics,
         *,
-        resolver: AbstractResolver | None = None,
+        prepare: Callable[[Request], object] = lambda request: None,
+        open_transport: Callable[[Transport], Transport] = lambda default: default,
+        lookup: Lookup = system_lookup,
         clock: Callable[[], float] = monotonic_time,
     ) -> None:
         self._settings = settings = FetcherSettings.read(conf)
@@ -65,12 +79,17 @@ class Fetcher:
         self._clock = clock
         self._counters = metrics.counters
         self._keys = QueueKeys(KeySettings(mode=settings.queue_mode))
-        self._guard = AddressGuard(settings.private_allowed)
-        archive = ParserSettings.read(conf).warc
-        self._client = HttpClient(settings, self._guard, deadline, resolver, every_body=archive)
-        self._hosts = Hosts(settings, self._backoff, self._client, clock)
+        self._archive = ParserSettings.read(conf).warc
+        self._max_errors = ScheduleSettings.read(conf).max_fetch_errors
+        access = AccessSettings.read(conf)
+        self._curl = CurlTransport(access)
+        session = Session(settings, access, open_transport(self._curl), lookup, prepare)
+        self._keeps_cookies = session.cookies is not None
+        self._hosts = Hosts(settings, self._backoff, session, deadline, clock)
         self._robots = RobotsCache(settings, self._hosts, self._delay_after_robots, metrics, clock)
-        self._responses = ResponseRules(settings.kept_headers, archive=archive)
+        self._responses = ResponseRules(
+            settings.kept_headers, archive=self._archive, keeps_cookies=self._keeps_cookies
+        )
         self._hosts.register_gauges(metrics)
 
     async def run(self) -> None:
@@ -80,7 +99,7 @@ class Fetcher:
                 self._hosts.tick()
                 await asyncio.sleep(TICK_SECONDS)
         finally:
-            await self._client.close()
+            await self._curl.close()
 
     def drain(self) -> None:
         """Abandon every URL whose request has not started."""
@@ -88,14 +107,17 @@ class Fetcher:
 
     async def fetch(self, url: str, metadata: Metadata, arrived_at: float) -> FetchResult:
         """Fetch `url`. Raise `Abandoned` if its tuple has timed out, or after `drain`."""
-        robots = _NO_RULES
+        robots, start_by = _NO_RULES, arrived_at + self._max_wait
+        repeats: list[str] = []
         try:
             if (normalised := normalise(url)) is None:
                 result = results.rejected(metadata, "malformed URL", "not an http or https URL")
             else:
                 target = self._target(normalised, metadata)
-                robots = await self._rules_for(target, metadata, arrived_at + self._max_wait)
-                result = await self._fetch(target, metadata, robots, arrived_at + self._max_wait)
+                earlier = values_of(metadata, fetch_keys.REPEATS)
+                repeats = [spelling for spelling in earlier if normalise(spelling) == normalised]
+                robots = await self._rules_for(target, start_by)
+                result = await self._fetch(target, robots, repeats, start_by)
                 if self._settings.sitemap_discovery and (sitemaps := robots.sitemaps_for(url)):
                     result.metadata[fetch_keys.SITEMAPS] = sitemaps
         except AddressRefused:
@@ -106,36 +128,40 @@ class Fetcher:
             if self._clock() - arrived_at > self._tuple_seconds:
                 raise Abandoned from None  # its replay may have been fetched by now
             result = self._postpone(metadata, postponement)
+            if repeats:
+                result.metadata[fetch_keys.REPEATS] = repeats
         if (crawl_delay := self._crawl_delay(robots)) > self._long_delay:
             result.metadata[fetch_keys.CRAWL_DELAY] = [str(math.ceil(crawl_delay))]
         result.metadata[fetch_keys.FETCH_TIME] = [f"{time.time():.3f}"]
         return result
 
     def _target(self, url: str, metadata: Metadata) -> FetchTarget:
-        site = url[: url.index("/", len("https://"))]
-        trusted = self._guard.trusts(host_of(url), metadata.get(PRIVATE_HOSTS, ()))
-        return FetchTarget(url, site, self._keys.key_for(url, metadata), trusted)
+        return FetchTarget(url, split_origin(url)[0], self._keys.key_for(url, metadata), metadata)
 
-    async def _rules_for(self, target: FetchTarget, metadata: Metadata, start_by: float) -> Robots:
+    async def _rules_for(self, target: FetchTarget, start_by: float) -> Robots:
         self._hosts.check_site(target)
         if self._settings.skip_robots:
             return _NO_RULES
         if robots := self._robots.known(target.site):
             self._counters["robots.fromCache"] += 1
             return robots
-        return await self._robots.load(target, lambda url: self._target(url, metadata), start_by)
+        target_of = functools.partial(self._target, metadata=target.metadata)
+        return await self._robots.load(target, target_of, start_by)
 
     async def _fetch(
-        self, target: FetchTarget, metadata: Metadata, robots: Robots, start_by: float
+        self, target: FetchTarget, robots: Robots, repeats: list[str], start_by: float
     ) -> FetchResult:
+        """Request the page, and again if it redirects to itself. `repeats` logs those redirects."""
         if not robots.allows(target.url):
             self._counters["robots.forbidden"] += 1
-            return results.rejected(metadata, "robots.txt", "the site does not allow this URL")
+            message = "the site does not allow this URL"
+            return results.rejected(target.metadata, "robots.txt", message)
         delay, turns = self._delay(robots), self._hosts.turns
         by_robots = delay > self._settings.delay_seconds
         while turn := await turns.take(target.host, delay, start_by, by_robots=by_robots):
             try:
-                return await self._request(target, turn, metadata)
+                if result := await self._request(target, turn, repeats):
+                    return result
             except Interrupted:
                 self._counters["interrupted"] += 1
             finally:
@@ -147,29 +173,53 @@ class Fetcher:
         raise self._hosts.postponement(target, reason, at_least_seconds=self._max_wait / 2)
 
     async def _request(
-        self, target: FetchTarget, turn: Turn[Waiter], metadata: Metadata
-    ) -> FetchResult:
+        self, target: FetchTarget, turn: Turn[Waiter], repeats: list[str]
+    ) -> FetchResult | None:
+        """Send one request. Return None if it added to `repeats`, so that another is needed."""
         self._hosts.check_site(target)  # it may have gone down while this URL waited
-        limit_for = functools.partial(self._size_limit, target.url, metadata)
-        headers = results.conditional_headers(metadata)
+        url, metadata, sent_at = (
+            repeats[-1] if repeats else target.url,
+            target.metadata,
+            time.time(),
+        )
         try:
-            response = await self._hosts.request(target, turn, limit_for, headers)
-        except Unreachable as failure:
+            response = await self._send(url, target, turn)
+        except SiteUnreachable as failure:
             raise self._hosts.record_outage(target, f"the site is unreachable: {failure}") from None
         except FetchFailure as failure:
             self._counters["exception"] += 1
             pause = self._hosts.record_failure(target, failure)
             result = results.failed(metadata, failure.label, str(failure))
         else:
-            self._counters["fetched"] += 1
-            self._counters["bytes_fetched"] += len(response.body)
-            self._counters[f"status_{response.status}"] += 1
-            self._counters["trimmed"] += response.trimmed
             pause = self._hosts.record_response(target, response)
-            result = self._responses.result_of(metadata, response)
+            again = url_to_repeat(url, response, keeps_cookies=self._keeps_cookies)
+            if again and len(repeats) < MAX_REPEATS:
+                repeats.append(again)
+                return None
+            result = self._responses.result_of(url, metadata, response, sent_at)
         if pause is not None:
             self._block(result, pause.until)
         return result
+
+    async def _send(self, url: str, target: FetchTarget, turn: Turn[Waiter]) -> Response:
+        metadata = target.metadata
+        request = Request(
+            url,
+            results.conditional_headers(metadata),
+            metadata=metadata,
+            size_limit=functools.partial(self._size_limit, url, metadata),
+            wants_error_body=self._archive,
+            private_hosts=target.private_hosts,
+        )
+        response = await self._hosts.send(request, turn)
+        # Another attempt may get the whole page. After the last one, part of it is kept.
+        if response.lacks_declared_bytes and not is_last_attempt(metadata, self._max_errors):
+            raise FetchFailure(INCOMPLETE_BODY)
+        self._counters["fetched"] += 1
+        self._counters["bytes_fetched"] += len(response.body)
+        self._counters[f"status_{response.status}"] += 1
+        self._counters["trimmed"] += response.truncated is not None
+        return response
 
     def _postpone(self, metadata: Metadata, postponement: Postponed) -> FetchResult:
         self._counters["postponed"] += 1
@@ -200,9 +250,8 @@ class Fetcher:
 
     def _size_limit(self, url: str, metadata: Metadata, content_type: str) -> int:
         page, sitemap = self._settings.page_bytes, self._settings.sitemap_bytes
-        if page < 0 or not _may_be_sitemap(url, metadata, content_type.lower()):
-            return page
-        return sitemap if sitemap < 0 else max(page, sitemap)
+        limits = [page, sitemap] if _may_be_sitemap(url, metadata, content_type.lower()) else [page]
+        return NO_LIMIT if min(limits) < 0 else max(limits)
 
 
 def _may_be_sitemap(url: str, metadata: Metadata, content_type: str) -> bool:

@@ -5,25 +5,31 @@ port: it has its own robots.txt, and may be down while the host's other sites ar
 """
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from frontierbolt.fetch.backoff import Backoff, Pause, retry_after_seconds
-from frontierbolt.fetch.client import AddressRefused, FetchFailure, HttpClient, Response
 from frontierbolt.fetch.clock import StallDetector
+from frontierbolt.fetch.limits import send_within_limits
 from frontierbolt.fetch.queues import HostQueues, Turn
+from frontierbolt.fetch.transport import AddressRefused, FetchFailure, Request, Response, Transport
 from frontierbolt.fetch.turns import Postponed, Turns, Waiter
 from frontierbolt.metrics import Metrics
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.regulator import RegulatorSettings
+from frontierbolt.status.metadata import PRIVATE_HOSTS, Metadata
 
 
 @dataclass(slots=True)
 class FetchTarget:
-    url: str  # normalised
+    url: str
     site: str
     host: str
-    trusted: bool  # whether it may have a private address
+    metadata: Metadata
+
+    @property
+    def private_hosts(self) -> list[str]:
+        return self.metadata.get(PRIVATE_HOSTS, [])
 
 
 class Interrupted(Exception):
@@ -35,11 +41,13 @@ class Hosts:
         self,
         settings: FetcherSettings,
         backoff: RegulatorSettings,
-        client: HttpClient,
+        transport: Transport,
+        timeout_seconds: float,
         clock: Callable[[], float],
     ) -> None:
         self._backoff = backoff
-        self._client = client
+        self._transport = transport
+        self._timeout_seconds = timeout_seconds
         self._clock = clock
         self._stalls = StallDetector(clock)
         self._overloaded = Backoff(backoff, backoff.base_seconds)  # by host
@@ -50,18 +58,11 @@ class Hosts:
         self._stalls.tick()
         self.turns.tick()
 
-    async def request(
-        self,
-        target: FetchTarget,
-        turn: Turn[Waiter],
-        limit_for: Callable[[str], int],
-        headers: Mapping[str, str] | None = None,
-    ) -> Response:
+    async def send(self, request: Request, turn: Turn[Waiter]) -> Response:
         started_at = self._clock()
+        request.deadline = time.monotonic() + self._timeout_seconds
         try:
-            return await self._client.get(
-                target.url, trusted=target.trusted, limit_for=limit_for, headers=headers
-            )
+            return await send_within_limits(self._transport, request)
         except AddressRefused:
             turn.delay = 0  # nothing was sent
             raise

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import format_datetime
 
-from frontierbolt.fetch.client import Response, header_text
+from frontierbolt.fetch import heads
+from frontierbolt.fetch.transport import Response
 from frontierbolt.status import fetch_keys
 from frontierbolt.status.metadata import (
     AS_IS_DATE,
@@ -49,7 +50,9 @@ _ATTEMPT_KEYS = frozenset(
         fetch_keys.CRAWL_DELAY,
         fetch_keys.EXCEPTION,
         fetch_keys.FETCH_TIME,
+        fetch_keys.REPEATS,
         fetch_keys.REQUEST_HEAD,
+        fetch_keys.REQUEST_TIME,
         fetch_keys.RESPONSE_HEAD,
         fetch_keys.RETRY_AFTER,
         fetch_keys.SITEMAPS,
@@ -108,12 +111,16 @@ def _carried_over(earlier: Metadata) -> Metadata:
 
 
 class ResponseRules:
-    def __init__(self, more_headers: Iterable[str], *, archive: bool) -> None:
+    def __init__(self, more_headers: Iterable[str], *, archive: bool, keeps_cookies: bool) -> None:
         self._headers = {*_USEFUL_HEADERS, *map(str.lower, more_headers)}
         self._archive = archive
+        self._keeps_cookies = keeps_cookies
 
-    def result_of(self, earlier: Metadata, response: Response) -> FetchResult:
-        code, metadata, headers = response.status, _carried_over(earlier), self._kept(response)
+    def result_of(
+        self, url: str, earlier: Metadata, response: Response, sent_at: float
+    ) -> FetchResult:
+        storable = heads.storable_headers(response, keeps_cookies=self._keeps_cookies)
+        code, metadata, headers = response.status, _carried_over(earlier), self._kept(storable)
         if 200 <= code < 300 or code == 304:
             status = Status.FETCHED
         elif location := response.location:
@@ -125,7 +132,8 @@ class ResponseRules:
             if status is Status.FETCH_ERROR:  # the last attempt's cause becomes maxFetchErrors
                 metadata[ERROR_MESSAGE] = [f"HTTP {code}"]
 
-        if status is not Status.FETCHED:  # or the next visit could get a 304 for an error page
+        # The next visit must not get a 304 for an error page, or for half a page.
+        if status is not Status.FETCHED or response.truncated == "disconnect":
             headers = {key: values for key, values in headers.items() if key not in _VALIDATORS}
         if status is Status.FETCH_ERROR:  # keep the headers of the last good response
             metadata = headers | metadata
@@ -134,21 +142,22 @@ class ResponseRules:
         else:
             metadata = _without_headers(metadata) | headers
         metadata[HTTP_STATUS] = [str(code)]
-        if response.trimmed:
+        if response.truncated:
+            metadata[fetch_keys.TRIMMED_REASON] = [response.truncated]
             metadata[fetch_keys.TRIMMED] = ["true"]
         if self._archive:
-            metadata[fetch_keys.REQUEST_HEAD] = [response.request_head()]
-            metadata[fetch_keys.RESPONSE_HEAD] = [response.response_head()]
+            metadata[fetch_keys.REQUEST_HEAD] = [heads.request_head(url, response)]
+            metadata[fetch_keys.RESPONSE_HEAD] = [heads.response_head(response, storable)]
+            metadata[fetch_keys.REQUEST_TIME] = [str(int(sent_at * 1000))]
         return FetchResult(status, metadata, response.body)
 
-    def _kept(self, response: Response) -> Metadata:
-        headers = response.raw.headers
-        names = set(map(str.lower, headers)) if "*" in self._headers else self._headers
-        return {
-            fetch_keys.HEADER_PREFIX + name: list(map(header_text, headers.getall(name)))
-            for name in names
-            if name in headers
-        }
+    def _kept(self, headers: list[tuple[str, str]]) -> Metadata:
+        kept: Metadata = {}
+        for name, value in headers:
+            if name.lower() in self._headers or "*" in self._headers:
+                key = fetch_keys.HEADER_PREFIX + heads.header_text(name).lower()
+                kept.setdefault(key, []).append(heads.header_text(value))
+        return kept
 
 
 def _without_headers(metadata: Metadata) -> Metadata:

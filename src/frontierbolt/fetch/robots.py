@@ -95,7 +95,18 @@ class Robots:
 
 
 def _matcher(rules: Collection[str]) -> Protego | None:
-    return Protego.parse("\n".join(["user-agent: *", *rules])) if rules else None
+    lines = [spelling for rule in rules for spelling in _spellings(rule)]
+    return Protego.parse("\n".join(["user-agent: *", *lines])) if rules else None
+
+
+def _spellings(rule: str) -> set[str]:
+    """Return the rule with its query's slashes both bare and escaped (2.2.2).
+
+    protego treats the two spellings of every other character as equal.
+    """
+    path, mark, query = rule.partition("?")
+    bare = re.sub("%2[Ff]", "/", query)
+    return {rule, path + mark + bare, path + mark + bare.replace("/", "%2F")}
 
 
 def _records(body: bytes, trimmed: bool) -> Iterator[tuple[str, str]]:

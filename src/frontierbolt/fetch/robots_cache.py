@@ -7,12 +7,20 @@ from typing import Any
 
 from cachetools import TTLCache
 
-from frontierbolt.fetch.client import AddressRefused, FetchFailure, Response
 from frontierbolt.fetch.hosts import FetchTarget, Hosts, Interrupted
+from frontierbolt.fetch.redirects import redirect_target
 from frontierbolt.fetch.robots import Robots
+from frontierbolt.fetch.transport import (
+    INCOMPLETE_BODY,
+    NO_LIMIT,
+    AddressRefused,
+    FetchFailure,
+    Request,
+    Response,
+)
 from frontierbolt.fetch.turns import Abandoned, Postponed
 from frontierbolt.metrics import Metrics
-from frontierbolt.parse.urls import normalise
+from frontierbolt.parse.urls import host_of
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.updater import CacheSpec
 
@@ -60,7 +68,7 @@ class RobotsCache:
         The request runs in its own task, so it completes even if its turn comes later than any
         tuple can wait.
         """
-        key = page.site, page.trusted  # an address is refused only for untrusted URLs
+        key = page.site, host_of(page.site) in page.private_hosts  # only the others are refused
         if key not in self._loads and len(self._loads) < _MAX_LOADS:
             self._loads[key] = asyncio.create_task(self._load(page, target_of))
             self._loads[key].add_done_callback(lambda task: self._forget(key, task))
@@ -97,17 +105,27 @@ class RobotsCache:
         turn = await self._hosts.turns.take(target.host, self._settings.delay_seconds, math.inf)
         assert turn is not None
         limit = self._settings.robots_bytes
+        request = Request(
+            target.url,
+            # The hook may make secret headers from the metadata, so another site gets none.
+            metadata=page.metadata if target.site == page.site else {},
+            size_limit=lambda content_type: NO_LIMIT if limit < 0 else limit,
+            wants_error_body=False,
+            private_hosts=page.private_hosts,
+        )
         try:
-            response = await self._hosts.request(target, turn, lambda _: limit)
+            response = await self._hosts.send(request, turn)
             self._metrics.count("robots.answered")
             if target.host != page.host:  # a redirect led here, and this host may want a pause
                 self._hosts.record_response(target, response)
             if response.status == 429 or response.status >= 500:
                 reason = f"robots.txt is unreachable: HTTP {response.status}"
                 raise self._hosts.record_outage(page, reason, response)
-            next_url = response.location and normalise(response.location, target.url)
+            next_url = redirect_target(target.url, response)
             if next_url and redirects < _MAX_REDIRECTS:
                 return next_url
+            if response.lacks_declared_bytes:
+                raise FetchFailure(INCOMPLETE_BODY)
             robots = self._read(response, target.url)
             if target.host == page.host:
                 turn.delay = self._delay_after(robots)
@@ -124,7 +142,7 @@ class RobotsCache:
     def _read(self, response: Response, url: str) -> Robots:
         if 200 <= response.status < 300:
             names = self._settings.robots_names
-            return Robots.parse(response.body, url, names, trimmed=response.trimmed)
+            return Robots.parse(response.body, url, names, trimmed=response.truncated == "length")
         if response.status == 403 and not self._settings.robots_403_allows:
             return Robots(["disallow: /"])
         return Robots()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from frontierbolt.settings.access import AccessSettings
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.definition import Group, Setting
 from frontierbolt.settings.fetcher import FetcherSettings
@@ -21,6 +22,7 @@ GROUPS: tuple[type[Group], ...] = (
     KeySettings,
     SpoutSettings,
     FetcherSettings,
+    AccessSettings,
     RegulatorSettings,
     ParserSettings,
     StormSettings,

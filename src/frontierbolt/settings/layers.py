@@ -26,6 +26,8 @@ _STORM_CHECKS = [
 ]
 # These paths are made absolute, because components run in another folder.
 _FILE_KEYS = (
+    "frontierbolt.cacert.file",
+    "frontierbolt.cookies.file",
     "frontierbolt.pages.dir",
     "urlfrontier.tls.trust.cert.collection",
     "urlfrontier.tls.client.cert.chain",

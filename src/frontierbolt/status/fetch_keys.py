@@ -5,6 +5,8 @@ ETAG = "protocol.etag"
 LAST_MODIFIED = "protocol.last-modified"
 RETRY_AFTER = "protocol.retry-after"
 TRIMMED = "protocol.http.trimmed"
+TRIMMED_REASON = "protocol.http.trimmed.reason"  # length, time or disconnect
+REQUEST_TIME = "protocol._request.time_"  # when the request started, in epoch milliseconds
 REQUEST_HEAD = "protocol._request.headers_"
 RESPONSE_HEAD = "protocol._response.headers_"
 EXCEPTION = "fetch.exception"
@@ -12,4 +14,5 @@ FETCH_TIME = "fetch.time"
 SITEMAPS = "fetch.sitemaps"
 CRAWL_DELAY = "robots.crawl.delay"
 
+REPEATS = "frontierbolt.repeats"  # the spellings that a postponed URL had redirected itself to
 BLOCKED_UNTIL = "frontierbolt.blocked.until"  # when the host's pause ends, in epoch seconds
