@@ -37,11 +37,13 @@ def test_ways_to_name_a_proxy(config, expected):
 
 
 def test_a_name_that_only_the_proxy_knows_is_fetched_with_the_proxys_login():
-    with Site({ROBOTS: reply(404, Connection="close")}) as site:
-        with Proxy({"a.test:80": site}, login="me:s3cret") as proxy:
-            config = {"http.proxy": f"http://me:s3cret@{proxy.address}", "frontierbolt.warc": True}
-            with Fetching(config) as fetcher:
-                result = fetcher.get("http://a.test/x")
+    with (
+        Site({ROBOTS: reply(404, Connection="close")}) as site,
+        Proxy({"a.test:80": site}, login="me:s3cret") as proxy,
+    ):
+        config = {"http.proxy": f"http://me:s3cret@{proxy.address}", "frontierbolt.warc": True}
+        with Fetching(config) as fetcher:
+            result = fetcher.get("http://a.test/x")
     assert (result.body, site.paths) == (b"<title>/x</title>", [ROBOTS, "/x"])
     assert "Basic" not in str(result.metadata)
 
@@ -51,18 +53,24 @@ def test_https_is_tunnelled_and_the_proxy_sees_none_of_the_sites_secrets(tmp_pat
     config = {"http.custom.headers": "X-Key: s3cret", "frontierbolt.login.origins": "*"}
     config |= {"frontierbolt.cacert.file": str(authority.certificate)}
     config |= {"frontierbolt.fetcher.headers": "*"}
-    with secure_site(authority) as site, Proxy({f"127.0.0.1:{site.port}": site}) as proxy:
-        with Fetching(config | {"http.proxy": proxy.url}) as fetcher:
-            result = fetcher.get(site.url)
+    with (
+        secure_site(authority) as site,
+        Proxy({f"127.0.0.1:{site.port}": site}) as proxy,
+        Fetching(config | {"http.proxy": proxy.url}) as fetcher,
+    ):
+        result = fetcher.get(site.url)
     assert (result.status, site.requests[-1].headers["X-Key"]) == ("FETCHED", "s3cret")
     assert len(proxy.requests) == 1 and "s3cret" not in str(proxy.requests)
     assert "protocol.x-from" not in result.metadata
 
 
 def test_a_socks_proxy():
-    with Site() as site, Proxy({"a.test:80": site}, socks=True) as proxy:
-        with Fetching({"http.proxy": f"socks5h://{proxy.address}"}) as fetcher:
-            assert fetcher.get("http://a.test/").status == "FETCHED"
+    with (
+        Site() as site,
+        Proxy({"a.test:80": site}, socks=True) as proxy,
+        Fetching({"http.proxy": f"socks5h://{proxy.address}"}) as fetcher,
+    ):
+        assert fetcher.get("http://a.test/").status == "FETCHED"
 
 
 def reason(proxy_url, url):

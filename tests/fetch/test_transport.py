@@ -70,9 +70,11 @@ def test_a_hosts_other_address_is_tried():
 
 def test_a_server_with_only_rsa_key_exchange_is_fetched(tmp_path):
     authority, key = Authority(tmp_path), rsa.generate_private_key(65537, 2048)
-    with secure_site(authority, ciphers="AES128-GCM-SHA256", key=key) as site:
-        with Fetching({"frontierbolt.cacert.file": str(authority.certificate)}) as fetcher:
-            assert fetcher.get(site.url).status == "FETCHED"
+    with (
+        secure_site(authority, ciphers="AES128-GCM-SHA256", key=key) as site,
+        Fetching({"frontierbolt.cacert.file": str(authority.certificate)}) as fetcher,
+    ):
+        assert fetcher.get(site.url).status == "FETCHED"
 
 
 @pytest.mark.parametrize("form", ["pem", "windows", "der"])
@@ -83,9 +85,12 @@ def test_a_ca_file_is_trusted_besides_the_systems(form, tmp_path, monkeypatch):
     windows = f"Société\n{pem}".replace("\n", "\r\n").encode("utf-8-sig")
     content = {"pem": pem.encode(), "windows": windows, "der": ssl.PEM_cert_to_DER_cert(pem)}
     (path := tmp_path / "ca").write_bytes(content[form])
-    with secure_site(system) as one, secure_site(private) as two:
-        with Fetching({"frontierbolt.cacert.file": str(path)}) as fetcher:
-            assert [fetcher.get(site.url).status for site in (one, two)] == ["FETCHED"] * 2
+    with (
+        secure_site(system) as one,
+        secure_site(private) as two,
+        Fetching({"frontierbolt.cacert.file": str(path)}) as fetcher,
+    ):
+        assert [fetcher.get(site.url).status for site in (one, two)] == ["FETCHED"] * 2
 
 
 def test_a_certificate_for_another_host_is_refused(tmp_path):

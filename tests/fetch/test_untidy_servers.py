@@ -156,6 +156,8 @@ def test_the_spelling_survives_a_postponement():
 
 def test_a_redirect_of_robots_txt_keeps_its_spelling():
     rules = reply(body="User-agent: *\nDisallow: /")
-    with Site({ROBOTS: reply(301, Location="/%7Er"), "/%7Er": rules}) as site:
-        with Fetching() as fetcher:
-            assert fetcher.get(site.url).metadata["error.cause"] == ["robots.txt"]
+    with (
+        Site({ROBOTS: reply(301, Location="/%7Er"), "/%7Er": rules}) as site,
+        Fetching() as fetcher,
+    ):
+        assert fetcher.get(site.url).metadata["error.cause"] == ["robots.txt"]

@@ -7,6 +7,7 @@ import mmap
 import re
 import time
 import zlib
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,14 @@ from warcio.warcwriter import WARCWriter
 from frontierbolt.parse.page import Page
 from frontierbolt.parse.urls import normalise
 from frontierbolt.records.files import RotatingFiles
-from frontierbolt.status.fetch_keys import REQUEST_HEAD, RESPONSE_HEAD, TRIMMED
-from frontierbolt.status.metadata import first
+from frontierbolt.status.fetch_keys import (
+    REQUEST_HEAD,
+    REQUEST_TIME,
+    RESPONSE_HEAD,
+    TRIMMED,
+    TRIMMED_REASON,
+)
+from frontierbolt.status.metadata import count_of, first
 
 logger = logging.getLogger(__name__)
 
@@ -45,10 +52,14 @@ class WarcSink:
             logger.warning("pages are not archived: set frontierbolt.warc for the fetcher too")
         if head is None or url is None:
             return
-        fields = {"WARC-Date": page.record["fetched_at"]}
+        fields = {"WARC-Date": _start_time(page)}
+        if head.startswith("HTTP/2 "):  # readers expect HTTP/1 syntax, as Common Crawl writes it
+            head = head.replace("HTTP/2", "HTTP/1.1", 1)
+            fields["WARC-Protocol"] = "h2"
         lines = [f"X-Crawler-{line}" if _STALE.match(line) else line for line in _lines(head)]
         lines.append(f"Content-Length: {len(page.content)}")
-        cut = {"WARC-Truncated": "length"} if TRIMMED in page.metadata else {}
+        reason = first(page.metadata, TRIMMED_REASON) or "length"
+        cut = {"WARC-Truncated": reason} if TRIMMED in page.metadata else {}
         response = self._record(url, "response", lines, page.content, fields | cut)
         members = self._member(response)
         if (head := first(page.metadata, REQUEST_HEAD)) is not None:
@@ -103,6 +114,14 @@ def _member_end(data: mmap.mmap, start: int) -> int | None:
         if inflater.eof:
             return offset + len(chunk) - len(inflater.unused_data)
     return None
+
+
+def _start_time(page: Page) -> str:
+    """Return when the request started. Another fetcher may give only the time of the fetch."""
+    if not (milliseconds := count_of(page.metadata, REQUEST_TIME)):
+        return str(page.record["fetched_at"])
+    start = datetime.fromtimestamp(milliseconds / 1000, UTC)
+    return start.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def _lines(head: str) -> list[str]:
