@@ -1,0 +1,134 @@
+"""Converts the main content of an HTML page to Markdown.
+
+`main_content` and `article` find the content, and html-to-markdown converts it. The functions here
+first rewrite the markup that Markdown cannot express, or that the converter would misread.
+"""
+
+import functools
+import re
+
+from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from frontierbolt.parse.article import is_article, keep_article
+from frontierbolt.parse.child import call_in_child
+from frontierbolt.parse.code_blocks import rewrite_code_blocks
+from frontierbolt.parse.errors import PageError
+from frontierbolt.parse.main_content import HEADINGS, main_content, remove
+from frontierbolt.parse.trial import parse_tree
+
+_MAX_CHARACTERS = 32 * 2**20  # indentation and absolute links can multiply a page's size
+_PERMALINK_TEXTS = frozenset({"", "¶", "§", "#", "🔗", "⚓", "\N{ZERO WIDTH SPACE}", "\uf0c1"})
+_SCRIPT_OR_DATA = re.compile(r"\s*(javascript|vbscript|data):", re.IGNORECASE)
+_TABLE_PARTS = frozenset({"caption", "thead", "tbody", "tfoot", "tr", "th", "td"})
+_CODE_OR_ESCAPE = re.compile(r"(`++).*?(?<!`)\1(?!`)|\\(.)", re.DOTALL)
+_LINE_MARKERS = " \t>*+-.0123456789"
+
+
+def to_markdown(markup: str, base_url: str) -> str:
+    """Return the page's main content as Markdown, with its links resolved against `base_url`.
+
+    The caller applies the page's <base> to `base_url`. Raise PageError if the page takes too much
+    time or memory. Only one thread may call this.
+    """
+    return call_in_child(
+        functools.partial(_convert_page, markup, base_url),
+        "converting the page to Markdown",
+        seconds=5 + len(markup) // 1_000_000,
+        mebibytes=512 + len(markup) // 10_000,
+    )
+
+
+def _convert_page(markup: str, base_url: str) -> str:
+    tree = parse_tree(markup)
+    if tree.body is None:  # a frameset
+        return ""
+    if is_article(tree) and keep_article(tree.body, markup):
+        root = tree.body
+    else:
+        root = main_content(tree.body)
+    rewrite_code_blocks(tree, root)
+    _clean_links(root)
+    _unwrap_layout(tree, root)
+    return _convert(root.inner_html or "", base_url)
+
+
+def _clean_links(root: LexborNode) -> None:
+    """Remove permalinks, tooltips and targets that are not addresses."""
+    for image in root.css("img"):
+        if _SCRIPT_OR_DATA.match(image.attrs.get("src") or "data:"):
+            image.replace_with(image.attrs.get("alt") or "")
+    for link in root.css("a"):
+        target = link.attrs.get("href")
+        if target is None or _SCRIPT_OR_DATA.match(target):
+            link.unwrap(delete_empty=True)
+        elif link.text().strip() in _PERMALINK_TEXTS and link.css_first("img") is None:
+            if "#" in target or not link.text().strip():
+                link.replace_with(" " if link.text().isspace() else "")
+        elif "title" in link.attrs:
+            del link.attrs["title"]
+    for link in root.css(f":is({HEADINGS}) a[href^='#']"):
+        link.unwrap(delete_empty=True)
+    remove(root.css("input:not(li input[type=checkbox])"))
+
+
+def _unwrap_layout(tree: LexborHTMLParser, root: LexborNode) -> None:
+    """Turn tables and quotations that only position their content into plain blocks.
+
+    A Markdown cell holds one line, so it has no room for code blocks, headings or other tables.
+    """
+    for table in root.css("table"):
+        nested = table.css(f"table, pre, {HEADINGS}")
+        if len(nested) > 1 or table.attrs.get("role") == "presentation":  # it includes `table`
+            _rename_with_parts(tree, table)
+    for quotation in root.css("blockquote:has(pre, table)"):
+        _rename(tree, quotation, "div")
+    for node in root.css("tt"):
+        _rename(tree, node, "code")
+    for node in root.css("font"):  # old pages leave thousands unclosed
+        node.unwrap(delete_empty=True)
+
+
+def _rename_with_parts(tree: LexborHTMLParser, node: LexborNode) -> None:
+    for part in [child for child in node.iter() if child.tag in _TABLE_PARTS]:
+        _rename_with_parts(tree, part)
+    _rename(tree, node, "div")
+
+
+def _rename(tree: LexborHTMLParser, node: LexborNode, tag: str) -> None:
+    renamed = tree.create_node(tag)
+    node.insert_before(renamed, move=True)
+    for child in list(node.iter(include_text=True)):
+        renamed.insert_child(child, move=True)
+    remove([node])
+
+
+def _convert(markup: str, base_url: str) -> str:
+    options = ConversionOptions(
+        base_url=base_url,
+        extract_metadata=False,
+        preprocessing=PreprocessingOptions(enabled=False),
+        compact_tables=True,
+        bullets="-",
+        sup_symbol="^",
+        escape_misc=True,
+        escape_asterisks=True,
+        expand_abbreviations=False,
+        highlight_style="none",
+    )
+    result = convert(markup, options)
+    if any("skipped" in warning.message for warning in result.warnings):
+        raise PageError("elements are nested too deep to convert the page to Markdown")
+    markdown = (result.content or "").strip()
+    if len(markdown) > _MAX_CHARACTERS:
+        raise PageError(f"the page's Markdown is longer than {_MAX_CHARACTERS:,} characters")
+    return _CODE_OR_ESCAPE.sub(_unescape_if_safe, markdown)
+
+
+def _unescape_if_safe(match: re.Match[str]) -> str:
+    """Drop the converter's backslash from a sign that is special only at the start of a line."""
+    sign, start = match[2], match.start()
+    if sign is None or sign not in "-+=.#)":
+        return match[0]
+    before = match.string[max(0, start - 80) : start].rpartition("\n")[2]
+    return sign if before.strip(_LINE_MARKERS) else match[0]
