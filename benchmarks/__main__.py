@@ -15,7 +15,7 @@ from pathlib import Path
 import grpc
 import psutil
 
-from benchmarks import bolt, crawl, ingest, sweep
+from benchmarks import bolt, crawl, ingest, markdown, sweep
 from benchmarks.frontiers import ACK_ONLY, EMBEDDED, REFERENCE
 from benchmarks.plan import ROOT, TINY, BenchmarkError, Plan, Sizes
 from benchmarks.report import progress
@@ -32,6 +32,7 @@ ROWS = {
     "start": crawl.start,
     "idle": crawl.idle,
     "frontier": ingest.ingest,
+    "markdown": markdown.against_trafilatura,
 }
 
 

@@ -14,7 +14,7 @@ from selectolax.lexbor import LexborHTMLParser
 from w3lib.encoding import html_to_unicode
 
 _TARGET = re.compile(r"\]\((?:<[^>\n]*>|(?:\\.|\([^()\s]*\)|[^()\s])*)(?: \"[^\n]*?\")?\)")
-_FENCE = re.compile(r"^([ >]*`{3,})[\w+#-]+$", re.MULTILINE)
+_FENCE = re.compile(r"^([ >*\d.-]*`{3,})[\w+#-]+$", re.MULTILINE)
 _BLOCKS = "p, div, li, dt, dd, td, th, pre, br, h1, h2, h3, h4, h5, h6, table, ul, ol, dl, section"
 
 

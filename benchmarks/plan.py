@@ -27,6 +27,7 @@ class Sizes:
     ingest_urls: int = 256_000
     held_urls: int = 10_000_000
     held_queues: int = 100_000
+    markdown_pages: int = 40  # of each manual
 
 
 TINY = Sizes(
@@ -41,6 +42,7 @@ TINY = Sizes(
     ingest_urls=5_120,
     held_urls=102_400,
     held_queues=2_000,
+    markdown_pages=2,
 )
 
 

@@ -15,6 +15,7 @@ _ARTICLE_MARKUP = (
     'meta[property="og:type"][content*=article i], meta[property="article:published_time"],'
     "[itemprop~=articleBody], [itemtype$=Article], [itemtype$=Posting], .hentry, .h-entry"
 )
+_MANUAL_MARKUP = "pre, h2[id] > a[href^='#'], a.headerlink"  # code, or links to its own headings
 _ARTICLE_TYPE = re.compile(r'"@type"\s*:\s*\[?\s*"\w*(Article|Posting)"')
 _MAX_ELEMENTS = 15_000  # trafilatura takes seconds for more
 # fmt: off
@@ -40,12 +41,14 @@ class _Block:
 
 
 def is_article(tree: LexborHTMLParser) -> bool:
-    """Return whether the page says that it is an article. One with code is read as a manual."""
+    """Return whether the page says that it is an article, and does not look like a manual."""
+    if tree.css_first(_MANUAL_MARKUP) is not None:
+        return False
     declared = tree.css_first(_ARTICLE_MARKUP) is not None or any(
         _ARTICLE_TYPE.search(script.text())
         for script in tree.css('script[type="application/ld+json"]')
     )
-    return declared and tree.css_first("pre") is None and len(tree.css("*")) <= _MAX_ELEMENTS
+    return declared and len(tree.css("*")) <= _MAX_ELEMENTS
 
 
 def keep_article(body: LexborNode, markup: str) -> bool:
@@ -61,8 +64,9 @@ def keep_article(body: LexborNode, markup: str) -> bool:
     first, last = min(kept), max(kept)
     kept.update([index for index in range(first) if blocks[index].element.tag == "h1"][-1:])
     for index, block in enumerate(blocks):
-        introduces = block.element.tag in ("h2", "h3", "h4") and index + 1 in kept
-        if index not in kept and not (introduces and first < index < last):
+        tag = block.element.tag
+        is_structure = tag in ("td", "th") or (tag in ("h2", "h3", "h4") and index + 1 in kept)
+        if index not in kept and not (is_structure and first < index < last):
             remove(block.texts)
     remove(body.css("img, picture, video, audio, hr, input"))
     containers = body.css("a, li, ul, ol, dl, table, blockquote, figure, h1, h2, h3, h4, h5, h6")

@@ -6,7 +6,10 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from frontierbolt.parse.main_content import remove
 
-_LINE_NUMBERS = ".lineno, .linenos, .line-number, .linenumber, .lnt, .ln"
+_LINE_NUMBERS = (
+    ".lineno, .linenos, .line-number, .linenumber, .lnt, .ln, .gutter, pre[class*=line-num],"
+    "td[class*=line]:has(pre)"
+)
 _LANGUAGE = re.compile(
     r"(?:^|\s)(?:language-|lang-|highlight-(?:source-)?|brush:\s*|sourceCode\s+|src-)"
     r"([a-z][\w+#-]{0,29})(?![^\s;])"
@@ -18,7 +21,6 @@ _WRAPPERS = 3  # how many ancestors of a block may name its language
 def rewrite_code_blocks(tree: LexborHTMLParser, root: LexborNode) -> None:
     """Leave each code block under `root` as <pre><code class="language-x">text</code></pre>."""
     remove(node for node in root.css(_LINE_NUMBERS) if _is_numbers(node))
-    remove(node for node in root.css("td:first-child:not(:last-child) pre") if _is_numbers(node))
     for block in root.css("pre, .fragment:has(> div.line)"):
         code = tree.create_node("code")
         if language := _language(block):

@@ -1,7 +1,7 @@
 """Finds the main content of a page from its markup: landmarks, and the usual names of its parts."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from selectolax.lexbor import LexborNode
 
@@ -14,6 +14,8 @@ _NOT_TEXT = (
 _NAVIGATION = "nav, [role=navigation]"
 _SURROUNDINGS = "header, footer, aside, [role=banner], [role=contentinfo], [role=complementary]"
 _SEQUENCE_LINKS = "a[rel=next], a[rel=prev], a[rel=previous], a[rel=up], a[accesskey]"
+_TITLE_OR_CODE = f"{HEADINGS}, [class$=title], pre"
+_COMMENTS = ".comments-area, .comment-list, .commentlist, .comment-respond"
 _NAMED = ":is(div, ul, ol, table, p, address, form, section, a):is([class], [id])"
 _ANYWHERE_NAME = re.compile(
     r"\b(breadcrumbs?|pagination|pager|(prev|previous|next) (page|next)|skip (link|to|nav)"
@@ -29,23 +31,24 @@ _SHORT = 200  # characters, without white space
 
 def main_content(body: LexborNode) -> LexborNode:
     """Return the element that holds the main content, having removed everything else from it."""
-    remove(body.css(_NOT_TEXT))
+    for diagram in body.css("svg:has(text ~ text)"):
+        diagram.insert_before(" ".join(label.text() for label in diagram.css("text")))
+    remove(body.css(f"{_NOT_TEXT}, {_COMMENTS}"))
     main = _largest(body.css("main, :is(div, section, article, td)[role=main]"))
     root = main or body
     article = _largest(root.css("article"))
     if article is not None and _is_whole_content(article, root):
         root = article
 
+    size = _size(root)
     others = root.css(_NAVIGATION)
     others += [node for node in root.css(_NAMED) if _is_named(node, _ANYWHERE_NAME)]
     if root is body:
         others += [node for node in root.css(_SURROUNDINGS) if _is_page_level(node)]
         others += [node for node in root.css(_NAMED) if _is_named(node, _OUTSIDE_MAIN_NAME)]
         others += filter(None, map(_navigation_bar, root.css(_SEQUENCE_LINKS)))
-    size = _size(root)
+        others += _top_menus(body, size, {node.mem_id for node in others})
     remove([node for node in others if not _is_content(node, size)])
-    if root is body:
-        _remove_links_above_title(body)
     return root
 
 
@@ -103,24 +106,28 @@ def _is_content(node: LexborNode, page_size: int) -> bool:
     return node.css_first("h1, .title") is not None or _size(node) > max(_SHORT, page_size / 2)
 
 
-def _remove_links_above_title(body: LexborNode) -> None:
-    """Remove the menus that have no telling name, but come before the first heading."""
-    node = body.css_first(HEADINGS)
-    above = []
-    while node is not None and node.tag != "body":
-        if node.prev is None:
-            node = node.parent
-        else:
-            node = node.prev
-            above.append(node)
-    blocks = [node for node in above if node.tag in ("div", "table", "ul", "p", "center")]
-    menus = [block for block in blocks if _is_mostly_links(block) and not block.css_first("pre")]
-    if sum(map(_size, menus)) < _size(body) / 2:
-        remove(menus)
+def _top_menus(parent: LexborNode, page_size: int, known: set[int]) -> Iterator[LexborNode]:
+    """Yield the blocks above the first heading or paragraph that are a menu, or little more.
+
+    `known` holds the ids of the nodes that are already known not to be content.
+    """
+    for node in parent.iter():
+        if node.css_first(_TITLE_OR_CODE) is not None or _size(node) > page_size / 2:
+            if node.tag in ("div", "center"):
+                yield from _top_menus(node, page_size, known)
+            return
+        if node.tag not in ("div", "table", "ul", "p", "center"):
+            continue
+        has_menu = any(part.mem_id in known for part in node.traverse())
+        if _is_mostly_links(node) or (has_menu and _size(node) < 2 * _SHORT):
+            yield node
+        elif _size(node) > _SHORT / 4:
+            return
 
 
 def _is_mostly_links(node: LexborNode) -> bool:
-    return 2 * sum(map(_size, node.css("a[href]"))) > _size(node)
+    links = node.css("a[href]")
+    return bool(links) and 2 * sum(map(_size, links)) >= _size(node)
 
 
 def _size(node: LexborNode) -> int:

@@ -18,10 +18,12 @@ from frontierbolt.parse.main_content import HEADINGS, main_content, remove
 from frontierbolt.parse.trial import parse_tree
 
 _MAX_CHARACTERS = 32 * 2**20  # indentation and absolute links can multiply a page's size
-_PERMALINK_TEXTS = frozenset({"", "¶", "§", "#", "🔗", "⚓", "\N{ZERO WIDTH SPACE}", "\uf0c1"})
+_PERMALINK_TEXTS = frozenset({"", "¶", "§", "#", "◆", "🔗", "⚓", "\N{ZERO WIDTH SPACE}", "\uf0c1"})
 _SCRIPT_OR_DATA = re.compile(r"\s*(javascript|vbscript|data):", re.IGNORECASE)
+_MULTILINE = f"table, pre, {HEADINGS}"
 _TABLE_PARTS = frozenset({"caption", "thead", "tbody", "tfoot", "tr", "th", "td"})
 _CODE_OR_ESCAPE = re.compile(r"(`++).*?(?<!`)\1(?!`)|\\(.)", re.DOTALL)
+_END_OF_MARKER = re.compile(r"[\\=#-]{0,200}(?:\s|\Z)")
 _LINE_MARKERS = " \t>*+-.0123456789"
 
 
@@ -62,14 +64,21 @@ def _clean_links(root: LexborNode) -> None:
         target = link.attrs.get("href")
         if target is None or _SCRIPT_OR_DATA.match(target):
             link.unwrap(delete_empty=True)
-        elif link.text().strip() in _PERMALINK_TEXTS and link.css_first("img") is None:
-            if "#" in target or not link.text().strip():
-                link.replace_with(" " if link.text().isspace() else "")
+        elif _is_permalink(link, target):
+            link.replace_with(" " if link.text().isspace() else "")
         elif "title" in link.attrs:
             del link.attrs["title"]
     for link in root.css(f":is({HEADINGS}) a[href^='#']"):
         link.unwrap(delete_empty=True)
     remove(root.css("input:not(li input[type=checkbox])"))
+
+
+def _is_permalink(link: LexborNode, target: str) -> bool:
+    """Return whether `link` is empty, or only a sign or an icon that leads to part of a page."""
+    text = link.text().strip()
+    if "#" in target:
+        return text in _PERMALINK_TEXTS
+    return not text and link.css_first("img") is None
 
 
 def _unwrap_layout(tree: LexborHTMLParser, root: LexborNode) -> None:
@@ -78,7 +87,7 @@ def _unwrap_layout(tree: LexborHTMLParser, root: LexborNode) -> None:
     A Markdown cell holds one line, so it has no room for code blocks, headings or other tables.
     """
     for table in root.css("table"):
-        nested = table.css(f"table, pre, {HEADINGS}")
+        nested = table.css(_MULTILINE)
         if len(nested) > 1 or table.attrs.get("role") == "presentation":  # it includes `table`
             _rename_with_parts(tree, table)
     for quotation in root.css("blockquote:has(pre, table)"):
@@ -90,8 +99,13 @@ def _unwrap_layout(tree: LexborHTMLParser, root: LexborNode) -> None:
 
 
 def _rename_with_parts(tree: LexborHTMLParser, node: LexborNode) -> None:
+    one_line = node.tag == "tr" and node.css_first(_MULTILINE) is None
     for part in [child for child in node.iter() if child.tag in _TABLE_PARTS]:
-        _rename_with_parts(tree, part)
+        if one_line:
+            part.insert_after(" ")
+            part.unwrap(delete_empty=True)
+        else:
+            _rename_with_parts(tree, part)
     _rename(tree, node, "div")
 
 
@@ -114,6 +128,7 @@ def _convert(markup: str, base_url: str) -> str:
         escape_misc=True,
         escape_asterisks=True,
         expand_abbreviations=False,
+        hidden_content="reachable",
         highlight_style="none",
     )
     result = convert(markup, options)
@@ -128,7 +143,9 @@ def _convert(markup: str, base_url: str) -> str:
 def _unescape_if_safe(match: re.Match[str]) -> str:
     """Drop the converter's backslash from a sign that is special only at the start of a line."""
     sign, start = match[2], match.start()
-    if sign is None or sign not in "-+=.#)":
+    if sign is None or sign not in "-+=.#)>":
         return match[0]
     before = match.string[max(0, start - 80) : start].rpartition("\n")[2]
-    return sign if before.strip(_LINE_MARKERS) else match[0]
+    starts_line = not before.strip(_LINE_MARKERS)
+    is_marker = sign == ">" or _END_OF_MARKER.match(match.string, match.end())
+    return match[0] if starts_line and is_marker else sign

@@ -1,0 +1,180 @@
+"""A page's main content as Markdown."""
+
+import subprocess
+import sys
+
+import pytest
+from benchmarks.markdown_score import MANUALS, code_kept, f1
+from markdown_it import MarkdownIt
+from selectolax.lexbor import LexborHTMLParser
+
+from frontierbolt.parse.errors import PageError
+from frontierbolt.parse.markdown import to_markdown
+
+URL = "https://example.com/docs/page.html"
+TEXT = (
+    "The lock keeper opens the upper gates once the water in the chamber has reached their level."
+)
+CONTENT = f"<h1>Locks</h1><p>{TEXT}</p>"
+MENU = '<a href="/">Home</a> <a href="/about">About us</a>'
+
+
+def convert(content):
+    return to_markdown(f"<main>{content}</main>", URL)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("<h1>A</h1><h3>B</h3><p>c <b>d</b> <tt>e</tt>", "# A\n\n### B\n\nc **d** `e`"),
+        ("<ol><li>a<ul><li>b</ul><li>c</ol>", "1. a\n   - b\n2. c"),
+        (
+            "<table><tr><th>a<th>b<tr><td>1|2<td>3</table>",
+            "| a | b |\n| --- | --- |\n| 1\\|2 | 3 |",
+        ),
+        ('<a href="../a b" title="tip">x</a>', "[x](https://example.com/a%20b)"),
+        ('<a href="#part">x</a>', f"[x]({URL}#part)"),
+        ('<img src="a.png" alt="A lock">', "![A lock](https://example.com/docs/a.png)"),
+        ('<img src="data:image/png;base64,AAAA" alt="A lock">', "A lock"),
+        ('<a href=" JavaScript:go()">x</a>', "x"),
+        ('<a href="java&#9;script:go()">x</a>', "x"),
+        ('<h2>A<a class="headerlink" href="#a">¶</a></h2>', "## A"),
+        ('<h2><a href="#a">A</a></h2>', "## A"),
+        ("<p>2<sup>31</sup>", "2^31^"),
+        ("<p>--dry-run, a + b = 3.5<p>3.10", "--dry-run, a + b = 3.5\n\n3.10"),
+        ("<svg><text>BEGIN</text><text>WORK</text></svg>", "BEGIN WORK"),
+        ("<p>a<script>b</script><button>Copy</button>", "a"),
+    ],
+)
+def test_structure_is_kept(content, expected):
+    assert convert(content) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["# a", "1. a", "- a", "+ a", "> a", "---", "```", "*a* `b` [c](d)", "<b>a</b> &amp;", "a\\-b"],
+)
+def test_text_does_not_become_markup(text):
+    markdown = convert(f"<p>{text.replace('&', '&amp;').replace('<', '&lt;')}</p>")
+
+    rendered = LexborHTMLParser(MarkdownIt().render(markdown)).body
+    assert [node.tag for node in rendered.css("body *")] == ["p"]
+    assert rendered.text().strip() == text
+
+
+@pytest.mark.parametrize(
+    ("content", "language"),
+    [
+        ("<pre>if a:\n\n\n    b\\-*</pre>", ""),
+        ('<pre><code class="language-py">if a:<br><br><br>    b\\-*</code></pre>', "py"),
+        ('<div class="highlight-c"><div><pre><a href="x">if</a> a:\n\n\n    b\\-*</pre>', "c"),
+        (
+            '<pre data-lang="sh"><div>if a:</div><div></div><div><br></div><div>    b\\-*</div>',
+            "sh",
+        ),
+        ('<pre><span class="linenos">1</span>if a:\n\n\n    b\\-*</pre>', ""),
+        ('<table><td class="linenos"><pre>1\n2</pre><td><pre>if a:\n\n\n    b\\-*</pre>', ""),
+        ("<ul><li>Then:<blockquote><pre>if a:\n\n\n    b\\-*</pre></blockquote></ul>", ""),
+        ("<div hidden><pre>if a:\n\n\n    b\\-*</pre></div>", ""),
+        (
+            '<div class="fragment"><div class="line">if a:</div><div class="line"></div>'
+            '<div class="line"></div><div class="line">    b\\-*</div></div>',
+            "",
+        ),
+    ],
+)
+def test_code_is_kept_line_for_line(content, language):
+    fences = [token for token in MarkdownIt().parse(convert(content)) if token.type == "fence"]
+
+    assert [(fence.info, fence.content) for fence in fences] == [
+        (language, "if a:\n\n\n    b\\-*\n")
+    ]
+
+
+def test_code_cannot_close_its_fence():
+    assert convert("<pre>```\na\n```</pre>") == "````\n```\na\n```\n````"
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        f"<div>{TEXT}</div><main>{CONTENT}</main>",
+        f'<div role="main"><nav>{MENU}</nav>{CONTENT}</div><p>Small print',
+        f"<p>Welcome</p><article>{CONTENT}</article>",
+        f"<header>Canals</header>{CONTENT}<aside>{MENU}</aside><footer>2020</footer>",
+        f'<div class="navheader">Up</div>{CONTENT}<div id="pageFooter">2020</div>',
+        f'<div><b>Canals since 1790</b><ul class="menu"><li>Home</ul></div>{CONTENT}',
+        f"<div>{MENU}</div>{CONTENT}<p>Next: <a rel=next href=b>Weirs</a></p>",
+        f'<div class="has-sidebar">{CONTENT}</div>',
+        f"<table><tr><td>{CONTENT}</table>",
+        f'<main>{CONTENT}<ol class="comment-list"><li>{TEXT}</ol></main>',
+        "<font>" * 1500 + CONTENT,
+    ],
+    ids=range(11),
+)
+def test_only_the_main_content_is_kept(page):
+    assert to_markdown(page, URL) == f"# Locks\n\n{TEXT}"
+
+
+def test_a_section_about_navigation_is_content():
+    page = f'{CONTENT}<div class="section" id="navigation"><h2>Navigation</h2>Keep right.</div>'
+
+    assert to_markdown(page, URL).endswith("## Navigation\n\nKeep right.")
+
+
+def test_a_list_of_articles_is_kept_whole():
+    assert convert(f"<article>{TEXT}</article><article>Weirs</article>") == f"{TEXT}\n\nWeirs"
+
+
+@pytest.mark.parametrize("page", ["", "<frameset><frame src=a></frameset>", "<title>A</title>"])
+def test_a_page_without_content_gives_nothing(page):
+    assert to_markdown(page, URL) == ""
+
+
+def test_an_article_loses_what_surrounds_it_and_keeps_its_structure():
+    first, second, third = (f"On day {day} of the trip, little changed. {TEXT}" for day in "123")
+    page = f"""<meta property="og:type" content="article"><main><h1>Locks</h1>
+        <div class="article-body"><p>{first}<h2>Later</h2><p>{second} <a href="map">Map</a>
+        <ul><li>Bring a rope<li>Bring a windlass</ul><p>{third}</div>
+        <div><h3>Most read</h3><a href="/1">Ten weirs that you must see before the summer ends</a>"""
+
+    assert to_markdown(page, URL).split("\n\n") == [
+        "# Locks",
+        first,
+        "## Later",
+        f"{second} [Map](https://example.com/docs/map)",
+        "- Bring a rope\n- Bring a windlass",
+        third,
+    ]
+
+
+def test_a_page_nested_too_deep_is_an_error_and_the_next_is_converted():
+    with pytest.raises(PageError, match="nested too deep"):
+        convert("<div>a" * 1500)
+    assert convert("b") == "b"
+
+
+def test_huge_spans_do_not_make_a_huge_table():
+    markdown = convert("<table><tr><td colspan=999999999 rowspan=999999999>a<td>b</table>")
+
+    assert markdown.startswith("| a |")
+    assert len(markdown) < 20_000
+
+
+def test_the_caller_does_not_import_trafilatura():
+    code = "import sys, frontierbolt.parse.markdown; sys.exit('trafilatura' in sys.modules)"
+
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("manual", MANUALS[:4], ids=lambda manual: manual.package)
+def test_debian_manuals(manual):
+    samples = manual.samples(12)
+    if not samples:
+        pytest.skip(f"{manual.package} is not installed")
+
+    outputs = [to_markdown(sample.markup, sample.url) for sample in samples]
+
+    kept, blocks = code_kept(samples, outputs)
+    assert f1(samples, outputs) >= 0.96
+    assert kept >= 0.97 * blocks > 0
