@@ -13,7 +13,14 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.markdown_score import MANUALS, Sample, article_samples, code_kept, f1
+from benchmarks.markdown_score import (
+    MANUALS,
+    Sample,
+    article_samples,
+    code_kept,
+    f1,
+    without_list_numbers,
+)
 from benchmarks.plan import TINY, BenchmarkError, Plan
 from benchmarks.report import Target, _table, progress
 from frontierbolt.parse.markdown import to_markdown
@@ -24,6 +31,7 @@ ARTICLES = "articles"
 @dataclass(frozen=True)
 class Score:
     f1: float
+    f1_without_numbers: float
     code_kept: int
     code_blocks: int
     cpu_ms: float  # for a page
@@ -86,8 +94,10 @@ def _sets(plan: Plan) -> dict[str, list[Sample]]:
 def _targets(ours: dict[str, Score], theirs: dict[str, Score]) -> list[Target]:
     manuals = {name: score for name, score in ours.items() if name != ARTICLES}
     cpu = max(score.cpu_ms / theirs[name].cpu_ms for name, score in manuals.items())
+    unnumbered = min(score.f1_without_numbers for score in manuals.values())
     targets = [
         Target("F1, worst manual", min(score.f1 for score in manuals.values()), at_least=0.96),
+        Target("The same, without the numbers of lists", unnumbered),
         Target("CPU as a share of trafilatura's, worst manual", cpu, at_most=0.333),
     ]
     if blocks := sum(score.code_blocks for score in manuals.values()):
@@ -104,7 +114,8 @@ def _score(convert: Callable[[str, str], str], samples: list[Sample]) -> Score:
     before = _cpu_seconds()
     outputs = [convert(sample.markup, sample.url) for sample in samples]
     cpu_ms = 1000 * (_cpu_seconds() - before) / len(samples)
-    return Score(f1(samples, outputs), *code_kept(samples, outputs), cpu_ms)
+    unnumbered = f1(samples, without_list_numbers(outputs))
+    return Score(f1(samples, outputs), unnumbered, *code_kept(samples, outputs), cpu_ms)
 
 
 def _cpu_seconds() -> float:

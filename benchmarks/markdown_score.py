@@ -15,6 +15,7 @@ from w3lib.encoding import html_to_unicode
 
 _TARGET = re.compile(r"\]\((?:<[^>\n]*>|(?:\\.|\([^()\s]*\)|[^()\s])*)(?: \"[^\n]*?\")?\)")
 _FENCE = re.compile(r"^([ >*\d.-]*`{3,})[\w+#-]+$", re.MULTILINE)
+_LIST_NUMBER = re.compile(r"^[ >]*\d+\. ", re.MULTILINE)
 _BLOCKS = "p, div, li, dt, dd, td, th, pre, br, h1, h2, h3, h4, h5, h6, table, ul, ol, dl, section"
 
 
@@ -106,6 +107,11 @@ def f1(samples: list[Sample], outputs: list[str]) -> float:
         recalls.append(shared / true.total())
     precision, recall = mean(precisions), mean(recalls)
     return 2 * precision * recall / (precision + recall or 1)
+
+
+def without_list_numbers(outputs: list[str]) -> list[str]:
+    """Remove the numbers of ordered lists. They count as words, and the true text lacks them."""
+    return [_LIST_NUMBER.sub("", output) for output in outputs]
 
 
 def code_kept(samples: list[Sample], outputs: list[str]) -> tuple[int, int]:

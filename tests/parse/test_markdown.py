@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from benchmarks.markdown_score import MANUALS, code_kept, f1
+from benchmarks.markdown_score import MANUALS, code_kept, f1, without_list_numbers
 from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
 
@@ -108,9 +108,11 @@ def test_code_cannot_close_its_fence():
         f'<div class="has-sidebar">{CONTENT}</div>',
         f"<table><tr><td>{CONTENT}</table>",
         f'<main>{CONTENT}<ol class="comment-list"><li>{TEXT}</ol></main>',
+        f'<main><div class="td-sidebar">{MENU * 2}</div>{CONTENT}</main>',
+        f"<nav>{MENU * 200}</nav>{CONTENT}",
         "<font>" * 1500 + CONTENT,
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_only_the_main_content_is_kept(page):
     assert to_markdown(page, URL) == f"# Locks\n\n{TEXT}"
@@ -120,6 +122,11 @@ def test_a_section_about_navigation_is_content():
     page = f'{CONTENT}<div class="section" id="navigation"><h2>Navigation</h2>Keep right.</div>'
 
     assert to_markdown(page, URL).endswith("## Navigation\n\nKeep right.")
+
+
+@pytest.mark.parametrize("page", [f"<h1>Index</h1><nav>{MENU * 3}</nav>", f"<p>{MENU}" * 3])
+def test_a_page_that_is_only_links_keeps_them(page):
+    assert to_markdown(page, URL).count("[Home](https://example.com/)") == 3
 
 
 def test_a_list_of_articles_is_kept_whole():
@@ -132,11 +139,12 @@ def test_a_page_without_content_gives_nothing(page):
 
 
 def test_an_article_loses_what_surrounds_it_and_keeps_its_structure():
-    first, second, third = (f"On day {day} of the trip, little changed. {TEXT}" for day in "123")
+    first, second, third = (" ".join([f"Day {day}. {TEXT}"] * 8) for day in "123")
+    stories = "".join(f"<li><a href=/{n}>Weir number {n} is open again</a>" for n in range(5))
     page = f"""<meta property="og:type" content="article"><main><h1>Locks</h1>
         <div class="article-body"><p>{first}<h2>Later</h2><p>{second} <a href="map">Map</a>
         <ul><li>Bring a rope<li>Bring a windlass</ul><p>{third}</div>
-        <div><h3>Most read</h3><a href="/1">Ten weirs that you must see before the summer ends</a>"""
+        <div><h3>Most read</h3><ul>{stories}</ul></div>"""
 
     assert to_markdown(page, URL).split("\n\n") == [
         "# Locks",
@@ -176,5 +184,5 @@ def test_debian_manuals(manual):
     outputs = [to_markdown(sample.markup, sample.url) for sample in samples]
 
     kept, blocks = code_kept(samples, outputs)
-    assert f1(samples, outputs) >= 0.96
+    assert f1(samples, without_list_numbers(outputs)) >= 0.97
     assert kept >= 0.97 * blocks > 0

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from frontierbolt.parse.main_content import remove
+from frontierbolt.parse.trial import parse_tree
 
 _ARTICLE_MARKUP = (
     'meta[property="og:type"][content*=article i], meta[property="article:published_time"],'
@@ -17,6 +18,10 @@ _ARTICLE_MARKUP = (
 )
 _MANUAL_MARKUP = "pre, h2[id] > a[href^='#'], a.headerlink"  # code, or links to its own headings
 _ARTICLE_TYPE = re.compile(r'"@type"\s*:\s*\[?\s*"\w*(Article|Posting)"')
+_NOT_SHOWN = (
+    "script, style, noscript, template, svg, iframe, select, textarea, button, [hidden],"
+    "[style*='display:none'], [style*='display: none']"
+)
 _MAX_ELEMENTS = 15_000  # trafilatura takes seconds for more
 # fmt: off
 _INLINE = frozenset({
@@ -51,16 +56,18 @@ def is_article(tree: LexborHTMLParser) -> bool:
     return declared and len(tree.css("*")) <= _MAX_ELEMENTS
 
 
-def keep_article(body: LexborNode, markup: str) -> bool:
-    """Remove all but the article and its title from `body`. Return False if none is found."""
+def article_content(markup: str) -> LexborNode | None:
+    """Return the page's body with only the article and its title, or None if none is found."""
     import trafilatura  # takes a second, which a crawl of manuals never needs to spend
 
     chosen = _NOT_LETTERS.sub("", trafilatura.extract(markup, include_comments=False) or "")
-    remove(body.css("script, style, noscript, template, svg, iframe, select, textarea, button"))
+    body = parse_tree(markup).body
+    assert body is not None
+    remove(body.css(_NOT_SHOWN))
     blocks = _blocks(body)
     kept = _matching(blocks, chosen)
     if not kept:
-        return False
+        return None
     first, last = min(kept), max(kept)
     kept.update([index for index in range(first) if blocks[index].element.tag == "h1"][-1:])
     for index, block in enumerate(blocks):
@@ -71,7 +78,7 @@ def keep_article(body: LexborNode, markup: str) -> bool:
     remove(body.css("img, picture, video, audio, hr, input"))
     containers = body.css("a, li, ul, ol, dl, table, blockquote, figure, h1, h2, h3, h4, h5, h6")
     remove([node for node in containers if not node.text(strip=True)])
-    return True
+    return body
 
 
 def _blocks(body: LexborNode) -> list[_Block]:
@@ -103,8 +110,11 @@ def _matching(blocks: list[_Block], chosen: str) -> set[int]:
         first -= 1
     while last + 1 in found:
         last += 1
-    short = {index for index in found if len(letters[index]) < _PARAGRAPH_CHARACTERS}
-    return {*paragraphs, *short.intersection(range(first, last + 1))}
+    return set(paragraphs) | {
+        index
+        for index in found.intersection(range(first, last + 1))
+        if len(letters[index]) < _PARAGRAPH_CHARACTERS or chosen.count(letters[index]) > 1
+    }
 
 
 def _is_mostly_in(text: str, chosen: str) -> bool:

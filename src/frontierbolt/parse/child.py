@@ -55,7 +55,7 @@ def call_in_child(function: Callable[[], T], task: str, *, seconds: float, mebib
 
 @functools.cache
 def _child() -> subprocess.Popen[bytes]:
-    command = [sys.executable, "-P", "-m", __name__]
+    command = [sys.executable, "-P", "-W", "ignore", "-m", __name__]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     try:
         return subprocess.Popen(

@@ -2,7 +2,7 @@
 
 import re
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborNode
 
 from frontierbolt.parse.main_content import remove
 
@@ -18,15 +18,15 @@ _NOT_LANGUAGES = frozenset({"default", "none", "plaintext", "text", "numberSourc
 _WRAPPERS = 3  # how many ancestors of a block may name its language
 
 
-def rewrite_code_blocks(tree: LexborHTMLParser, root: LexborNode) -> None:
+def rewrite_code_blocks(root: LexborNode) -> None:
     """Leave each code block under `root` as <pre><code class="language-x">text</code></pre>."""
     remove(node for node in root.css(_LINE_NUMBERS) if _is_numbers(node))
     for block in root.css("pre, .fragment:has(> div.line)"):
-        code = tree.create_node("code")
+        code = root.parser.create_node("code")
         if language := _language(block):
             code.attrs["class"] = f"language-{language}"
         code.insert_child(_text(block))
-        pre = tree.create_node("pre")
+        pre = root.parser.create_node("pre")
         pre.insert_child(code)
         block.insert_before(pre)
         remove([block])

@@ -1,5 +1,6 @@
 """Finds the main content of a page from its markup: landmarks, and the usual names of its parts."""
 
+import functools
 import re
 from collections.abc import Iterable, Iterator
 
@@ -13,6 +14,7 @@ _NOT_TEXT = (
 )
 _NAVIGATION = "nav, [role=navigation]"
 _SURROUNDINGS = "header, footer, aside, [role=banner], [role=contentinfo], [role=complementary]"
+_SIDEBARS = "aside:not([class*=footnote]), [class*=sidebar]"
 _SEQUENCE_LINKS = "a[rel=next], a[rel=prev], a[rel=previous], a[rel=up], a[accesskey]"
 _TITLE_OR_CODE = f"{HEADINGS}, [class$=title], pre"
 _COMMENTS = ".comments-area, .comment-list, .commentlist, .comment-respond"
@@ -26,7 +28,8 @@ _OUTSIDE_MAIN_NAME = re.compile(
     r"|(page|site)?(header|footer)|masthead|banner|copyright|related|comments|\w+lang|languages)\b"
 )
 _WORD_BREAK = re.compile(r"[_-]+|(?<=[a-z])(?=[A-Z])")
-_SHORT = 200  # characters, without white space
+_LINE = 50  # characters of text
+_SHORT = 200
 
 
 def main_content(body: LexborNode) -> LexborNode:
@@ -47,8 +50,12 @@ def main_content(body: LexborNode) -> LexborNode:
         others += [node for node in root.css(_SURROUNDINGS) if _is_page_level(node)]
         others += [node for node in root.css(_NAMED) if _is_named(node, _OUTSIDE_MAIN_NAME)]
         others += filter(None, map(_navigation_bar, root.css(_SEQUENCE_LINKS)))
-        others += _top_menus(body, size, {node.mem_id for node in others})
-    remove([node for node in others if not _is_content(node, size)])
+        if body.css_first(_TITLE_OR_CODE) is not None:
+            others += _top_menus(body, size, {node.mem_id for node in others})
+    else:
+        others += [node for node in root.css(_SIDEBARS) if _is_menu(node)]
+    distinct = {node.mem_id: node for node in others}.values()
+    remove([node for node in distinct if not _is_content(node, size)])
     return root
 
 
@@ -74,9 +81,14 @@ def _is_named(node: LexborNode, pattern: re.Pattern[str]) -> bool:
     names = node.attrs.get("class") or ""
     if node.tag not in ("a", "section") and "sect" not in names:  # their ids repeat their headings
         names += f" {node.id or ''}"
-    if not pattern.search(_WORD_BREAK.sub(" ", names).lower()):
+    if not pattern.search(_words(names[:_SHORT])):
         return False
     return _size(node) < _SHORT or _is_mostly_links(node)
+
+
+@functools.lru_cache(maxsize=4096)
+def _words(names: str) -> str:
+    return _WORD_BREAK.sub(" ", names).lower()
 
 
 def _is_page_level(node: LexborNode) -> bool:
@@ -102,7 +114,7 @@ def _is_content(node: LexborNode, page_size: int) -> bool:
     if node.css_first("pre") is not None:
         return True
     if _is_mostly_links(node):
-        return _size(node) > 0.9 * page_size
+        return page_size - _size(node) < _LINE  # the page is an index, with little else on it
     return node.css_first("h1, .title") is not None or _size(node) > max(_SHORT, page_size / 2)
 
 
@@ -121,8 +133,12 @@ def _top_menus(parent: LexborNode, page_size: int, known: set[int]) -> Iterator[
         has_menu = any(part.mem_id in known for part in node.traverse())
         if _is_mostly_links(node) or (has_menu and _size(node) < 2 * _SHORT):
             yield node
-        elif _size(node) > _SHORT / 4:
+        elif _size(node) > _LINE:
             return
+
+
+def _is_menu(node: LexborNode) -> bool:
+    return len(node.css("a[href]")) > 2 and node.css_first("h1") is None and _is_mostly_links(node)
 
 
 def _is_mostly_links(node: LexborNode) -> bool:

@@ -8,9 +8,9 @@ import functools
 import re
 
 from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborNode
 
-from frontierbolt.parse.article import is_article, keep_article
+from frontierbolt.parse.article import article_content, is_article
 from frontierbolt.parse.child import call_in_child
 from frontierbolt.parse.code_blocks import rewrite_code_blocks
 from frontierbolt.parse.errors import PageError
@@ -19,10 +19,11 @@ from frontierbolt.parse.trial import parse_tree
 
 _MAX_CHARACTERS = 32 * 2**20  # indentation and absolute links can multiply a page's size
 _PERMALINK_TEXTS = frozenset({"", "¶", "§", "#", "◆", "🔗", "⚓", "\N{ZERO WIDTH SPACE}", "\uf0c1"})
-_SCRIPT_OR_DATA = re.compile(r"\s*(javascript|vbscript|data):", re.IGNORECASE)
+_SCRIPT_OR_DATA = re.compile(r"[\0- ]*(javascript|vbscript|data):", re.IGNORECASE)
+_IGNORED_IN_URLS = re.compile(r"[\t\n\r]")
 _MULTILINE = f"table, pre, {HEADINGS}"
 _TABLE_PARTS = frozenset({"caption", "thead", "tbody", "tfoot", "tr", "th", "td"})
-_CODE_OR_ESCAPE = re.compile(r"(`++).*?(?<!`)\1(?!`)|\\(.)", re.DOTALL)
+_CODE_OR_ESCAPE = re.compile(r"\\(.)|`(`*+)(?:[^`]++|`++)*?`\2(?!`)")
 _END_OF_MARKER = re.compile(r"[\\=#-]{0,200}(?:\s|\Z)")
 _LINE_MARKERS = " \t>*+-.0123456789"
 
@@ -45,26 +46,22 @@ def _convert_page(markup: str, base_url: str) -> str:
     tree = parse_tree(markup)
     if tree.body is None:  # a frameset
         return ""
-    if is_article(tree) and keep_article(tree.body, markup):
-        root = tree.body
-    else:
-        root = main_content(tree.body)
-    rewrite_code_blocks(tree, root)
+    root = (is_article(tree) and article_content(markup)) or main_content(tree.body)
+    rewrite_code_blocks(root)
     _clean_links(root)
-    _unwrap_layout(tree, root)
+    _unwrap_layout(root)
     return _convert(root.inner_html or "", base_url)
 
 
 def _clean_links(root: LexborNode) -> None:
     """Remove permalinks, tooltips and targets that are not addresses."""
     for image in root.css("img"):
-        if _SCRIPT_OR_DATA.match(image.attrs.get("src") or "data:"):
+        if not _is_address(image.attrs.get("src") or None):
             image.replace_with(image.attrs.get("alt") or "")
     for link in root.css("a"):
-        target = link.attrs.get("href")
-        if target is None or _SCRIPT_OR_DATA.match(target):
+        if not _is_address(link.attrs.get("href")):
             link.unwrap(delete_empty=True)
-        elif _is_permalink(link, target):
+        elif _is_permalink(link):
             link.replace_with(" " if link.text().isspace() else "")
         elif "title" in link.attrs:
             del link.attrs["title"]
@@ -73,15 +70,19 @@ def _clean_links(root: LexborNode) -> None:
     remove(root.css("input:not(li input[type=checkbox])"))
 
 
-def _is_permalink(link: LexborNode, target: str) -> bool:
+def _is_address(target: str | None) -> bool:
+    return target is not None and not _SCRIPT_OR_DATA.match(_IGNORED_IN_URLS.sub("", target))
+
+
+def _is_permalink(link: LexborNode) -> bool:
     """Return whether `link` is empty, or only a sign or an icon that leads to part of a page."""
     text = link.text().strip()
-    if "#" in target:
+    if "#" in (link.attrs["href"] or ""):
         return text in _PERMALINK_TEXTS
     return not text and link.css_first("img") is None
 
 
-def _unwrap_layout(tree: LexborHTMLParser, root: LexborNode) -> None:
+def _unwrap_layout(root: LexborNode) -> None:
     """Turn tables and quotations that only position their content into plain blocks.
 
     A Markdown cell holds one line, so it has no room for code blocks, headings or other tables.
@@ -89,28 +90,28 @@ def _unwrap_layout(tree: LexborHTMLParser, root: LexborNode) -> None:
     for table in root.css("table"):
         nested = table.css(_MULTILINE)
         if len(nested) > 1 or table.attrs.get("role") == "presentation":  # it includes `table`
-            _rename_with_parts(tree, table)
+            _rename_with_parts(table)
     for quotation in root.css("blockquote:has(pre, table)"):
-        _rename(tree, quotation, "div")
+        _rename(quotation, "div")
     for node in root.css("tt"):
-        _rename(tree, node, "code")
+        _rename(node, "code")
     for node in root.css("font"):  # old pages leave thousands unclosed
         node.unwrap(delete_empty=True)
 
 
-def _rename_with_parts(tree: LexborHTMLParser, node: LexborNode) -> None:
+def _rename_with_parts(node: LexborNode) -> None:
     one_line = node.tag == "tr" and node.css_first(_MULTILINE) is None
     for part in [child for child in node.iter() if child.tag in _TABLE_PARTS]:
         if one_line:
             part.insert_after(" ")
             part.unwrap(delete_empty=True)
         else:
-            _rename_with_parts(tree, part)
-    _rename(tree, node, "div")
+            _rename_with_parts(part)
+    _rename(node, "div")
 
 
-def _rename(tree: LexborHTMLParser, node: LexborNode, tag: str) -> None:
-    renamed = tree.create_node(tag)
+def _rename(node: LexborNode, tag: str) -> None:
+    renamed = node.parser.create_node(tag)
     node.insert_before(renamed, move=True)
     for child in list(node.iter(include_text=True)):
         renamed.insert_child(child, move=True)
@@ -142,7 +143,7 @@ def _convert(markup: str, base_url: str) -> str:
 
 def _unescape_if_safe(match: re.Match[str]) -> str:
     """Drop the converter's backslash from a sign that is special only at the start of a line."""
-    sign, start = match[2], match.start()
+    sign, start = match[1], match.start()
     if sign is None or sign not in "-+=.#)>":
         return match[0]
     before = match.string[max(0, start - 80) : start].rpartition("\n")[2]
