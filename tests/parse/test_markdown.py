@@ -110,9 +110,11 @@ def test_code_cannot_close_its_fence():
         f'<main>{CONTENT}<ol class="comment-list"><li>{TEXT}</ol></main>',
         f'<main><div class="td-sidebar">{MENU * 2}</div>{CONTENT}</main>',
         f"<nav>{MENU * 200}</nav>{CONTENT}",
+        f'<div id="content">{CONTENT}</div><div>{MENU * 2}</div>',
+        f'<h1><a href="/">Canals</a></h1>{CONTENT}',
         "<font>" * 1500 + CONTENT,
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_only_the_main_content_is_kept(page):
     assert to_markdown(page, URL) == f"# Locks\n\n{TEXT}"

@@ -60,8 +60,10 @@ def article_content(markup: str) -> LexborNode | None:
     """Return the page's body with only the article and its title, or None if none is found."""
     import trafilatura  # takes a second, which a crawl of manuals never needs to spend
 
-    chosen = _NOT_LETTERS.sub("", trafilatura.extract(markup, include_comments=False) or "")
-    body = parse_tree(markup).body
+    tree = parse_tree(markup)
+    complete = tree.html or ""  # trafilatura finds nothing in a page that omits <html>
+    chosen = _NOT_LETTERS.sub("", trafilatura.extract(complete, include_comments=False) or "")
+    body = tree.body
     assert body is not None
     remove(body.css(_NOT_SHOWN))
     blocks = _blocks(body)

@@ -50,12 +50,15 @@ def main_content(body: LexborNode) -> LexborNode:
         others += [node for node in root.css(_SURROUNDINGS) if _is_page_level(node)]
         others += [node for node in root.css(_NAMED) if _is_named(node, _OUTSIDE_MAIN_NAME)]
         others += filter(None, map(_navigation_bar, root.css(_SEQUENCE_LINKS)))
+        others += filter(_is_menu, _beside_content(body))
         if body.css_first(_TITLE_OR_CODE) is not None:
             others += _top_menus(body, size, {node.mem_id for node in others})
     else:
         others += [node for node in root.css(_SIDEBARS) if _is_menu(node)]
     distinct = {node.mem_id: node for node in others}.values()
     remove([node for node in distinct if not _is_content(node, size)])
+    if root is body:
+        _remove_site_title(body)
     return root
 
 
@@ -118,6 +121,15 @@ def _is_content(node: LexborNode, page_size: int) -> bool:
     return node.css_first("h1, .title") is not None or _size(node) > max(_SHORT, page_size / 2)
 
 
+def _beside_content(body: LexborNode) -> list[LexborNode]:
+    """Return the siblings of the element whose id says that it is the content."""
+    content = body.css_first("div:is(#content, #main, #main-content)")
+    if content is None or content.parent is None:
+        return []
+    siblings = content.parent.iter()
+    return [node for node in siblings if node.tag == "div" and node.mem_id != content.mem_id]
+
+
 def _top_menus(parent: LexborNode, page_size: int, known: set[int]) -> Iterator[LexborNode]:
     """Yield the blocks above the first heading or paragraph that are a menu, or little more.
 
@@ -135,6 +147,13 @@ def _top_menus(parent: LexborNode, page_size: int, known: set[int]) -> Iterator[
             yield node
         elif _size(node) > _LINE:
             return
+
+
+def _remove_site_title(body: LexborNode) -> None:
+    """Remove a first heading that links to another page, if the page's own title follows it."""
+    titles = body.css("h1")[:2]
+    if [bool(title.css_first("a[href]:not([href^='#'])")) for title in titles] == [True, False]:
+        remove(filter(_is_mostly_links, titles[:1]))
 
 
 def _is_menu(node: LexborNode) -> bool:
