@@ -158,6 +158,12 @@ def test_an_article_loses_what_surrounds_it_and_keeps_its_structure():
     ]
 
 
+def test_a_manual_that_calls_itself_an_article_keeps_its_images():
+    page = f'<main itemprop="articleBody">{CONTENT * 9}<img src="/a.png" alt="Gates"></main>'
+
+    assert to_markdown(page, URL).endswith("![Gates](https://example.com/a.png)")
+
+
 def test_a_page_nested_too_deep_is_an_error_and_the_next_is_converted():
     with pytest.raises(PageError, match="nested too deep"):
         convert("<div>a" * 1500)

@@ -14,7 +14,9 @@ from frontierbolt.parse.trial import parse_tree
 
 _ARTICLE_MARKUP = (
     'meta[property="og:type"][content*=article i], meta[property="article:published_time"],'
-    "[itemprop~=articleBody], [itemtype$=Article], [itemtype$=Posting], .hentry, .h-entry"
+    ".hentry, .h-entry,"
+    # Themes for manuals use microdata too, so it counts only on a page that is made for sharing.
+    'head:has(meta[property^="og:"]) + body :is([itemprop~=articleBody], [itemtype$=Article])'
 )
 _MANUAL_MARKUP = "pre, h2[id] > a[href^='#'], a.headerlink"  # code, or links to its own headings
 _ARTICLE_TYPE = re.compile(r'"@type"\s*:\s*\[?\s*"\w*(Article|Posting)"')
