@@ -8,10 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from streamparse import Tuple
+from streamparse.thrift import storm_thrift
 
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.parse.page import Page
 from frontierbolt.parse.reader import PageReader, ParseResult
+from frontierbolt.records import stream
 from frontierbolt.records.files import DiskError
 from frontierbolt.records.folder import open_folder
 from frontierbolt.records.sink import Sink, store
@@ -35,7 +37,8 @@ class ParserBolt(LoopBolt):
     """Parses each fetched page, stores its record, and then emits it for the status updater.
 
     The input is `url`, `content` (base64), `metadata` and `status`. The output is `url`,
-    `metadata`, `status` and `outlinks`.
+    `metadata`, `status` and `outlinks`. The stream `records` has those fields and `record`, and is
+    emitted only if a bolt subscribes to it.
 
     Override `follow`, `extract` or `open_sinks` to customise it. These hooks and the sinks run on
     one worker thread, so they may block.
@@ -44,6 +47,13 @@ class ParserBolt(LoopBolt):
     outputs: Any = ("url", "metadata", "status", "outlinks")
     _role = "parser"
     _sinks: tuple[Sink, ...] = ()
+
+    @classmethod
+    def spec(cls, *args: Any, **options: Any) -> Any:
+        """Return the bolt's place in a topology, with the stream `records` beside its `outputs`."""
+        spec = super().spec(*args, **options)  # type: ignore[no-untyped-call]
+        spec.outputs.setdefault(stream.NAME, storm_thrift.StreamInfo(stream.FIELDS, direct=False))
+        return spec
 
     def follow(self, url: str, page: Page) -> bool:
         """Return whether to crawl `url`, a link from `page` that the settings allow."""
@@ -60,6 +70,7 @@ class ParserBolt(LoopBolt):
     def _open(self, conf: dict[str, Any]) -> None:
         self._settings = ParserSettings.read(conf)
         self._reader = PageReader(conf, self.follow, self.extract)
+        self._emits_records = stream.is_wanted(self.context)
         self._pending: list[Tuple] = []  # not yet acked or failed; the worker only gets copies
         self._activity = "open_sinks"  # what the worker is doing, for the timeout's message
         self._arrived = asyncio.Event()
@@ -121,6 +132,8 @@ class ParserBolt(LoopBolt):
                 metadata = getattr(tup.values, "metadata", None)
                 status = getattr(tup.values, "status", Status.FETCHED)
                 results.append(self._reader.read(tup.values.url, content, metadata, status))
+                if self._emits_records:
+                    stream.check(results[-1])
                 yield results[-1]
                 if time.monotonic() > deadline:
                     break
@@ -147,7 +160,10 @@ class ParserBolt(LoopBolt):
         for key in REQUEST_HEAD, RESPONSE_HEAD:
             page.metadata.pop(key, None)
         outlinks = [url if own is None else [url, own] for url, own in result.followed.items()]
-        self.emit([page.url, page.metadata, result.status.value, outlinks], anchors=[tup])
+        values = [page.url, page.metadata, result.status.value, outlinks]
+        self.emit(values, anchors=[tup])
+        if self._emits_records:
+            self.emit([*values, stream.record_of(result)], stream.NAME, anchors=[tup])
         self.ack(tup)
         for name, number in result.counts().items():
             self._metrics.count(name, number)
