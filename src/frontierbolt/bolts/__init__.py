@@ -1,4 +1,4 @@
-"""The public bolts. Each is imported on first use, so a process loads only what it needs."""
+"""The bolts. Each is imported on first use, so that none loads another's libraries."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -11,12 +11,14 @@ if TYPE_CHECKING:
         SiteUnreachable,
         Transport,
     )
+    from frontierbolt.bolts._indexer import IndexerBolt
     from frontierbolt.bolts._parser import Page, ParserBolt, Sink
     from frontierbolt.bolts._regulator import QueueRegulatorBolt
     from frontierbolt.bolts._updater import StatusUpdaterBolt
 
 __all__ = [
     "FetcherBolt",
+    "IndexerBolt",
     "Page",
     "ParserBolt",
     "QueueRegulatorBolt",
@@ -30,6 +32,7 @@ __all__ = [
 
 _MODULES = {
     "FetcherBolt": "_fetcher",
+    "IndexerBolt": "_indexer",
     "Page": "_parser",
     "ParserBolt": "_parser",
     "QueueRegulatorBolt": "_regulator",

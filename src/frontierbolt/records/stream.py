@@ -25,7 +25,7 @@ def is_wanted(context: Mapping[str, Any]) -> bool:
 def check(result: ParseResult) -> None:
     """Make the page an ERROR if its record cannot be emitted. Call it before the page is stored."""
     try:
-        record_of(result)
+        msgspec.json.encode(record_of(result))
     except Exception as fault:
         result.set_error(fault)
 

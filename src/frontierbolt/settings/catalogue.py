@@ -7,6 +7,7 @@ from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.definition import Group, Setting
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.frontier import FrontierSettings
+from frontierbolt.settings.indexer import IndexerSettings
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.settings.regulator import RegulatorSettings
 from frontierbolt.settings.spout import SpoutSettings
@@ -25,6 +26,7 @@ GROUPS: tuple[type[Group], ...] = (
     AccessSettings,
     RegulatorSettings,
     ParserSettings,
+    IndexerSettings,
     StormSettings,
     CrawlSettings,
 )
