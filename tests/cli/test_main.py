@@ -25,7 +25,7 @@ def test_help_lists_every_command_and_loads_none():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     loaded = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "click" in loaded
-    assert not loaded & {"grpc", "streamparse", "aiohttp", "rich", "ruamel.yaml"}
+    assert not loaded & {"grpc", "streamparse", "pycurl", "rich", "ruamel.yaml"}
     assert all(f"\n  {name} " in result.stdout for name in COMMANDS)
 
 

@@ -37,6 +37,7 @@ print(json.dumps({
 HTTP = {
     "aiohttp",
     "httpx",
+    "pycurl",
     "requests",
     "urllib3",
     "yarl",

@@ -67,7 +67,14 @@ def test_harmless_settings_are_shown_and_saved():
 
 def test_which_of_our_own_settings_are_secret():
     secret = {each.key for each in definitions() if is_secret_key(each.key)}
-    assert secret == {"urlfrontier.tls.client.private.key.password"}
+    assert secret == {
+        "frontierbolt.login.credentials",
+        "http.basicauth.password",
+        "http.basicauth.user",
+        "http.custom.headers",
+        "http.proxy.pass",
+        "urlfrontier.tls.client.private.key.password",
+    }
 
 
 def test_the_rest_of_a_map_or_url_is_saved():

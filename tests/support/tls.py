@@ -95,9 +95,6 @@ def _unique_name():
 @contextlib.contextmanager
 def tls_proxy(folder, upstream, server, clients_of=None):
     """Yield the proxy's address. With `clients_of`, it admits only that authority's clients."""
-    nginx = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
-    if nginx is None:
-        pytest.skip("nginx is not installed, and it is the TLS endpoint of these tests")
     (port,) = free_ports(1)
     address = f"{LOOPBACK}:{port}"
     block = re.search(r"```nginx\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
@@ -112,12 +109,21 @@ def tls_proxy(folder, upstream, server, clients_of=None):
     }.items():
         assert example in block or actual is None
         block = block.replace(example, str(actual))
+    with running_nginx(folder, block, port):
+        yield address
+
+
+@contextlib.contextmanager
+def running_nginx(folder, block, port):
+    nginx = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
+    if nginx is None:
+        pytest.skip("nginx is not installed, and this test needs it")
     config = folder / "nginx.conf"
     config.write_text(NGINX_CONFIG.format(server=block))
     with subprocess.Popen([nginx, "-p", folder, "-c", config, "-e", "stderr"]) as process:
         try:
             until(lambda: process.poll() is not None or is_listening(port), "nginx")
             assert process.poll() is None
-            yield address
+            yield
         finally:
             process.kill()

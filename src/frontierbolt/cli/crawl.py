@@ -32,9 +32,21 @@ SETTING_KEYS = {
     "include": "frontierbolt.include",
     "exclude": "frontierbolt.exclude",
     "parser": "frontierbolt.crawl.parser",
+    "fetcher": "frontierbolt.crawl.fetcher",
+    "header": "http.custom.headers",
+    "cookies": "frontierbolt.cookies.file",
+    "proxy": "http.proxy",
+    "cacert": "frontierbolt.cacert.file",
     "continuous": "frontierbolt.crawl.continuous",
     "warc": "frontierbolt.warc",
 }
+
+
+class _OnePerLine(click.types.StringParamType):
+    """An option whose environment variable holds one value on each line."""
+
+    def split_envvar_value(self, rv: str) -> list[str]:
+        return [line for line in rv.splitlines() if line.strip()]
 
 
 @click.command("crawl")
@@ -75,6 +87,32 @@ SETTING_KEYS = {
 @click.option(
     "--parser", metavar="MODULE:CLASS", help="Your subclass of ParserBolt, from the current folder."
 )
+@click.option("--fetcher", metavar="MODULE:CLASS", help="Your subclass of FetcherBolt, likewise.")
+@click.option(
+    "--user",
+    envvar="FRONTIERBOLT_USER",
+    show_envvar=True,
+    metavar="USER:PASSWORD",
+    help="A Basic login, sent only to the seeds' origins.",
+)
+@click.option(
+    "--header",
+    type=_OnePerLine(),
+    multiple=True,
+    envvar="FRONTIERBOLT_HEADER",
+    show_envvar=True,
+    metavar="'NAME: VALUE'",
+    help="A header, sent only to the seeds' origins. Repeatable.",
+)
+@click.option("--cookies", metavar="FILE", help="Start with the cookies in a Netscape cookie file.")
+@click.option(
+    "--proxy",
+    envvar="FRONTIERBOLT_PROXY",
+    show_envvar=True,
+    metavar="URL",
+    help="An HTTP or SOCKS proxy, such as http://proxy:3128.",
+)
+@click.option("--cacert", metavar="FILE", help="More certificate authorities to trust.")
 @click.option(
     "--frontier",
     metavar="HOST:PORT",
@@ -103,6 +141,12 @@ def command(
         for name, key in SETTING_KEYS.items()
         if flags[name] not in (None, ())
     ]
+    if flags["user"] is not None:
+        user, colon, password = flags["user"].partition(":")
+        if not colon:
+            raise click.UsageError("--user needs a colon: write it as USER:PASSWORD")
+        login = {"http.basicauth.user": user, "http.basicauth.password": password}
+        given.append(checked_layer("--user", login))
 
     from frontierbolt.runner.crawl import Crawl  # slow to import, and --help needs none of it
 

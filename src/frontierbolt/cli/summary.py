@@ -20,6 +20,14 @@ _HEADLINES = {
     Ending.INTERRUPTED: "Interrupted",
 }
 
+# What to try, by the words in a host's or a page's failure.
+_HINTS = {
+    "HTTP 401": "a site wants a login (HTTP 401). Give --user, --header or --cookies, with a seed "
+    "on that site, and a new --dir",
+    "HTTP 407": "give the proxy's login, as in --proxy http://USER:PASSWORD@HOST:PORT",
+    "bad certificate": "if a private authority signed the certificate, trust it with --cacert FILE",
+}
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -47,6 +55,7 @@ class Summary:
             yield f"  left          {left}; to go on: {self._command('crawl')}"
             if not result.hosts_failed:  # otherwise `failure` names them
                 yield from (f"                {line}" for line in self._hosts_left())
+        yield from (f"  hint          {hint}" for hint in self._hints())
 
     def failure(self) -> str | None:
         """Return why nothing could be fetched, if nothing could."""
@@ -55,6 +64,14 @@ class Summary:
         else:
             reasons = [f"{url}: {cause}" for url, cause in self.result.failed_pages]
         return "\n  ".join(["nothing could be fetched:", *map(plain, reasons)]) if reasons else None
+
+    def _hints(self) -> list[str]:
+        result = self.result
+        causes = [host.trouble or "" for host in result.hosts_left]
+        causes += [cause for _, cause in result.failed_pages]
+        if result.pages.unauthorized and result.pages.errors:
+            causes.append("HTTP 401")
+        return [hint for words, hint in _HINTS.items() if any(words in cause for cause in causes)]
 
     def _hosts_left(self) -> Iterator[str]:
         hosts = self.result.hosts_left

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from frontierbolt.errors import SettingsError
 from frontierbolt.parse.urls import host_of, normalise
-from frontierbolt.settings.decoding import read_lines
+from frontierbolt.textfile import read_lines
 
 # Pasting a file turns its tabs into spaces.
 _LINE = re.compile(

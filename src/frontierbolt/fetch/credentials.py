@@ -16,14 +16,13 @@ class Credentials:
     """
 
     def __init__(self, settings: AccessSettings) -> None:
-        if (settings.headers or (settings.user and not settings.basic_hosts)) and (
-            not settings.origins
-        ):
+        needs_origins = settings.headers or (settings.has_user and not settings.basic_hosts)
+        if needs_origins and not settings.origins:
             raise SettingsError(
                 "http.custom.headers and http.basicauth.user are sent only to the origins in "
                 "frontierbolt.login.origins: set it to a list such as [https://intranet.example]"
             )
-        self._basic = _basic(f"{settings.user}:{settings.password}") if settings.user else {}
+        self._basic = _basic(f"{settings.user}:{settings.password}") if settings.has_user else {}
         self._basic_hosts = set(map(normalise_host, settings.basic_hosts))
         self._headers = self._basic | _joined(settings.headers)
         self._everywhere = "*" in settings.origins

@@ -13,6 +13,7 @@ from frontierbolt.embedded.child import FrontierKilled
 from frontierbolt.errors import FrontierboltError, SettingsError
 from frontierbolt.records.reading import all_records
 from frontierbolt.runner import settings
+from frontierbolt.runner.access import CrawlAccess
 from frontierbolt.runner.demo import DEMO_SETTINGS, prepare_demo
 from frontierbolt.runner.events import CrawlResult, Ending, Listener
 from frontierbolt.runner.folder import CrawlFolder
@@ -26,7 +27,8 @@ from frontierbolt.runner.target import Target
 from frontierbolt.seeds import Rejected, Seed, SeedFile, parse_urls
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.frontier import FrontierSettings
-from frontierbolt.settings.layers import check_values, merge
+from frontierbolt.settings.layers import Layer, check_values, merge
+from frontierbolt.settings.secret_sources import read_secrets
 from frontierbolt.storm.local import prepare_jvm
 from frontierbolt.text import counted
 
@@ -48,7 +50,8 @@ class Crawl:
     ) -> None:
         assert target.directory is not None
         self.storm_started = False
-        self._target = target
+        secrets = Layer("the secrets file or variable", read_secrets(target.conf))
+        self._target = Target(target.directory, [secrets, *target.given])
         self._directory = target.directory
         self._listener = listener
         self._urls = urls
@@ -76,6 +79,7 @@ class Crawl:
         seeds: list[Iterable[Seed | Rejected]] = [parse_urls(self._urls)] if self._urls else []
         seeds += [SeedFile(file, notice) for file in self._seed_files]
         self._check_request(has_seeds=bool(seeds))
+        self._check_access(seeds)
 
         with ExitStack() as stack:
             self._folder = folder = stack.enter_context(CrawlFolder.claim(self._directory))
@@ -84,14 +88,19 @@ class Crawl:
             if site is not None:
                 notice(f"Serving the demo site at {site.url}")
                 seeds.append(parse_urls([site.url]))
-            chosen = self._target.conf
+            chosen = self._target.conf | self._access.settings()
             conf = settings.topology_settings((DEMO_SETTINGS if site else {}) | chosen, folder)
             self._connect(conf, stack)
             if not seeds:
                 self._require_urls()  # first, so that a mistyped crawl ID or address is not saved
             self._save_settings(chosen)
             if seeds:
-                notice(f"Seeds: {store_seeds(conf, seeds, self._listener)}")
+                try:
+                    counts = store_seeds(conf, seeds, self._listener, self._access.watch)
+                finally:  # the seeds may have had logins
+                    conf |= self._access.settings()
+                    self._save_manifest(chosen)
+                notice(f"Seeds: {counts}")
                 self._require_urls()
             return self._crawl()
 
@@ -106,8 +115,17 @@ class Crawl:
             )
         if self._demo and not Target(None, target.given).is_embedded:
             raise SettingsError("--demo has a frontier of its own, and takes no other")
-        if parser := CrawlSettings.read(merge(target.given)).parser:
-            settings.parser_class(parser)
+        given = CrawlSettings.read(merge(target.given))
+        if given.parser or given.fetcher:  # the import is slow, so it usually waits
+            settings.bolt_classes(merge(target.given))
+
+    def _check_access(self, seeds: list[Iterable[Seed | Rejected]]) -> None:
+        """Raise if a secret is missing. This may replace each source of `seeds` with a list."""
+        target, needed = self._target, CrawlFolder(self._directory).needed_secrets()
+        self._access = access = CrawlAccess(target.conf, merge(target.given), needed)
+        if access.depends_on_seeds:
+            seeds[:] = [list(access.watch(source)) for source in seeds]
+        access.check()
 
     def _connect(self, conf: dict[str, Any], stack: ExitStack) -> None:
         """Connect to the frontier. The embedded one starts while the topology is imported."""
@@ -138,7 +156,11 @@ class Crawl:
         was, now = (CrawlSettings.read(conf).continuous for conf in (saved, chosen))
         if now and not was and stats.completed:
             notice("The URLs that are done were never given a date, so they will not be revisited")
-        self._folder.save_settings(settings.to_save(chosen))
+        self._save_manifest(chosen)
+
+    def _save_manifest(self, chosen: dict[str, Any]) -> None:
+        needed = None if self._demo else self._access.to_save()
+        self._folder.save_settings(settings.to_save(chosen), needed)
 
     def _require_urls(self) -> None:
         if not self._admin.stats().queues and not CrawlSettings.read(self._conf).continuous:

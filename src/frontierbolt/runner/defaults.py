@@ -18,6 +18,7 @@ _ALWAYS = {
     "frontierbolt.spout.fast.bucket": 200,
     "spout.min.delay.queries": 20,
     "frontierbolt.fetcher.pack": True,
+    "http.use.cookies": True,
     "frontierbolt.updater.fill.batches": True,
     "status.updater.cache.spec": "maximumSize=100000",
     "status.updater.normalise.hosts": True,

@@ -66,6 +66,13 @@ class CrawlFolder:
 
     def saved_settings(self) -> dict[str, Any]:
         """Return the settings that the user chose for the last run."""
+        return self._read_manifest("settings")
+
+    def needed_secrets(self) -> dict[str, Any]:
+        """Return the names of the secrets that earlier runs were given."""
+        return self._read_manifest("secrets")
+
+    def _read_manifest(self, part: str) -> dict[str, Any]:
         if not self.exists():
             return {}
         try:
@@ -75,13 +82,17 @@ class CrawlFolder:
                     f"{self.path} is a crawl folder of format {manifest['format']}, and this "
                     f"release reads up to format {FORMAT}: upgrade frontierbolt"
                 )
-            return dict(manifest["settings"])
+            return dict(({"secrets": {}} | manifest)[part])
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise FrontierboltError(f"cannot read {self._manifest}: {error!r}") from error
 
-    def save_settings(self, settings: Mapping[str, Any]) -> None:
+    def save_settings(
+        self, settings: Mapping[str, Any], needed_secrets: Mapping[str, Any] | None = None
+    ) -> None:
         """Replace the saved settings in one step, so that a crash leaves the old or the new."""
         manifest = {"format": FORMAT, "settings": dict(sorted(settings.items()))}
+        if needed_secrets:
+            manifest["secrets"] = needed_secrets
         draft = self._manifest.with_suffix(".tmp")
         with self._writing():
             with draft.open("w", encoding="utf-8") as file:

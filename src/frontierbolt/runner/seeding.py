@@ -1,6 +1,6 @@
 """Stores seeds, and reports the progress to a listener."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from frontierbolt.runner.events import Listener
@@ -9,7 +9,10 @@ from frontierbolt.seeds.loader import SeedCounts, load_seeds
 
 
 def store_seeds(
-    conf: Mapping[str, Any], sources: Sequence[Iterable[Seed | Rejected]], listener: Listener
+    conf: Mapping[str, Any],
+    sources: Sequence[Iterable[Seed | Rejected]],
+    listener: Listener,
+    watch: Callable[[Iterable[Seed | Rejected]], Iterable[Seed | Rejected]] = iter,
 ) -> SeedCounts:
     files = [source for source in sources if isinstance(source, SeedFile)]
 
@@ -20,6 +23,6 @@ def store_seeds(
             listener.seeding(str(counts), share_read)
 
     try:
-        return load_seeds(conf, sources, listener.notice, report)
+        return load_seeds(conf, map(watch, sources), listener.notice, report)
     finally:
         listener.seeding(None, None)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from frontierbolt.errors import SettingsError
 from frontierbolt.runner.defaults import defaults
@@ -19,7 +19,9 @@ from frontierbolt.storm.defaults import topology_config
 if TYPE_CHECKING:
     from streamparse import Topology
 
-    from frontierbolt.bolts import ParserBolt
+    from frontierbolt.bolts import FetcherBolt, ParserBolt
+
+T = TypeVar("T")
 
 _PAGES_DIR = "frontierbolt.pages.dir"
 _METRICS_DIR = "frontierbolt.metrics.dir"
@@ -74,15 +76,21 @@ def topology_for(conf: Mapping[str, Any]) -> "type[Topology]":
 
     settings = CrawlSettings.read(conf)
     nodes = len(FrontierSettings.read(conf).addresses)
-    return crawl_topology(parser_class(settings.parser), parsers=settings.parsers, nodes=nodes)
+    return crawl_topology(*bolt_classes(conf), parsers=settings.parsers, nodes=nodes)
 
 
-def parser_class(name: str) -> "type[ParserBolt]":
-    """Import the class as its task will, so that a mistake is reported before anything starts."""
-    from frontierbolt.bolts import ParserBolt
+def bolt_classes(conf: Mapping[str, Any]) -> "tuple[type[ParserBolt], type[FetcherBolt]]":
+    """Import the classes as their tasks will, so that a mistake is reported before they start."""
+    from frontierbolt.bolts import FetcherBolt, ParserBolt
 
+    settings = CrawlSettings.read(conf)
+    parser = _subclass("--parser", settings.parser, ParserBolt)
+    return parser, _subclass("--fetcher", settings.fetcher, FetcherBolt)
+
+
+def _subclass(flag: str, name: str, base: type[T]) -> type[T]:
     if not name:
-        return ParserBolt
+        return base
     module_name, _, class_name = name.partition(":")
     here = Path.cwd()
     if str(here) not in sys.path:
@@ -90,11 +98,11 @@ def parser_class(name: str) -> "type[ParserBolt]":
     try:
         module = import_module(module_name)
     except Exception as error:
-        raise SettingsError(f"--parser {name}: cannot import it from {here}: {error!r}") from error
+        raise SettingsError(f"{flag} {name}: cannot import it from {here}: {error!r}") from error
     found = getattr(module, class_name, None)
-    if not (isinstance(found, type) and issubclass(found, ParserBolt)):
+    if not (isinstance(found, type) and issubclass(found, base)):
         raise SettingsError(
-            f"--parser {name}: {module!r} has no subclass of frontierbolt.bolts.ParserBolt "
+            f"{flag} {name}: {module!r} has no subclass of frontierbolt.bolts.{base.__name__} "
             f"named {class_name}"
         )
     return found

@@ -19,6 +19,7 @@ class PageCounts:
     errors: int = 0
     settled: int = 0  # tuples that the spout saw acked or failed
     responses: int = 0  # HTTP responses, those for robots.txt included
+    unauthorized: int = 0  # responses with the status 401
     dropped_links: Mapping[str, int] = field(default_factory=dict)  # by reason
 
     @classmethod
@@ -31,6 +32,7 @@ class PageCounts:
             errors=parser["records_error"],
             settled=spout["acked"] + spout["failed"],
             responses=fetcher["fetched"] + fetcher["robots_answered"],
+            unauthorized=fetcher["status_401"],
             dropped_links=parser.with_prefix("dropped_"),
         )
 

@@ -14,6 +14,7 @@ from streamparse import Topology
 from frontierbolt.embedded.child import FrontierKilled
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.metrics import MetricsByRole, add_metrics, read_metrics
+from frontierbolt.runner.access import split_secrets
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.runner.frontier import ManagedFrontier
 from frontierbolt.runner.state import PageCounts, TopologyState
@@ -115,7 +116,7 @@ class Supervisor:
         self._earlier_metrics = add_metrics(self._earlier_metrics, self._metrics)
         self._metrics = {}
         shutil.rmtree(self._folder.metrics, ignore_errors=True)
-        conf = dict(self._conf)
+        conf, environment = split_secrets(self._conf)
         if (limit := SpoutSettings.read(conf).max_pages) >= 0:
             conf["frontierbolt.max.pages"] = max(limit - self._pages_done(), 0)
         self.clear_leases()
@@ -129,6 +130,7 @@ class Supervisor:
             log_file=self._log_file,
             on_event=self._on_log_event,
             pass_fds=self._folder.lock_fds,
+            environment=environment,
         )
 
     def _read_metrics(self) -> None:

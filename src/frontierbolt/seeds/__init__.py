@@ -8,6 +8,7 @@ from frontierbolt.errors import FrontierboltError, SettingsError
 from frontierbolt.seeds.items import Rejected, Seed, from_json, new_seed
 from frontierbolt.seeds.layout import SeedText, find_seeds
 from frontierbolt.seeds.spelling import unwrap
+from frontierbolt.settings.secrets import hide_secrets
 from frontierbolt.status.metadata import Metadata
 from frontierbolt.textfile import MAX_LINE, read_lines
 
@@ -22,7 +23,7 @@ def parse_urls(arguments: Iterable[str]) -> list[Seed]:
             seeds.append(new_seed("argument", unwrap(argument), {}))
         except ValueError as error:
             hint = "; a file of seeds goes after --seeds" if _is_file(argument) else ""
-            raise SettingsError(f"{argument!r}: {error}{hint}") from None
+            raise SettingsError(f"{hide_secrets('seed', argument)!r}: {error}{hint}") from None
     return seeds
 
 
@@ -60,7 +61,7 @@ class SeedFile:
             yield from map(self._parse, find_seeds(read_lines(self._file, self.name), self._note))
 
     def _note(self, line: int, text: str) -> None:
-        self._notify(f"{self.name}, line {line}: {text}")
+        self._notify(f"{self.name}, line {line}: {hide_secrets('seed', text)}")
 
     def _parse(self, entry: SeedText) -> Seed | Rejected:
         where = f"{self.name}, line {entry.line}"

@@ -2,6 +2,7 @@
 
 import json
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from google.protobuf import json_format
 
@@ -9,6 +10,8 @@ from frontierbolt.client.admin import StoredUrl
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.parse.scope import seed_metadata
 from frontierbolt.seeds.spelling import to_url, unwrap
+from frontierbolt.settings.access import split_login
+from frontierbolt.settings.secrets import hide_secrets
 from frontierbolt.status.keys import unescape
 from frontierbolt.status.metadata import Metadata
 from frontierbolt.status.transfer import overridden
@@ -21,6 +24,7 @@ class Seed(NamedTuple):
     key: str = ""  # empty unless the line names one, as is crawl_id
     crawl_id: str = ""
     due: int | None = None  # set only for a URL that is moved from another frontier
+    login: str = ""  # `scheme://user:password@host`, if the URL had one. It is never stored
 
 
 class Rejected(NamedTuple):
@@ -29,15 +33,18 @@ class Rejected(NamedTuple):
     reason: str
 
     def __str__(self) -> str:
-        return f"{self.where}: {self.reason}: {self.text[:120]!r}"
+        return f"{self.where}: {self.reason}: {hide_secrets('seed', self.text)[:120]!r}"
 
 
 def new_seed(where: str, text: str, metadata: Metadata) -> Seed:
     """Return the seed for a URL, or raise ValueError with the reason."""
     url = to_url(text)
-    return Seed(
-        where, url, overridden(seed_metadata(url), metadata) if metadata else seed_metadata(url)
-    )
+    metadata = overridden(seed_metadata(url), metadata) if metadata else seed_metadata(url)
+    login = ""
+    if user_and_password := split_login(text)[1]:
+        scheme, _, authority, _ = url.split("/", 3)
+        login = f"{scheme}//{quote(user_and_password, ':', errors='surrogateescape')}@{authority}"
+    return Seed(where, url, metadata, login=login)
 
 
 def from_json(where: str, line: str) -> Seed:

@@ -75,7 +75,8 @@ def load_seeds(
         counts.rejected += 1
         notify(str(entry))
 
-    loader = _Loader(_items(chain(*sources), settings, keys, reject), counts, on_progress)
+    entries = _noting_logins(chain(*sources), notify)
+    loader = _Loader(_items(entries, settings, keys, reject), counts, on_progress)
     try:
         asyncio.run(loader.run(settings, limits))
     except KeyboardInterrupt:
@@ -86,6 +87,20 @@ def load_seeds(
             notify(f"Stored before the error: {counts}.")
         raise loader.read_error
     return counts
+
+
+def _noting_logins(
+    entries: Iterable[Seed | Rejected], notify: Callable[[str], None]
+) -> Iterator[Seed | Rejected]:
+    noted = False
+    for entry in entries:
+        if not noted and isinstance(entry, Seed) and entry.login:
+            noted = True
+            notify(
+                f"{entry.where}: a URL's user and password are not stored in the frontier. Give "
+                "them to `crawl`, or to the fetcher in frontierbolt.login.credentials"
+            )
+        yield entry
 
 
 def _items(

@@ -130,6 +130,10 @@ class AccessSettings(Group):
             ) from None
 
     @property
+    def has_user(self) -> bool:
+        return bool(self.user or self.password)
+
+    @property
     def proxy(self) -> Proxy | None:
         if not self.proxy_url and not self.proxy_host:
             return None

@@ -38,6 +38,12 @@ class CrawlSettings(Group):
         "A subclass of `ParserBolt` to use in its place, as `module:Class`.",
         check=_check_class,
     )
+    fetcher: str = setting(
+        "frontierbolt.crawl.fetcher",
+        "",
+        "A subclass of `FetcherBolt` to use in its place, as `module:Class`.",
+        check=_check_class,
+    )
     parsers: int = setting(
         "frontierbolt.crawl.parsers",
         1,

@@ -29,6 +29,7 @@ _FILE_KEYS = (
     "frontierbolt.cacert.file",
     "frontierbolt.cookies.file",
     "frontierbolt.pages.dir",
+    "frontierbolt.secrets.file",
     "urlfrontier.tls.trust.cert.collection",
     "urlfrontier.tls.client.cert.chain",
     "urlfrontier.tls.client.private.key",

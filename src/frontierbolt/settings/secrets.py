@@ -16,7 +16,7 @@ _SECRET_KEY = re.compile(
     r"""
     (password|passwd|passphrase)(?!.*\.(file|path)$)
     | ( (^|\.)(pass|pwd?|auth|bearer|cookie|headers?) | token | secrets? | credentials?
-      | authorization | (^|\.)(auth|api|access)\.tokens
+      | authorization | basicauth\.user | (^|\.)(auth|api|access)\.tokens
       | (api|access|account|app|auth|encryption|licen[cs]e|master|private|secret|signing)\.?keys?
       )(\.(\d+|id|value|base64|payload))?$
     """,

@@ -38,6 +38,11 @@ class StormSettings(Group):
         "How often a task logs its counters, if they have changed.",
         at_least=0.05,
     )
+    secrets_file: str = setting(
+        "frontierbolt.secrets.file",
+        "",
+        "A YAML file on each worker's machine, with settings that Storm should not store or show.",
+    )
     drain_file: str | None = setting(
         "frontierbolt.drain.file",
         None,

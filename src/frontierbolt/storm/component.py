@@ -26,6 +26,7 @@ from pystorm.exceptions import StormWentAwayError
 from frontierbolt.cpu import work_in_batches
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.metrics import Metrics, MetricsFiles
+from frontierbolt.settings.secret_sources import SECRETS_VARIABLE, read_secrets
 from frontierbolt.settings.storm import StormSettings
 from frontierbolt.storm.defaults import unsafe_settings
 from frontierbolt.storm.pipe import claim_standard_streams, frame
@@ -178,6 +179,8 @@ class LoopComponent(Component):
     # Internals
 
     def _start(self, conf: dict[str, Any], context: dict[str, Any]) -> None:
+        conf = conf | read_secrets(conf)
+        os.environ.pop(SECRETS_VARIABLE, None)  # child processes have no use for it
         self._setup_component(conf, context)
         logging.getLogger("frontierbolt").setLevel(self.logger.level)
         threading.Thread(target=self._log_stray_output, name="stdout", daemon=True).start()

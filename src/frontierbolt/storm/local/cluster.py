@@ -38,6 +38,7 @@ class LocalStorm:
         resources: Path | None = None,
         on_event: Callable[[LogEvent], None] = lambda _: None,
         pass_fds: Sequence[int] = (),
+        environment: Mapping[str, str] | None = None,
     ) -> None:
         self._scratch = scratch.absolute()
         shutil.rmtree(self._scratch, ignore_errors=True)
@@ -46,11 +47,12 @@ class LocalStorm:
         log_file.open("a").close()  # if it cannot be written, fail before there is a process
         definition = self._scratch / "topology.yaml"
         definition.write_text(flux.render(topology, config, self._scratch, resources))
+        variables = _environment(resources, {**topology.config, **config})  # type: ignore[attr-defined]
         self._process = ChildProcess(
             jvm.flux_command(definition, self._scratch),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env=_environment(resources, {**topology.config, **config}),  # type: ignore[attr-defined]
+            env={**variables, **(environment or {})},
             pass_fds=pass_fds,
         )
         assert self._process.stdout is not None
