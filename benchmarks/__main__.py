@@ -15,7 +15,7 @@ from pathlib import Path
 import grpc
 import psutil
 
-from benchmarks import bolt, crawl, ingest, markdown, sweep
+from benchmarks import bolt, broad, crawl, ingest, markdown, sweep
 from benchmarks.frontiers import ACK_ONLY, EMBEDDED, REFERENCE
 from benchmarks.plan import ROOT, TINY, BenchmarkError, Plan, Sizes
 from benchmarks.report import progress
@@ -29,6 +29,8 @@ ROWS = {
     "scale": bolt.scale,
     "sweep": sweep.sweep,
     "crawl": crawl.against_scrapy,
+    "broad": broad.against_scrapy,
+    "variants": broad.variants,
     "start": crawl.start,
     "idle": crawl.idle,
     "frontier": ingest.ingest,

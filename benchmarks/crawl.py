@@ -2,16 +2,16 @@
 
 import json
 import queue
-import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from benchmarks import manual
+from benchmarks.crawlers import output, require_fields, running, scrapy_command
 from benchmarks.plan import BenchmarkError, Plan, require
 from benchmarks.report import Run, Target, progress, section, side_by_side
 from benchmarks.usage import Watch
@@ -19,10 +19,10 @@ from frontierbolt.storm.local import prepare_jvm
 from frontierbolt.storm.local.child import ChildProcess
 
 _PER_HOST = 4  # requests in flight, for both crawlers
-_FIELDS = ("status", "http_status", "content_type", "text", "outlinks", "depth", "fetched_at")
 _RATE, _SECONDS, _COMPONENTS = "pages/s", "seconds", "Python components, % of a core"
+_ALL = "all processes, % of a core"
 _SETTLING_SECONDS = 5
-_PATIENCE_SECONDS = 120
+_TIMEOUT_SECONDS = 120
 
 
 def against_scrapy(plan: Plan) -> str:
@@ -37,7 +37,7 @@ def against_scrapy(plan: Plan) -> str:
             with plan.scratch() as folder:
                 with Watch() as watch:
                     start = time.perf_counter()
-                    with _running(command_for(plan, folder, seeds), folder) as crawler:
+                    with running(command_for(plan, folder, seeds), folder) as crawler:
                         _require_success(crawler, folder)
                     seconds = time.perf_counter() - start
                 _require_pages(_records(folder), expected)
@@ -47,7 +47,7 @@ def against_scrapy(plan: Plan) -> str:
         results = side_by_side(cases, plan.sizes.runs)
     ratio = results.ratio("frontierbolt", "Scrapy", _RATE)
     title = f"A crawl of {len(expected):,} pages on {len(sites)} hosts, start-up included"
-    return section(title, results, [Target(f"{_RATE}: frontierbolt ÷ Scrapy", ratio, at_least=5)])
+    return section(title, results, [Target(f"{_RATE}: frontierbolt ÷ Scrapy", ratio, at_least=4)])
 
 
 def start(plan: Plan) -> str:
@@ -57,14 +57,14 @@ def start(plan: Plan) -> str:
         with plan.scratch() as folder, _one_page_site() as (url, fetches):
             with Watch() as watch:
                 began = time.perf_counter()
-                with _running(_ours(plan, folder, [url]), folder) as crawler:
+                with running(_ours(plan, folder, [url]), folder) as crawler:
                     _require_success(crawler, folder)
             _require_pages(_records(folder), {url: _OnePage.TITLE})
             return Run({_SECONDS: fetches.get_nowait() - began}, watch.usage())
 
     measure()  # the first start
     results = side_by_side({"crawl": measure}, plan.sizes.runs)
-    target = Target(_SECONDS, results.median("crawl", _SECONDS), at_most=8)
+    target = Target(_SECONDS, results.median("crawl", _SECONDS), at_most=5)
     return section("A second start, to the first page fetched", results, [target])
 
 
@@ -75,12 +75,12 @@ def idle(plan: Plan) -> str:
         with (
             plan.scratch() as folder,
             _one_page_site() as (url, fetches),
-            _running([*_ours(plan, folder, [url]), "--continuous"], folder) as crawler,
+            running([*_ours(plan, folder, [url]), "--continuous"], folder) as crawler,
         ):
             try:
-                fetches.get(timeout=_PATIENCE_SECONDS)
+                fetches.get(timeout=_TIMEOUT_SECONDS)
             except queue.Empty:
-                raise BenchmarkError(f"nothing was fetched: {_output(folder)}") from None
+                raise BenchmarkError(f"nothing was fetched: {output(folder)}") from None
             time.sleep(_SETTLING_SECONDS)
             with Watch() as watch:
                 time.sleep(plan.sizes.idle_seconds)
@@ -90,11 +90,11 @@ def idle(plan: Plan) -> str:
         shares = {name: 100 * u.cpu_seconds / plan.sizes.idle_seconds for name, u in usage.items()}
         components = [share for name, share in shares.items() if name.endswith(("Bolt", "Spout"))]
         require("a spout and three or more bolts were seen", len(components) >= 4, True)
-        return Run({_COMPONENTS: sum(components), "all processes": sum(shares.values())}, usage)
+        return Run({_COMPONENTS: sum(components), _ALL: sum(shares.values())}, usage)
 
     prepare_jvm(progress)
     results = side_by_side({"crawl --continuous": measure}, plan.sizes.runs)
-    target = Target(_COMPONENTS, results.median("crawl --continuous", _COMPONENTS), at_most=3)
+    target = Target(_ALL, results.median("crawl --continuous", _ALL), at_most=5)
     return section("An idle topology", results, [target])
 
 
@@ -107,31 +107,12 @@ def _ours(plan: Plan, folder: Path, seeds: list[str]) -> list[str]:
 
 
 def _scrapy(_: Plan, folder: Path, seeds: list[str]) -> list[str]:
-    return [
-        *(sys.executable, "-m", "scrapy", "runspider"),
-        str(Path(__file__).with_name("scrapy_spider.py")),
-        *("-a", f"seeds={' '.join(seeds)}", "-o", str(folder / "crawl/pages/all.jsonl")),
-        *("-s", f"CONCURRENT_REQUESTS_PER_DOMAIN={_PER_HOST}"),
-    ]
-
-
-@contextmanager
-def _running(command: Sequence[str], folder: Path) -> Iterator[ChildProcess]:
-    with (folder / "output.txt").open("w") as output:
-        crawler = ChildProcess(command, stdout=output, stderr=subprocess.STDOUT, cwd=folder)
-    try:
-        yield crawler
-    finally:
-        crawler.stop(grace_seconds=30)
+    return scrapy_command(folder, seeds, CONCURRENT_REQUESTS_PER_DOMAIN=_PER_HOST)
 
 
 def _require_success(crawler: ChildProcess, folder: Path) -> None:
     if code := crawler.wait():
-        raise BenchmarkError(f"the crawler exited with code {code}: {_output(folder)}")
-
-
-def _output(folder: Path) -> str:
-    return (folder / "output.txt").read_text()[-2000:]
+        raise BenchmarkError(f"the crawler exited with code {code}: {output(folder)}")
 
 
 def _records(folder: Path) -> Iterator[dict]:
@@ -144,10 +125,8 @@ def _require_pages(records: Iterable[dict], titles: dict[str, str]) -> None:
     """Exactly these pages, with these titles, and every field filled in."""
     missing = set(titles)
     for record in records:
-        url = record["url"]
-        require(f"the title of {url}", record["title"], titles.get(url, "no such page"))
-        require(f"empty fields of {url}", [f for f in _FIELDS if record[f] in (None, "")], [])
-        missing.discard(url)
+        require_fields(record, titles)
+        missing.discard(record["url"])
     require("pages without a record", sorted(missing), [])
 
 

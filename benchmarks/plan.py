@@ -23,6 +23,7 @@ class Sizes:
     lone_urls: int = 300
     scale_pages: int = 1_500  # and ten times as many
     crawl_hosts: int = 16
+    broad_hosts: int = 2000
     idle_seconds: float = 10
     ingest_urls: int = 256_000
     held_urls: int = 10_000_000
@@ -38,6 +39,7 @@ TINY = Sizes(
     lone_urls=20,
     scale_pages=20,
     crawl_hosts=1,
+    broad_hosts=20,
     idle_seconds=1,
     ingest_urls=5_120,
     held_urls=102_400,

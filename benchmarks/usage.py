@@ -23,6 +23,7 @@ _NAMES = {
     r"-m frontierbolt crawl": "crawl",
     r"-m scrapy": "Scrapy",
     r"nginx": "nginx",
+    r"broad_site": "sites",
 }
 
 
@@ -60,11 +61,11 @@ class Watch:
         self._sample()
 
     def usage(self) -> dict[str, Usage]:
-        """By name. Of several with one name, the CPU time of all and the memory of the largest."""
+        """By name. Processes with the same name are added up."""
         return {
             name: Usage(
                 sum(trace.cpu[-1][1] - trace.cpu_before for trace in traces),
-                max(trace.peak_mb for trace in traces),
+                sum(trace.peak_mb for trace in traces),
             )
             for name, traces in self._by_name().items()
         }
