@@ -2,12 +2,13 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from time import monotonic
 from typing import NoReturn
 
 import grpc
 
+from frontierbolt.client import bulk
 from frontierbolt.client.connection import Connection, Warn
 from frontierbolt.client.leases import Lease, LeaseRequest, Leases, QueueId
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
@@ -48,6 +49,7 @@ class FrontierReader:
         self._metrics = metrics
         self._requesting = False
         self._nodes_checked = False
+        self._has_bulk = True  # until the frontier refuses the call
 
     async def run(self) -> NoReturn:
         try:
@@ -64,7 +66,7 @@ class FrontierReader:
             await self._check_postponed(stub)
             started = monotonic()
             requests = self._leases.requests(started, answered_at=answered_at)
-            leased = sum([await self._lease(stub, request) for request in requests])
+            leased = sum([await self._lease(channel, stub, request) for request in requests])
             if requests:
                 answered_at = monotonic()
             if not leased:
@@ -100,7 +102,9 @@ class FrontierReader:
                 raise
         self._nodes_checked = True
 
-    async def _lease(self, stub: "rpc.URLFrontierAsyncStub", wanted: LeaseRequest) -> int:
+    async def _lease(
+        self, channel: grpc.aio.Channel, stub: "rpc.URLFrontierAsyncStub", wanted: LeaseRequest
+    ) -> int:
         if not self.active.is_set() or (request := self._leases.begin(wanted)) is None:
             return 0
         started, count = monotonic(), 0
@@ -110,7 +114,7 @@ class FrontierReader:
             if not self._nodes_checked:
                 await self._check_nodes(stub)
             # Do not wait for a connection, since the lease is timed from the start of this call.
-            async for info in stub.GetURLs(self._parameters(request), timeout=_DEADLINE_SECONDS):
+            async for info in self._get_urls(channel, stub, self._parameters(request)):
                 self._leases.offer(_lease_of(info, started + self._leases.usable_seconds))
                 count += 1
             self.connection.heard()
@@ -126,6 +130,24 @@ class FrontierReader:
         if count:
             self._on_leased()
         return count
+
+    async def _get_urls(
+        self, channel: grpc.aio.Channel, stub: "rpc.URLFrontierAsyncStub", request: pb.GetParams
+    ) -> AsyncIterator[pb.URLInfo]:
+        if self._has_bulk:
+            encode = pb.GetParams.SerializeToString
+            call = channel.unary_stream(bulk.method("GetURLs"), encode, bulk.decode_messages)
+            try:
+                async for messages in call(request, timeout=_DEADLINE_SECONDS):
+                    for message in messages:
+                        yield pb.URLInfo.FromString(message)
+                return
+            except grpc.aio.AioRpcError as error:
+                if error.code() in _NO_ANSWER:
+                    raise
+                self._has_bulk = False
+        async for info in stub.GetURLs(request, timeout=_DEADLINE_SECONDS):
+            yield info
 
     def _parameters(self, request: LeaseRequest) -> pb.GetParams:
         parameters = pb.GetParams(

@@ -11,6 +11,7 @@ import grpc
 import uvloop
 
 from frontierbolt.client.stubs import urlfrontier_pb2_grpc as rpc
+from frontierbolt.embedded.bulk_service import BulkService
 from frontierbolt.embedded.service import FrontierService
 from frontierbolt.embedded.store import UrlStore
 from frontierbolt.embedded.worker import StoreWorker
@@ -91,6 +92,7 @@ class EmbeddedFrontier:
             # The generated base class cannot describe handlers that write to their context.
             service: Any = FrontierService(self._worker, self.address)
             rpc.add_URLFrontierServicer_to_server(service, server)
+            server.add_generic_rpc_handlers([BulkService(service).handler()])
             await server.start()
             started.set_result(None)
             await self._stopping.wait()

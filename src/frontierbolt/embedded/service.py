@@ -52,39 +52,28 @@ class FrontierService:
     # Writing
 
     async def PutURLs(self, items: AsyncIterator[pb.URLItem], context: Context) -> None:
-        def unpack(item: pb.URLItem) -> tuple[str, list[UrlWrite]]:
-            write: UrlWrite
-            if item.HasField("known"):
-                write = (item.known.info, item.known.refetchable_from_date)
-            else:
-                write = (item.discovered.info, None)
-            return item.ID or write[0].url, [write]
-
         def ack(id: str, statuses: list[AckStatus]) -> pb.AckMessage:
             return pb.AckMessage(ID=id, status=statuses[0])
 
-        await self._store_and_ack(context, unpack, ack, _MAX_UNACKED_ITEMS)
+        await self.store_and_ack(context, unpack_item, ack, _MAX_UNACKED_ITEMS)
 
     async def PutDiscovered(
         self, batches: AsyncIterator[pb.DiscoveredBatch], context: Context
     ) -> None:
-        def unpack(batch: pb.DiscoveredBatch) -> tuple[str, list[UrlWrite]]:
-            return batch.ID, [(info, None) for info in batch.items]
-
         def ack(id: str, statuses: list[AckStatus]) -> pb.BatchAck:
             return pb.BatchAck(ID=id, statuses=statuses)
 
-        await self._store_and_ack(context, unpack, ack, _MAX_UNACKED_BATCHES)
+        await self.store_and_ack(context, unpack_batch, ack, _MAX_UNACKED_BATCHES)
 
-    async def _store_and_ack(
+    async def store_and_ack(
         self,
         context: Context,
-        unpack: Callable[[T], tuple[str, list[UrlWrite]]],
-        ack: Callable[[str, list[AckStatus]], object],
+        unpack: Callable[[Any], tuple[T, list[UrlWrite]]],
+        ack: Callable[[T, list[AckStatus]], object],
         max_unacked: int,
     ) -> None:
         """Read ahead of the acks, so that one commit can hold many of a stream's messages."""
-        unacked: asyncio.Queue[tuple[str, asyncio.Future[list[AckStatus]]] | None]
+        unacked: asyncio.Queue[tuple[T, asyncio.Future[list[AckStatus]]] | None]
         unacked = asyncio.Queue(max_unacked)
 
         async def read() -> None:
@@ -108,17 +97,20 @@ class FrontierService:
     # Leasing
 
     async def GetURLs(self, request: pb.GetParams, context: Context) -> None:
+        for row in await self.lease(request, context):
+            await context.write(row.info())
+
+    async def lease(self, request: pb.GetParams, context: Context) -> list[UrlRow]:
         crawl_id = request.crawlID if request.HasField("crawlID") else None
         if request.key and crawl_id is None:
-            return
+            return []
         params = LeaseParams(
             seconds=request.delay_requestable or _DEFAULT_LEASE_SECONDS,
             key=request.key,
             per_queue=request.max_urls_per_queue,
             max_queues=request.max_queues,
         )
-        for row in await self._run(context, lambda store: store.lease(crawl_id, params)):
-            await context.write(row.info())
+        return await self._run(context, lambda store: store.lease(crawl_id, params))
 
     # Reading
 
@@ -286,6 +278,20 @@ class FrontierService:
             return store.purge(crawl, queues, store.clock() - request.days * _SECONDS_PER_DAY)
 
         return pb.Long(value=await self._run(context, purge))
+
+
+def unpack_item(item: pb.URLItem) -> tuple[str, list[UrlWrite]]:
+    """Return the ID to ack, and the write."""
+    write: UrlWrite
+    if item.HasField("known"):
+        write = (item.known.info, item.known.refetchable_from_date)
+    else:
+        write = (item.discovered.info, None)
+    return item.ID or write[0].url, [write]
+
+
+def unpack_batch(batch: pb.DiscoveredBatch) -> tuple[str, list[UrlWrite]]:
+    return batch.ID, [(info, None) for info in batch.items]
 
 
 def _select(store: UrlStore, crawl_id: str, key: str) -> tuple[CrawlQueues, list[QueueState]]:

@@ -5,11 +5,13 @@ import contextlib
 import math
 import secrets
 from collections.abc import Callable
+from itertools import islice
 from time import monotonic
-from typing import Any, Generic, NoReturn
+from typing import Generic, NoReturn
 
 import grpc
 
+from frontierbolt.client import bulk
 from frontierbolt.client.connection import Connection, Warn
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.metrics import Metrics
@@ -19,7 +21,7 @@ from frontierbolt.updater.core import Token, Writer
 from frontierbolt.updater.model import Lane, Limits, Verdict
 from frontierbolt.updater.outbox import OutboxMessage
 
-_Call = grpc.aio.StreamStreamCall[bytes, Any]
+_Call = grpc.aio.StreamStreamCall[bytes, list[bulk.Answer]]
 
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 2.0
@@ -131,19 +133,20 @@ class FrontierWriter(Generic[Token]):
             await asyncio.sleep(pause)
 
     async def _run_stream(self, channel: grpc.aio.Channel, lane: Lane) -> None:
-        call = _open(channel, lane)
+        in_bulk = await bulk.is_offered(channel)
+        call = _open_bulk(channel, lane) if in_bulk else _open(channel, lane)
         self._metrics.count("streams.opened")
         self._give_up_at[lane] = math.inf
         try:
             async with asyncio.TaskGroup() as tasks:
-                sender = tasks.create_task(self._send(call, lane))
+                sender = tasks.create_task(self._send(call, lane, in_bulk))
                 receiver = tasks.create_task(self._receive(call, lane))
                 receiver.add_done_callback(lambda _: sender.cancel())
                 sender.add_done_callback(lambda _: call.done() or receiver.cancel())
         finally:
             call.cancel()
         code = await call.code()
-        if lane is Lane.BATCH and await _means_unimplemented(code, channel):
+        if lane is Lane.BATCH and not in_bulk and await _means_unimplemented(code, channel):
             self.core.outbox.fall_back()
             self._metrics.count("fallbacks")
             self._warn(
@@ -155,7 +158,7 @@ class FrontierWriter(Generic[Token]):
             ending = f"{code.name}: {await call.details()!r}"
             self._warn("stream", f"{lane.value} at {self.connection.address} ended with {ending}")
 
-    async def _send(self, call: _Call, lane: Lane) -> None:
+    async def _send(self, call: _Call, lane: Lane, in_bulk: bool) -> None:
         """Send messages until the stream ends, or has not answered for the ack timeout.
 
         A stream can fall silent on a working connection, for example behind a proxy.
@@ -165,21 +168,22 @@ class FrontierWriter(Generic[Token]):
                 await self._until_unsent(lane)
                 if call.done() or (now := monotonic()) >= self._give_up_at[lane]:
                     return
-                message = self.core.take(lane)
+                taken = iter(lambda: self.core.take(lane), None)
+                messages = [_encode(lane, each) for each in islice(taken, None if in_bulk else 1)]
                 self.step_soon()
-                if message is not None:
+                for frame in bulk.frames(messages) if in_bulk else messages:
                     self._give_up_at[lane] = min(self._give_up_at[lane], now + self._ack_timeout)
                     async with asyncio.timeout(self._ack_timeout):
-                        await call.write(_encode(lane, message))
+                        await call.write(frame)
 
     async def _receive(self, call: _Call, lane: Lane) -> None:
         with contextlib.suppress(grpc.aio.AioRpcError):
-            while isinstance(ack := await call.read(), pb.BatchAck | pb.AckMessage):
-                statuses = ack.statuses if isinstance(ack, pb.BatchAck) else [ack.status]
+            while isinstance(answers := await call.read(), list):
                 self._answers[lane] += 1
                 self._give_up_at[lane] = math.inf
                 self.connection.heard()
-                self.core.answered(lane, ack.ID, statuses)
+                for message_id, statuses in answers:
+                    self.core.answered(lane, message_id, statuses)
                 self.step_soon()
 
     async def _until_unsent(self, lane: Lane) -> None:
@@ -190,12 +194,24 @@ class FrontierWriter(Generic[Token]):
 
 def _open(channel: grpc.aio.Channel, lane: Lane, timeout: float | None = None) -> _Call:
     """Open a stream that takes bytes. The generated stub accepts only message objects."""
-    answer = pb.BatchAck if lane is Lane.BATCH else pb.AckMessage
     method = f"/urlfrontier.URLFrontier/{lane.value}"
-    start: grpc.aio.StreamStreamMultiCallable[bytes, Any] = channel.stream_stream(
-        method, None, answer.FromString
-    )
-    return start(wait_for_ready=True, timeout=timeout)
+    decode = _decode_batch_ack if lane is Lane.BATCH else _decode_ack
+    return channel.stream_stream(method, None, decode)(wait_for_ready=True, timeout=timeout)
+
+
+def _open_bulk(channel: grpc.aio.Channel, lane: Lane) -> _Call:
+    method = bulk.method(lane.value)
+    return channel.stream_stream(method, None, bulk.decode_answers)(wait_for_ready=True)
+
+
+def _decode_ack(data: bytes) -> list[bulk.Answer]:
+    ack = pb.AckMessage.FromString(data)
+    return [(ack.ID, [ack.status])]
+
+
+def _decode_batch_ack(data: bytes) -> list[bulk.Answer]:
+    ack = pb.BatchAck.FromString(data)
+    return [(ack.ID, list(ack.statuses))]
 
 
 def _encode(lane: Lane, message: OutboxMessage) -> bytes:
