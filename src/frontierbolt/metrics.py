@@ -45,7 +45,8 @@ class MetricsFiles:
     def __init__(
         self, metrics: Metrics, folder: Path, role: str, labels: Mapping[str, str]
     ) -> None:
-        self.path = folder / ("-".join(map(_safe_name, labels.values())) + ".prom")
+        parts = dict.fromkeys([*labels.values(), role])
+        self.path = folder / ("-".join(map(_safe_name, parts)) + ".prom")
         self._metrics = metrics
         self._role = role
         self._labels = dict(labels)

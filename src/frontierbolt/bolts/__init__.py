@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from frontierbolt.bolts._fetch_parse import FetchParseBolt
     from frontierbolt.bolts._fetcher import (
         FetcherBolt,
         Request,
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from frontierbolt.bolts._updater import StatusUpdaterBolt
 
 __all__ = [
+    "FetchParseBolt",
     "FetcherBolt",
     "IndexerBolt",
     "Page",
@@ -31,6 +33,7 @@ __all__ = [
 ]
 
 _MODULES = {
+    "FetchParseBolt": "_fetch_parse",
     "FetcherBolt": "_fetcher",
     "IndexerBolt": "_indexer",
     "Page": "_parser",

@@ -1,5 +1,6 @@
 """The bolt that fetches URLs."""
 
+import sys
 from collections.abc import Awaitable
 from typing import Any
 
@@ -45,16 +46,20 @@ class FetcherBolt(LoopBolt):
         return default
 
     def _open(self, conf: dict[str, Any]) -> None:
-        self._settings = FetcherSettings.read(conf)
-        self._pending: set[str] = set()  # the IDs of the tuples being fetched
-        self._metrics.gauge("in_queues", lambda: len(self._pending))
+        self._fetcher_settings = FetcherSettings.read(conf)
+        self._fetching: set[str] = set()  # the IDs of the tuples being fetched
+        self._metrics.gauge("in_queues", lambda: len(self._fetching))
         self._spawn(
             self._run_fetcher(conf)
         )  # starts after `initialize`, and before any tuple's task
 
     async def _run_fetcher(self, conf: dict[str, Any]) -> None:
         self._fetcher = Fetcher(
-            conf, self._metrics, prepare=self.prepare_request, open_transport=self.open_transport
+            conf,
+            self._metrics,
+            prepare=self.prepare_request,
+            open_transport=self.open_transport,
+            page_slots=self._page_slots,
         )
         await self._fetcher.run()
 
@@ -69,33 +74,36 @@ class FetcherBolt(LoopBolt):
             self._warn("invalid", "dropped a tuple from %r: %s", tup.component, error)
             self.ack(tup)  # a replay cannot help
             return
-        self._pending.add(tup.id)
-        self._update_intake()
+        self._fetching.add(tup.id)
         self._spawn(self._fetch(tup, url, metadata, monotonic_time()))
 
     async def _fetch(self, tup: Tuple, url: str, metadata: Metadata, arrived_at: float) -> None:
         try:
-            self._emit_result(tup, url, await self._fetcher.fetch(url, metadata, arrived_at))
+            self._pass_on(tup, url, await self._fetcher.fetch(url, metadata, arrived_at))
         except Abandoned:
             self._metrics.count("abandoned")
+            self.fail(tup)
         except Exception as error:  # becomes this page's error, since a failed tuple would loop
             self._report_exception(f"fetching {url!r:.300}")
-            self._emit_result(tup, url, failed(metadata, type(error).__name__, f"{error!r:.200}"))
+            try:
+                self._pass_on(tup, url, failed(metadata, type(error).__name__, f"{error!r:.200}"))
+            except Exception:  # from a subclass's `emit`
+                self.fail(tup)
         finally:
-            self.fail(tup)  # does nothing if the tuple was acked
-            self._pending.discard(tup.id)
+            self._fetching.discard(tup.id)
             self._update_intake()
 
-    def _emit_result(self, tup: Tuple, url: str, result: FetchResult) -> None:
-        content = encode_body(result.body, pack=self._settings.pack_content)
+    def _pass_on(self, tup: Tuple, url: str, result: FetchResult) -> None:
+        content = encode_body(result.body, pack=self._fetcher_settings.pack_content)
         self.emit([url, content, result.metadata, result.status.value], anchors=[tup])
         self.ack(tup)
 
-    def _update_intake(self) -> None:
-        if len(self._pending) >= self._settings.intake_limit:
-            self._pause_intake()
-        else:
-            self._resume_intake()
+    def _accepts_input(self) -> bool:
+        return len(self._fetching) < self._fetcher_settings.intake_limit
+
+    def _page_slots(self) -> int:
+        """Return how many requests for pages may be in flight, as far as the next stage goes."""
+        return sys.maxsize
 
     def _drain(self) -> None:
         self._fetcher.drain()

@@ -1,11 +1,11 @@
 """The bolt that turns every fetch into a record and a page tuple."""
 
 import asyncio
-import time
 import traceback
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from collections import deque
+from collections.abc import Mapping
+from itertools import islice
+from typing import Any
 
 from streamparse import Tuple
 from streamparse.thrift import storm_thrift
@@ -16,7 +16,8 @@ from frontierbolt.parse.reader import PageReader, ParseResult
 from frontierbolt.records import stream
 from frontierbolt.records.files import DiskError
 from frontierbolt.records.folder import open_folder
-from frontierbolt.records.sink import Sink, store
+from frontierbolt.records.sink import Sink
+from frontierbolt.records.worker import FetchedPage, ParserWorker, StoredGroup
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.status.fetch_keys import REQUEST_HEAD, RESPONSE_HEAD
 from frontierbolt.status.metadata import Status
@@ -24,13 +25,10 @@ from frontierbolt.storm.bolt import LoopBolt
 
 __all__ = ["Page", "ParserBolt", "Sink"]
 
-_GROUP_SECONDS = 0.05  # of parsing between two syncs, when there is always more to do
-_MAX_PENDING_TUPLES = 256
-_MAX_PENDING_BYTES = 32 * 2**20
+_MAX_TUPLES = 256
+_MAX_BYTES = 32 * 2**20
+_LARGE_PAGE_BYTES = 2**20
 _MIN_TIMEOUT_SECONDS = 120
-_CLOSE_SECONDS = 5
-
-T = TypeVar("T")
 
 
 class ParserBolt(LoopBolt):
@@ -46,7 +44,7 @@ class ParserBolt(LoopBolt):
 
     outputs: Any = ("url", "metadata", "status", "outlinks")
     _role = "parser"
-    _sinks: tuple[Sink, ...] = ()
+    _worker: ParserWorker | None = None
 
     @classmethod
     def spec(cls, *args: Any, **options: Any) -> Any:
@@ -65,91 +63,75 @@ class ParserBolt(LoopBolt):
 
     def open_sinks(self) -> list[Sink]:
         """Return the sinks that store pages. It is called once, after `initialize`."""
-        return open_folder(self._settings, str(self.task_id))
+        return open_folder(self._parser_settings, str(self.task_id))
 
     def _open(self, conf: dict[str, Any]) -> None:
-        self._settings = ParserSettings.read(conf)
+        self._parser_settings = ParserSettings.read(conf)
+        self._parser_metrics = self._metrics_for("parser")
         self._reader = PageReader(conf, self.follow, self.extract)
         self._emits_records = stream.is_wanted(self.context)
-        self._pending: list[Tuple] = []  # not yet acked or failed; the worker only gets copies
-        self._activity = "open_sinks"  # what the worker is doing, for the timeout's message
+        self._unparsed: deque[tuple[Tuple, FetchedPage]] = deque()  # not yet acked or failed
+        self._unparsed_bytes = 0
         self._arrived = asyncio.Event()
-        self._worker = ThreadPoolExecutor(1, thread_name_prefix="parser")
-        self._metrics.gauge("waiting", lambda: len(self._pending))
-        self._spawn(self._work())
+        timeout = max(2 * self._storm.tuple_timeout_seconds, _MIN_TIMEOUT_SECONDS)
+        self._worker = ParserWorker(self._read, timeout)
+        self._parser_metrics.gauge("waiting", lambda: len(self._unparsed))
+        self._spawn(self._work(self._worker))
 
     def process(self, tup: Tuple) -> None:
         url = getattr(tup.values, "url", None)
         if not url or not isinstance(url, str):
-            self._metrics.count("rejected")
+            self._parser_metrics.count("rejected")
             self._warn("rejected", "dropped a tuple whose url is %.80r", url)
             self.ack(tup)
             return
-        self._pending.append(tup)
-        self._arrived.set()
-        self._update_intake()
+        content = getattr(tup.values, "content", None)
+        metadata = getattr(tup.values, "metadata", None)
+        status = getattr(tup.values, "status", Status.FETCHED)
+        self._parse(tup, FetchedPage(url, content, metadata, status))
 
     def cleanup(self) -> None:
         """Close the sinks. An override must call this method."""
-        for sink in self._sinks:
-            # This waits for the current group, with a timeout in case a hook never returns.
-            self._worker.submit(sink.close).result(_CLOSE_SECONDS)
+        if self._worker is not None:
+            self._worker.close()
+        super().cleanup()
 
-    def _update_intake(self) -> None:
-        """Read input only while there is room. Called after every change to `_pending`."""
-        size = sum(map(_size, self._pending))
-        if len(self._pending) >= _MAX_PENDING_TUPLES or size > _MAX_PENDING_BYTES:
-            self._pause_intake()
-        else:
-            self._resume_intake()
+    def _accepts_input(self) -> bool:
+        return len(self._unparsed) < _MAX_TUPLES and self._unparsed_bytes <= _MAX_BYTES
 
-    async def _work(self) -> None:
-        self._sinks = tuple(await self._on_worker(self.open_sinks))
-        while True:
-            await self._arrived.wait()
+    def _parse(self, tup: Tuple, page: FetchedPage) -> None:
+        """Queue a page for the worker."""
+        if self._unparsed_bytes > _MAX_BYTES and page.size > _LARGE_PAGE_BYTES:
+            page.move_to_disk()
+        self._unparsed.append((tup, page))
+        self._unparsed_bytes += page.size
+        self._arrived.set()
+
+    def _read(self, *fields: Any) -> ParseResult:
+        result = self._reader.read(*fields)
+        if self._emits_records:
+            stream.check(result)
+        return result
+
+    async def _work(self, worker: ParserWorker) -> None:
+        await worker.open(self.open_sinks)
+        while await self._arrived.wait():
             self._arrived.clear()
-            while self._pending:
-                self._settle_group(*await self._on_worker(self._store_group, self._pending.copy()))
+            while self._unparsed:
+                pages = [page for _, page in islice(self._unparsed, _MAX_TUPLES)]
+                self._settle_group(await worker.store_group(pages))
 
-    async def _on_worker(self, function: Callable[..., T], *args: object) -> T:
-        """Run `function` on the worker thread. Stop the task if it does not return in time."""
-        timeout = max(2 * self._storm.tuple_timeout_seconds, _MIN_TIMEOUT_SECONDS)
-        work = self._loop.run_in_executor(self._worker, function, *args)
-        await asyncio.wait([work], timeout=timeout)
-        if not work.done():
-            raise FrontierboltError(f"stuck for {timeout:g} s on {self._activity!r}")
-        return work.result()
-
-    def _store_group(self, tuples: list[Tuple]) -> tuple[list[ParseResult], Exception | None]:
-        """Parse as many of `tuples` as time allows, and store them with one sync."""
-        results = []
-        deadline = time.monotonic() + _GROUP_SECONDS
-
-        def parse() -> Iterator[ParseResult]:
-            for tup in tuples:
-                self._activity = tup.values.url
-                content = getattr(tup.values, "content", None)
-                metadata = getattr(tup.values, "metadata", None)
-                status = getattr(tup.values, "status", Status.FETCHED)
-                results.append(self._reader.read(tup.values.url, content, metadata, status))
-                if self._emits_records:
-                    stream.check(results[-1])
-                yield results[-1]
-                if time.monotonic() > deadline:
-                    break
-
-        return results, store(parse(), self._sinks)
-
-    def _settle_group(self, results: list[ParseResult], outage: Exception | None) -> None:
-        self._metrics.count("groups")
-        if isinstance(outage, DiskError):
+    def _settle_group(self, group: StoredGroup) -> None:
+        self._parser_metrics.count("groups")
+        if isinstance(outage := group.outage, DiskError):
             self._alert(str(outage))
         elif outage is not None:
             self._warn("sink", "a sink failed, so pages will be fetched again: %s", _trace(outage))
-        for result in results:
-            tup = self._pending.pop(0)
+        for result in group.results:
+            tup, page = self._unparsed.popleft()
+            self._unparsed_bytes -= page.size
             if outage is not None and result.final:
-                self._metrics.count("failed")
+                self._parser_metrics.count("failed")
                 self.fail(tup)
             else:
                 self._emit_page(tup, result)
@@ -166,14 +148,9 @@ class ParserBolt(LoopBolt):
             self.emit([*values, stream.record_of(result)], stream.NAME, anchors=[tup])
         self.ack(tup)
         for name, number in result.counts().items():
-            self._metrics.count(name, number)
+            self._parser_metrics.count(name, number)
         if (fault := result.fault) is not None:
             self._warn(f"page {type(fault)}", "%.300r is an ERROR: %s", page.url, _trace(fault))
-
-
-def _size(tup: Tuple) -> int:
-    content = getattr(tup.values, "content", None)
-    return len(content) if isinstance(content, str) else 0
 
 
 def _trace(error: Exception) -> str:

@@ -18,6 +18,7 @@ from frontierbolt.settings.storm import StormSettings
 from frontierbolt.status.metadata import Identity, Metadata
 
 _RATE_PERIOD_SECONDS = 2.0
+_SLOW_ACKS = 10  # a queue with no more recent acks than this is not worth a request of its own
 _MAX_DOUBLINGS = 3
 
 
@@ -84,6 +85,7 @@ class Leases:
         self._acks: Counter[QueueId] = Counter()
         self._earlier_acks: Counter[QueueId] = Counter()
         self._rotate_at = 0.0
+        self._fast_queues: set[QueueId] = set()  # with more than _SLOW_ACKS recent acks
 
     @property
     def in_flight(self) -> int:
@@ -111,7 +113,7 @@ class Leases:
         capacity = settings.max_buckets * settings.urls_per_bucket
         requests = []
         if self.waiting < capacity + settings.fast_bucket:
-            for queue, acks in self._recent_acks(now).most_common():
+            for queue, acks in self._fast_queues_by_acks(now):
                 wanted = min(acks, settings.fast_bucket)
                 if wanted > settings.urls_per_bucket and self._held_by_queue[queue] <= wanted // 2:
                     requests.append(LeaseRequest(wanted, 1, queue))
@@ -184,6 +186,8 @@ class Leases:
         if self.settings.fast_bucket:
             self._rotate_acks(now)
             self._acks[lease.queue] += 1
+            if self._recent_acks(lease.queue) > _SLOW_ACKS:
+                self._fast_queues.add(lease.queue)
         if self.settings.max_pages >= 0:
             self.unchecked.append(lease)
         if self._requesting:  # the frontier may have built its answer before this ack
@@ -257,13 +261,17 @@ class Leases:
         limit = self.settings.max_pages
         return wanted if limit < 0 else min(wanted, limit - len(self._counted))
 
-    def _recent_acks(self, now: float) -> Counter[QueueId]:
-        """Return how many pages each queue has finished in the last two to four seconds."""
+    def _fast_queues_by_acks(self, now: float) -> list[tuple[QueueId, int]]:
         self._rotate_acks(now)
-        return self._acks + self._earlier_acks
+        return Counter({q: self._recent_acks(q) for q in self._fast_queues}).most_common()
+
+    def _recent_acks(self, queue: QueueId) -> int:
+        """Return how many pages a queue has finished in the last two to four seconds."""
+        return self._acks[queue] + self._earlier_acks[queue]
 
     def _rotate_acks(self, now: float) -> None:
         if now >= self._rotate_at:
             recent = now < self._rotate_at + _RATE_PERIOD_SECONDS
             self._acks, self._earlier_acks = Counter(), self._acks if recent else Counter()
             self._rotate_at = now + _RATE_PERIOD_SECONDS
+            self._fast_queues = {q for q in self._fast_queues if self._recent_acks(q) > _SLOW_ACKS}

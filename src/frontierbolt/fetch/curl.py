@@ -19,6 +19,7 @@ from frontierbolt.settings.access import AccessSettings
 
 _MAX_CONNECTIONS = 2000  # kept open; libcurl checks each idle one every second
 _IDLE_SECONDS = 15
+_IN_MEMORY_BYTES = 2**20  # a larger body waits in a temporary file until it is complete
 _MAX_SECONDS = 86400  # for a request that has no deadline
 # An unwanted body is read if it is small and prompt, because stopping closes the connection.
 _UNWANTED_BYTES = 64 * 1024
@@ -166,7 +167,7 @@ class _Transfer:
         self._head = Response(0)
         self._headers: list[tuple[str, str]] = []
         self._head_complete = False
-        self._chunks: list[bytes] = []
+        self._body = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         self._size = self._limit = 0
         self._timer: asyncio.TimerHandle | None = None
         handle.setopt(pycurl.PREREQFUNCTION, self._on_connected)
@@ -188,7 +189,7 @@ class _Transfer:
 
     def release(self) -> None:
         """Free the body. The handle refers to this object until its next request."""
-        self._chunks = []
+        self._body.close()
 
     def has_partial_response(self) -> bool:
         """Return whether enough arrived before the error to be of use."""
@@ -201,7 +202,8 @@ class _Transfer:
     def response(self, request_headers: dict[str, str]) -> Response:
         response = self._head
         response.request_headers = request_headers
-        response.body = b"".join(self._chunks)[: self._limit]
+        self._body.seek(0)
+        response.body = self._body.read(min(self._size, self._limit))
         if self._size > self._limit:
             response.truncated = "length"
         elif self.error is not None:
@@ -247,7 +249,7 @@ class _Transfer:
             self._timer = self._done.get_loop().call_later(_UNWANTED_SECONDS, self._stop_waiting)
 
     def _on_body(self, data: bytes) -> int:
-        self._chunks.append(data)
+        self._body.write(data)
         self._size += len(data)
         return len(data) if self._size <= self._limit else 0  # 0 ends the transfer
 

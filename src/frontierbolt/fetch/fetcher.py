@@ -8,6 +8,7 @@ One event loop owns all the state here.
 import asyncio
 import functools
 import math
+import sys
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -65,6 +66,7 @@ class Fetcher:
         *,
         prepare: Callable[[Request], object] = lambda request: None,
         open_transport: Callable[[Transport], Transport] = lambda default: default,
+        page_slots: Callable[[], int] = lambda: sys.maxsize,
         lookup: Lookup = system_lookup,
         clock: Callable[[], float] = monotonic_time,
     ) -> None:
@@ -85,7 +87,7 @@ class Fetcher:
         self._curl = CurlTransport(access)
         session = Session(settings, access, open_transport(self._curl), lookup, prepare)
         self._keeps_cookies = session.cookies is not None
-        self._hosts = Hosts(settings, self._backoff, session, deadline, clock)
+        self._hosts = Hosts(settings, self._backoff, session, deadline, clock, page_slots)
         self._robots = RobotsCache(settings, self._hosts, self._delay_after_robots, metrics, clock)
         self._responses = ResponseRules(
             settings.kept_headers, archive=self._archive, keeps_cookies=self._keeps_cookies
@@ -100,6 +102,10 @@ class Fetcher:
                 await asyncio.sleep(TICK_SECONDS)
         finally:
             await self._curl.close()
+
+    def start_waiting_requests(self) -> None:
+        """Call this when `page_slots` may have grown."""
+        self._hosts.turns.grant()
 
     def drain(self) -> None:
         """Abandon every URL whose request has not started."""

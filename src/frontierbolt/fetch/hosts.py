@@ -44,6 +44,7 @@ class Hosts:
         transport: Transport,
         timeout_seconds: float,
         clock: Callable[[], float],
+        page_slots: Callable[[], int],
     ) -> None:
         self._backoff = backoff
         self._transport = transport
@@ -52,7 +53,8 @@ class Hosts:
         self._stalls = StallDetector(clock)
         self._overloaded = Backoff(backoff, backoff.base_seconds)  # by host
         self._down = Backoff(backoff, settings.unreachable_pause_seconds)  # by site
-        self.turns = Turns(HostQueues(settings.concurrency, settings.host_concurrency), clock)
+        queues = HostQueues[Waiter](settings.concurrency, settings.host_concurrency, page_slots)
+        self.turns = Turns(queues, clock)
 
     def tick(self) -> None:
         self._stalls.tick()
@@ -116,6 +118,8 @@ class Hosts:
         metrics.gauge("num_queues", lambda: len(queues))
         metrics.gauge("hosts_delayed", lambda: self._count_delayed(by_robots=False))
         metrics.gauge("hosts_crawl_delayed", lambda: self._count_delayed(by_robots=True))
+        metrics.gauge("hosts_without_slot", lambda: queues.count_without_slot(clock())[0])
+        metrics.gauge("hosts_awaiting_parser", lambda: queues.count_without_slot(clock())[1])
         metrics.gauge("hosts_backing_off", lambda: self._overloaded.count_running(clock()))
         metrics.gauge("hosts_unreachable", lambda: self._down.count_running(clock()))
 

@@ -8,13 +8,15 @@ Invariants:
   at a time, the delay counts from the end of the earlier one.
 - A host's turns are granted in order, and hosts in the order in which they became ready. No host
   holds more than half of the slots, so a slow one cannot starve the rest.
+- No page is granted while `page_slots()` pages are in flight. robots.txt does not count.
 """
 
 import heapq
 import itertools
 import math
+import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -36,6 +38,7 @@ class Turn(Generic[T]):
     start_by: float
     waiter: T
     started_at: float | None = None
+    is_page: bool = True
 
 
 @dataclass(slots=True, eq=False)
@@ -48,12 +51,17 @@ class _Host(Generic[T]):
 
 
 class HostQueues(Generic[T]):
-    def __init__(self, slots: int, slots_per_host: int) -> None:
+    def __init__(
+        self, slots: int, slots_per_host: int, page_slots: Callable[[], int] = lambda: sys.maxsize
+    ) -> None:
+        self._page_slots = page_slots
+        self._pages_in_flight = 0
         self._slots = slots
         self._slots_per_host = max(1, min(slots_per_host, slots // 2))
         self._hosts: dict[str, _Host[T]] = {}
         self._idle: LRUCache[str, _Host[T]] = LRUCache(MAX_HOSTS)  # kept for their delays
-        self._heap: list[tuple[float, int, str]] = []  # an entry may be too early
+        # Hosts by the time of their next turn, which may be too early: for robots.txt, and pages.
+        self._heaps: tuple[list[tuple[float, int, str]], ...] = ([], [])
         self._order = itertools.count()
         self.in_flight = 0
 
@@ -72,8 +80,8 @@ class HostQueues(Generic[T]):
 
     def due(self, now: float) -> Iterator[Turn[T]]:
         """Yield the turns that are due. One with no `started_at` was too late, and is rejected."""
-        while self.next_due_at <= now:
-            name = heapq.heappop(self._heap)[2]
+        while (heap := self._next_heap()) and heap[0][0] <= now:
+            name = heapq.heappop(heap)[2]
             host = self._hosts[name]
             host.scheduled = False
             turn = host.waiting.popleft() if host.ready_at <= now else None
@@ -82,19 +90,28 @@ class HostQueues(Generic[T]):
                 host.ready_at = now + turn.delay
                 host.in_flight += 1
                 self.in_flight += 1
+                self._pages_in_flight += turn.is_page
             self._reschedule(name, host, now)
             if turn is not None:
                 yield turn
 
     @property
     def next_due_at(self) -> float:
-        return self._heap[0][0] if self._heap and self.in_flight < self._slots else math.inf
+        return heap[0][0] if (heap := self._next_heap()) else math.inf
+
+    def count_without_slot(self, now: float) -> tuple[int, int]:
+        """Count the ready hosts that lack a slot, and those that lack a page slot."""
+        ready = sum(entry[0] <= now for heap in self._heaps for entry in heap)
+        if self.in_flight >= self._slots:
+            return ready, 0
+        return 0, ready if self._pages_in_flight >= self._page_slots() else 0
 
     def finish(self, turn: Turn[T], now: float) -> None:
         assert turn.started_at is not None
         host = self._hosts[turn.host]
         host.in_flight -= 1
         self.in_flight -= 1
+        self._pages_in_flight -= turn.is_page
         host.average_seconds += _NEWEST_WEIGHT * (now - turn.started_at - host.average_seconds)
         counted_from = now if self._slots_per_host == 1 else turn.started_at
         host.ready_at = max(host.ready_at, counted_from + turn.delay)
@@ -122,7 +139,8 @@ class HostQueues(Generic[T]):
                 self._reschedule(name, host, now)
         if evicted:
             scheduled = {name for name, host in self._hosts.items() if host.scheduled}
-            self._heap = sorted(entry for entry in self._heap if entry[2] in scheduled)
+            for heap in self._heaps:
+                heap[:] = sorted(entry for entry in heap if entry[2] in scheduled)
         return evicted
 
     def delayed(self, now: float) -> Iterator[Turn[T]]:
@@ -130,6 +148,15 @@ class HostQueues(Generic[T]):
         for host in self._hosts.values():
             if host.waiting and host.ready_at > now:
                 yield host.waiting[0]
+
+    def _next_heap(self) -> list[tuple[float, int, str]]:
+        """Return the heap with the earliest turn for which there is a slot, or an empty one."""
+        robots, pages = self._heaps
+        if self.in_flight >= self._slots:
+            return []
+        if not pages or self._pages_in_flight >= self._page_slots():
+            return robots
+        return robots if robots and robots[0] < pages[0] else pages
 
     def _seconds_per_request(self, host: _Host[T], delay: float) -> float:
         """Return the expected time between the starts of the host's requests."""
@@ -148,6 +175,7 @@ class HostQueues(Generic[T]):
             return
         if host.waiting and host.in_flight < self._slots_per_host:
             host.scheduled = True
-            heapq.heappush(self._heap, (max(now, host.ready_at), next(self._order), name))
+            heap = self._heaps[host.waiting[0].is_page]
+            heapq.heappush(heap, (max(now, host.ready_at), next(self._order), name))
         elif not host.waiting and not host.in_flight:
             self._idle[name] = self._hosts.pop(name)

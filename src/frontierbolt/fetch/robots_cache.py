@@ -102,7 +102,9 @@ class RobotsCache:
 
     async def _get(self, page: FetchTarget, target: FetchTarget, redirects: int) -> Robots | str:
         """Request one URL. Return the rules, or the URL that it redirects to."""
-        turn = await self._hosts.turns.take(target.host, self._settings.delay_seconds, math.inf)
+        turn = await self._hosts.turns.take(
+            target.host, self._settings.delay_seconds, math.inf, is_page=False
+        )
         assert turn is not None
         limit = self._settings.robots_bytes
         request = Request(

@@ -38,15 +38,23 @@ class Turns:
         self.closed: asyncio.Future[None] = self._loop.create_future()
 
     async def take(
-        self, host: str, delay: float, start_by: float, *, by_robots: bool = False
+        self,
+        host: str,
+        delay: float,
+        start_by: float,
+        *,
+        by_robots: bool = False,
+        is_page: bool = True,
     ) -> Turn[Waiter] | None:
         """Wait until a request may start. Return None if it cannot start by `start_by`.
 
         The caller must pass a granted turn to `finish`.
         """
-        turn = Turn(host, delay, start_by, Waiter(self._loop.create_future(), by_robots))
+        turn = Turn(
+            host, delay, start_by, Waiter(self._loop.create_future(), by_robots), is_page=is_page
+        )
         if not self.closed.done() and self.queues.add(turn, self._clock()):
-            self._grant()
+            self.grant()
             if await turn.waiter.granted:
                 return turn
         if self.closed.done():
@@ -55,11 +63,11 @@ class Turns:
 
     def finish(self, turn: Turn[Waiter]) -> None:
         self.queues.finish(turn, self._clock())
-        self._grant()
+        self.grant()
 
     def tick(self) -> None:
         self._reject(self.queues.expire(self._clock()))
-        self._grant()  # the loop's timers run late after a laptop's sleep
+        self.grant()  # the loop's timers run late after a laptop's sleep
 
     def close(self) -> None:
         """Abandon the waiting turns and all later ones. Requests in flight continue."""
@@ -72,7 +80,8 @@ class Turns:
             if not turn.waiter.granted.cancelled():
                 turn.waiter.granted.set_result(False)
 
-    def _grant(self) -> None:
+    def grant(self) -> None:
+        """Start the turns that are due, and set a timer for the next."""
         now = self._clock()
         for turn in self.queues.due(now):
             if not turn.waiter.granted.cancelled():
@@ -87,4 +96,4 @@ class Turns:
 
     def _on_timer(self) -> None:
         self._timer, self._timer_at = None, math.inf
-        self._grant()
+        self.grant()

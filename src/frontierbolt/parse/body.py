@@ -18,7 +18,9 @@ def encode_body(body: bytes, *, pack: bool = False) -> str:
     return _base64(body)
 
 
-def decode_body(content: str) -> bytes:
+def decode_body(content: str | bytes) -> bytes:
+    if isinstance(content, bytes):  # it has not been through Storm
+        return content
     if isinstance(content, str) and content.startswith(_PACKED):
         body: bytes = brotli.decompress(binascii.a2b_base64(content[len(_PACKED) :]))
         return body

@@ -1,8 +1,12 @@
 """The defaults of `crawl`, where they differ from those of the components."""
 
+import math
+import resource
 from collections.abc import Mapping
 from typing import Any
 
+from frontierbolt.cpu import usable_cores
+from frontierbolt.runner.target import names_a_frontier
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.frontier import DEFAULT_CRAWL_ID
@@ -10,11 +14,15 @@ from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.settings.status import ScheduleSettings
 from frontierbolt.storm.defaults import topology_config
 
-_LEASED_SECONDS_OF_WORK = 20  # for one host: well within the tuple timeout
+_MAX_TASKS = 8  # one spout and one updater cannot keep more busy
+_MAX_SLOTS = 2000  # requests in flight, for each task
+_PENDING_PER_TASK = 2500
 
 _ALWAYS = {
     "urlfrontier.crawlid": DEFAULT_CRAWL_ID,  # unset, the spout would take other crawls' URLs
-    "urlfrontier.max.buckets": 100,
+    "urlfrontier.max.buckets": 500,
+    "frontierbolt.spout.key.domain": True,
+    "robots.cache.spec": "maximumSize=100000,expireAfterWrite=6h",
     "frontierbolt.spout.fast.bucket": 200,
     "spout.min.delay.queries": 20,
     "frontierbolt.fetcher.pack": True,
@@ -36,14 +44,38 @@ _ONE_OFF = {
 
 def defaults(chosen: Mapping[str, Any]) -> dict[str, Any]:
     """Return the defaults. Some depend on the settings that the user has `chosen`."""
-    delay = FetcherSettings.read(chosen).delay_seconds
     return {
         **topology_config(),
         **_ALWAYS,
-        "urlfrontier.max.urls.per.bucket": max(1, int(_LEASED_SECONDS_OF_WORK / max(delay, 2))),
+        **_sizes(chosen),
         # A sitemap puts a whole site one step from its seed, which defeats a limit on depth.
         "sitemap.discovery": ParserSettings.read(chosen).max_depth < 0,
         **(_continuous(chosen) if CrawlSettings.read(chosen).continuous else _ONE_OFF),
+    }
+
+
+def _sizes(chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """Return limits under which the work in flight grows with the hosts that have URLs.
+
+    Each host gets only a few URLs at a time, and the totals are as high as the machine allows.
+    """
+    crawl, fetcher = CrawlSettings.read(chosen), FetcherSettings.read(chosen)
+    delay = max(fetcher.delay_seconds, 0.2)
+    # The reference server serves a queue every other second, so it must give more each time.
+    per_host = 10 if names_a_frontier(chosen) else max(math.ceil(2 / delay), 2)
+    sizes = {"urlfrontier.max.urls.per.bucket": max(min(per_host, int(20 / delay)), 1)}
+    if crawl.parsers > 1:  # nothing but the number of pending URLs then bounds the parsers' backlog
+        return sizes
+    # A user's class may keep state, and hosts that share an address must share a task.
+    one_task = crawl.parser or crawl.fetcher or fetcher.queue_mode == "byIP"
+    tasks = 1 if one_task else min(usable_cores(), _MAX_TASKS)
+    open_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]  # the JVM takes the hard limit
+    return sizes | {
+        "frontierbolt.crawl.tasks": tasks,
+        "fetcher.threads.number": _MAX_SLOTS
+        if open_files < 0
+        else min(open_files // 3, _MAX_SLOTS),
+        "topology.max.spout.pending": _PENDING_PER_TASK * max(tasks, 2),
     }
 
 

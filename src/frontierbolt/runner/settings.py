@@ -70,13 +70,13 @@ def topology_settings(chosen: Mapping[str, Any], folder: CrawlFolder) -> dict[st
 
 
 def topology_for(conf: Mapping[str, Any]) -> "type[Topology]":
-    from frontierbolt.runner.topology import (
-        crawl_topology,
-    )  # slow, so done while the frontier starts
+    from frontierbolt.runner.topology import crawl_topology  # slow to import
 
     settings = CrawlSettings.read(conf)
     nodes = len(FrontierSettings.read(conf).addresses)
-    return crawl_topology(*bolt_classes(conf), parsers=settings.parsers, nodes=nodes)
+    return crawl_topology(
+        *bolt_classes(conf), tasks=settings.tasks, parsers=settings.parsers, nodes=nodes
+    )
 
 
 def bolt_classes(conf: Mapping[str, Any]) -> "tuple[type[ParserBolt], type[FetcherBolt]]":

@@ -1,7 +1,7 @@
 """Finds the frontier for a command: one at an address, or the one in a crawl folder."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +23,7 @@ _ADDRESS_KEYS = ("urlfrontier.address", "urlfrontier.host", "urlfrontier.port")
 _FOLDER_TIMEOUT_SECONDS = 30.0
 
 
-def _names_a_frontier(conf: dict[str, Any]) -> bool:
+def names_a_frontier(conf: Mapping[str, Any]) -> bool:
     return any(conf.get(key) for key in _ADDRESS_KEYS)
 
 
@@ -48,7 +48,7 @@ class Target:
 
     @property
     def is_embedded(self) -> bool:
-        return not _names_a_frontier(self.conf)
+        return not names_a_frontier(self.conf)
 
     @property
     def pages(self) -> Path | None:

@@ -47,7 +47,16 @@ class CrawlSettings(Group):
     parsers: int = setting(
         "frontierbolt.crawl.parsers",
         1,
-        "Parser processes. A fast crawl gains from more, if the machine has spare cores.",
+        "More than 1 runs that many parsers apart from one fetcher. That helps a crawl of few "
+        "hosts whose limit is parsing, if the machine has spare cores.",
+        at_least=1,
+        at_most=64,
+    )
+    tasks: int = setting(
+        "frontierbolt.crawl.tasks",
+        1,
+        "Processes that fetch and parse, each for its share of the domains. `crawl` makes it one "
+        "for each core, up to 8, unless you supply a parser or a fetcher.",
         at_least=1,
         at_most=64,
     )

@@ -33,6 +33,12 @@ class SpoutSettings(Group):
         at_least=0,
         at_most=_INT32_MAX,
     )
+    key_by_domain: bool = setting(
+        "frontierbolt.spout.key.domain",
+        False,
+        "Emit the URL's registered domain as `key`, so that one fetcher task has all of a "
+        "domain's hosts and cookies.",
+    )
     lease_seconds: int | None = setting(
         "urlfrontier.delay.requestable",
         None,

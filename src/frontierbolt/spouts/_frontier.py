@@ -7,7 +7,7 @@ from frontierbolt.client.leases import Lease, Leases
 from frontierbolt.client.reader import FrontierReader
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.spout import SpoutSettings
-from frontierbolt.status.keys import host_of, unescape
+from frontierbolt.status.keys import host_of, normalise_host, registered_domain, unescape
 from frontierbolt.status.metadata import SERVED_CRAWL_ID, SERVED_KEY
 from frontierbolt.storm.spout import LoopSpout
 
@@ -74,6 +74,8 @@ class FrontierSpout(LoopSpout):
         metadata = {name: list(values) for name, values in lease.metadata.items()}
         metadata |= {SERVED_KEY: [key], SERVED_CRAWL_ID: [crawl_id]}
         self._metrics.count("replayed" if lease.failures else "emitted")
+        if self._leases.settings.key_by_domain:
+            key = registered_domain(normalise_host(host_of(lease.url)))
         emits = self._emits
         try:
             self.emit([lease.url, unescape(key) or host_of(lease.url), metadata], tup_id=tuple_id)

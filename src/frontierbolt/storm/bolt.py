@@ -39,23 +39,17 @@ class LoopBolt(LoopComponent, Bolt):
         """Called when every tuple of a chunk has been processed."""
 
     def _update_intake(self) -> None:
-        """Stop or resume reading, as `_accepts_input` says. Call it whenever work finishes."""
-        if self._accepts_input():
-            self._resume_intake()
-        else:
-            self._pause_intake()
+        """Stop or resume reading, as `_accepts_input` says. Call it whenever work finishes.
 
-    def _pause_intake(self) -> None:
-        """Stop reading, which is the only back-pressure that Storm understands."""
-        if not self._intake_paused:
-            self._intake_paused = True
+        Not reading is the only back-pressure that Storm understands.
+        """
+        paused = not self._accepts_input()
+        if paused and not self._intake_paused:
             self._loop.remove_reader(self._pipe.input_fd)
-
-    def _resume_intake(self) -> None:
-        if self._intake_paused:
-            self._intake_paused = False
+        elif self._intake_paused and not paused:
             self._loop.add_reader(self._pipe.input_fd, self._on_readable)
             self._loop.call_soon(self._handle_input)
+        self._intake_paused = paused
 
     def _is_subscribed(self, stream: str) -> bool:
         return bool(self.context.get("stream->target->grouping", {}).get(stream))
@@ -124,8 +118,7 @@ class LoopBolt(LoopComponent, Bolt):
             except Exception:
                 self._report_exception(f"processing {values!r:.300}")
                 self.fail(tup)
-            if not self._accepts_input():
-                self._pause_intake()
+            self._update_intake()
         if not inbox:
             self._input_drained()
         self._flush_soon()

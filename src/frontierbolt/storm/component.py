@@ -60,9 +60,10 @@ class LoopComponent(Component):
         self._pipe, self._stray_output = claim_standard_streams()
         self.serializer = self  # pystorm's log handler calls `serializer.send_message`
         self.output_stream = None
-        self._metrics = Metrics()
-        self._metrics_files: MetricsFiles | None = None
-        self._last_summary = ""
+        self._metrics_by_role: dict[str, Metrics] = {}
+        self._metrics = self._metrics_for(self._role)
+        self._metrics_files: list[MetricsFiles] = []
+        self._last_summaries: dict[str, str] = {}
         self._loop: asyncio.AbstractEventLoop = uvloop.new_event_loop()
         self._flush_scheduled = False
         self._logs: deque[bytes] = deque(maxlen=_MAX_UNSENT_LOGS)
@@ -84,6 +85,10 @@ class LoopComponent(Component):
         """Called once before the process exits, unless it is killed. Storm may be gone by now."""
 
     # Services
+
+    def _metrics_for(self, role: str) -> Metrics:
+        """Return the metrics of a role. A bolt that does the work of two has two."""
+        return self._metrics_by_role.setdefault(role, Metrics())
 
     def _spawn(self, coroutine: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         """Run a task in the background. If it raises, the component stops with that error."""
@@ -202,9 +207,10 @@ class LoopComponent(Component):
                 "component": self.component_name,
                 "task": str(self.task_id),
             }
-            self._metrics_files = MetricsFiles(
-                self._metrics, Path(self._storm.metrics_dir), self._role, labels
-            )
+            self._metrics_files = [
+                MetricsFiles(metrics, Path(self._storm.metrics_dir), role, labels)
+                for role, metrics in self._metrics_by_role.items()
+            ]
             self._every(self._storm.metrics_interval_seconds, self._write_metrics)
         self._every(self._storm.summary_interval_seconds, self._log_summary)
         if self._storm.drain_file:
@@ -216,16 +222,17 @@ class LoopComponent(Component):
         self._drain()
 
     def _write_metrics(self) -> None:
-        if self._metrics_files is not None:
+        for files in self._metrics_files:
             try:
-                self._metrics_files.update()
+                files.update()
             except OSError as error:
                 self._warn("metrics", "cannot write to frontierbolt.metrics.dir: %s", error)
 
     def _log_summary(self) -> None:
-        if (summary := self._metrics.summary()) != self._last_summary:
-            self._last_summary = summary
-            self.logger.info("%s", summary)
+        for role, metrics in self._metrics_by_role.items():
+            if (summary := metrics.summary()) != self._last_summaries.get(role, ""):
+                self._last_summaries[role] = summary
+                self.logger.info("%s", summary)
 
     def _log_stray_output(self) -> None:
         with os.fdopen(self._stray_output, encoding="utf-8", errors="replace") as lines:
