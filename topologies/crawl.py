@@ -2,10 +2,10 @@
 
 from streamparse import Grouping, Topology
 
-from bolts.parser import DescribingParser
+from bolts.parser import DescribingFetcher
 from bolts.updater import ArchiveAwareUpdater
 from frontierbolt import topology_config
-from frontierbolt.bolts import FetcherBolt, QueueRegulatorBolt
+from frontierbolt.bolts import QueueRegulatorBolt
 from spouts.frontier import BroadSpout
 
 NODES = 1  # how many addresses urlfrontier.address lists
@@ -16,7 +16,10 @@ class Crawl(Topology):
         {
             "status.updater.normalise.hosts": True,
             "status.updater.cache.spec": "maximumSize=100000",
-            "frontierbolt.fetcher.pack": True,
+            "frontierbolt.spout.key.domain": True,
+            "topology.max.spout.pending": 5000,
+            "fetcher.threads.number": 1000,
+            "frontierbolt.updater.queue.pauses.only": True,
             "frontierbolt.updater.fill.batches": True,
             "frontierbolt.metadata.path.max": 1,  # the referrer, and not the whole trail
             "frontierbolt.metadata.persist": [
@@ -30,8 +33,6 @@ class Crawl(Topology):
 
     spout = BroadSpout.spec(par=NODES)
     # All of a host's URLs go to one task, which keeps the delay between them.
-    fetcher = FetcherBolt.spec(inputs={spout: Grouping.fields("key")}, par=2)
-    # Bodies are large, so they stay in their worker if it has a parser.
-    parser = DescribingParser.spec(inputs={fetcher: Grouping.LOCAL_OR_SHUFFLE}, par=2)
-    updater = ArchiveAwareUpdater.spec(inputs={parser: Grouping.fields("url")}, par=2 * NODES)
+    fetcher = DescribingFetcher.spec(inputs={spout: Grouping.fields("key")}, par=2)
+    updater = ArchiveAwareUpdater.spec(inputs={fetcher: Grouping.fields("url")}, par=2 * NODES)
     regulator = QueueRegulatorBolt.spec(inputs={updater["queue"]: Grouping.fields("key")}, par=2)

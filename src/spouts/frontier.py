@@ -8,5 +8,5 @@ from frontierbolt.spouts import FrontierSpout
 class BroadSpout(FrontierSpout):
     """A polite crawl's speed comes from its number of hosts, so this asks often, and for many."""
 
-    # A component's config outranks the topology's, config.json and `sparse submit -o`.
-    config: Any = {"urlfrontier.max.buckets": 100, "spout.min.delay.queries": 250}  # noqa: RUF012
+    # A component's config overrides the topology's, config.json and `sparse submit -o`.
+    config: Any = {"urlfrontier.max.buckets": 500, "spout.min.delay.queries": 250}  # noqa: RUF012

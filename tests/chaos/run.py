@@ -26,7 +26,7 @@ from support.sites import Tree, serve
 VICTIMS = ("frontier", *COMPONENTS, "jvm", "crawl")
 HOSTS = 4
 IN_FLIGHT = 200  # topology.max.spout.pending
-AFTERSHOCK_CHANCE = 0.2  # of a second kill during the restart
+SECOND_KILL_CHANCE = 0.2  # during the restart
 
 
 class Site:
@@ -74,7 +74,7 @@ class Chaos:
             self._site.gate = step * (number + 1)
             self._await_page(moment)
             self._kill(victim)
-            if self._chance.random() < AFTERSHOCK_CHANCE:
+            if self._chance.random() < SECOND_KILL_CHANCE:
                 time.sleep(self._chance.uniform(0, 1 if victim == "frontier" else 4))
                 self._kill(self._chance.choice(["frontier", "jvm", "crawl"]))
             if victim != "frontier":

@@ -26,7 +26,7 @@ class Crawl:
         self.now = 0
         self._listed_in = None
 
-    def go(self, seconds, figures=ANSWERED, stats=Stats(scheduled=3), **frontier):  # noqa: B008
+    def go(self, seconds, figures=ANSWERED, stats=Stats(scheduled=3), cpu_share=0, **frontier):  # noqa: B008
         """Return the ending, if there is one within that time."""
         metrics = {"spout": {}}
         for figure, value in figures.items():
@@ -36,7 +36,7 @@ class Crawl:
             self.now += 1
             state = CrawlState(
                 FrontierState(stats, idle_period=self._listed_in, **frontier),
-                TopologyState.from_metrics(metrics),
+                TopologyState.from_metrics(metrics, cpu_share),
                 PageCounts.from_metrics(metrics),
             )
             self.tracker.update(state, self.now)
@@ -95,6 +95,24 @@ def test_there_is_no_waiting_for_what_is_due_too_late():
 def test_other_waits_are_explained_and_never_given_up(state, explanation):
     crawl = Crawl()
     assert crawl.go(500, **{"hosts_left": (DOWN,)} | state) is None
+    assert explanation in waiting_for(crawl.tracker)
+
+
+@pytest.mark.parametrize(
+    ("figures", "cpu_share", "explanation"),
+    [
+        ({"fetcher.hosts_delayed": 1700, "fetcher.activethreads": 250}, 1, "--delay"),
+        ({"fetcher.hosts_delayed": 300}, 1, "the CPU: every core"),
+        ({"fetcher.hosts_delayed": 300, "fetcher.hosts_awaiting_parser": 9}, 0.5, "are parsed"),
+        ({"fetcher.hosts_delayed": 300, "fetcher.hosts_without_slot": 9}, 0.5, "threads.number"),
+        ({"fetcher.hosts_delayed": 300, "spout.buffer_size": 900}, 0.5, "max.spout.pending"),
+        ({"fetcher.hosts_delayed": 300, "updater.window_tuples": 700}, 0.5, "the frontier"),
+    ],
+)
+def test_the_delay_is_named_only_when_it_is_the_limit(figures, cpu_share, explanation):
+    crawl = Crawl(delay=1)
+    stats = Stats(scheduled=20_000, active_queues=2000)
+    crawl.go(1, figures | {"spout.beingProcessed": 1000}, stats, cpu_share=cpu_share)
     assert explanation in waiting_for(crawl.tracker)
 
 

@@ -28,11 +28,14 @@ def lease(
     leased: list[UrlRow] = []
     served = 0
     visited = []  # rescheduled only at the end, so that none is served twice in one call
+    for crawl in () if params.key else crawls:
+        crawl.bring_back(params.per_queue or inf)
     try:
         for crawl, queue in _ready_queues(crawls, params.key, now):
-            visited.append((crawl, queue))
             if 0 < params.per_queue <= len(queue.leases):
+                crawl.set_aside(queue)
                 continue
+            visited.append((crawl, queue))
             room = MAX_LEASED_AT_ONCE - len(leased)
             if rows := _due_rows(db, queue, now, min(params.per_queue or room, room)):
                 crawl.lease(queue, rows, now, until=now + params.seconds)

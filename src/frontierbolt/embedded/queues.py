@@ -5,6 +5,7 @@ No request loops over all queues, so its cost does not grow with their number.
 
 import heapq
 import itertools
+from collections import defaultdict
 from dataclasses import dataclass, field
 from math import inf
 
@@ -41,6 +42,7 @@ class CrawlQueues:
         self._turns: list[_Event] = []  # a heap, which may hold replaced entries
         self._lease_ends: list[_Event] = []  # a heap
         self._serial = itertools.count()
+        self._full: defaultdict[int, set[QueueState]] = defaultdict(set)  # by number of leases
 
     def count(self, queue: QueueState, scheduled: int, completed: int) -> None:
         """Add to the counters of a queue, which joins the crawl if it is new."""
@@ -86,6 +88,18 @@ class CrawlQueues:
         queue = heapq.heappop(self._turns)[2]
         queue.turn = None
         return queue
+
+    def set_aside(self, queue: QueueState) -> None:
+        """Note a queue with too many leases to be served, so that later calls can skip it.
+
+        It is rescheduled when it next changes, or when a call allows more leases.
+        """
+        self._full[len(queue.leases)].add(queue)
+
+    def bring_back(self, max_leases: float) -> None:
+        for leases in [number for number in self._full if number < max_leases]:
+            for queue in self._full.pop(leases):
+                self.reschedule(queue)
 
     def lease(self, queue: QueueState, rows: list[int], now: float, until: float) -> None:
         queue.leases.update(dict.fromkeys(rows, until))

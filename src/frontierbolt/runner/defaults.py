@@ -28,6 +28,7 @@ _ALWAYS = {
     "frontierbolt.fetcher.pack": True,
     "http.use.cookies": True,
     "frontierbolt.updater.fill.batches": True,
+    "frontierbolt.updater.queue.pauses.only": True,
     "status.updater.cache.spec": "maximumSize=100000",
     "status.updater.normalise.hosts": True,
     "frontierbolt.metadata.path.max": 1,  # the referrer

@@ -46,10 +46,13 @@ class TopologyState:
     buffered: int = 0
     spouts_draining: int = 0
     spouts_at_limit: int = 0
+    requests: int = 0  # in flight
+    unconfirmed: int = 0  # pages that wait for the frontier's answer
+    cpu_share: float = 0.0  # of the machine, from 0 to 1
     waiting_hosts: Mapping[str, int] = field(default_factory=dict)  # by what they wait for
 
     @classmethod
-    def from_metrics(cls, metrics: MetricsByRole) -> Self:
+    def from_metrics(cls, metrics: MetricsByRole, cpu_share: float = 0.0) -> Self:
         spout = _Role(metrics, "spout")
         return cls(
             started="spout" in metrics,
@@ -57,6 +60,9 @@ class TopologyState:
             buffered=spout["buffer_size"],
             spouts_draining=spout["draining"],
             spouts_at_limit=spout["limit_reached"],
+            requests=_Role(metrics, "fetcher")["activethreads"],
+            unconfirmed=_Role(metrics, "updater")["window_tuples"],
+            cpu_share=cpu_share,
             waiting_hosts=_Role(metrics, "fetcher").with_prefix("hosts_"),
         )
 

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from streamparse import Topology
 
+from frontierbolt.cpu import CpuMeter
 from frontierbolt.embedded.child import FrontierKilled
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.metrics import MetricsByRole, add_metrics, read_metrics
@@ -43,6 +44,7 @@ class Supervisor:
         self._metrics: MetricsByRole = {}  # since the topology last started
         self._earlier_metrics: MetricsByRole = {}
         self._completed = 0
+        self._cpu = CpuMeter()
         self._jvm = jvm
         self._topology = topology
         self._conf = conf
@@ -69,7 +71,7 @@ class Supervisor:
 
     @property
     def topology_state(self) -> TopologyState:
-        return TopologyState.from_metrics(self._metrics)
+        return TopologyState.from_metrics(self._metrics, self._cpu.share())
 
     def check(self, completed: int, *, restart: bool) -> bool:
         """Read the metrics, and `restart` what has died. Return False if anything stays dead.

@@ -1,10 +1,15 @@
 """Explains what a crawl is waiting for."""
 
 import time
+from collections import Counter
 
+from frontierbolt.runner.state import TopologyState
 from frontierbolt.runner.tracker import Tracker
 from frontierbolt.text import counted, duration
 
+_MOST = 0.7
+_BUSY_CPU = 0.9
+_FEW_PAGES = 50
 _HOST_REASONS = {
     "delayed": "{delay:g} s between requests to a host; --delay changes that",
     "crawl_delayed": "the Crawl-delay in robots.txt of {hosts}",
@@ -34,7 +39,31 @@ def waiting_for(tracker: Tracker) -> str:
         return f"the next visit is due {when}"
     if frontier.finished:
         return "nothing is scheduled; `frontierbolt inject` adds seeds"
-    hosts, reason = max((topology.waiting_hosts.get(name, 0), name) for name in _HOST_REASONS)
-    if not hosts:
-        return ""
-    return _HOST_REASONS[reason].format(hosts=counted(hosts, "host"), delay=tracker.delay_seconds)
+    return _bottleneck(topology, frontier.stats.active_queues, tracker.delay_seconds)
+
+
+def _bottleneck(topology: TopologyState, hosts_with_urls: int, delay_seconds: float) -> str:
+    """Name what limits a running crawl.
+
+    Politeness is the limit only if most of the hosts with URLs are being asked as often as it
+    allows. Otherwise a shorter delay would change nothing.
+    """
+    waiting = Counter(topology.waiting_hosts)
+    hosts, reason = max((waiting[name], name) for name in _HOST_REASONS)
+    served = topology.requests + sum(waiting[name] for name in _HOST_REASONS)
+    politeness = _HOST_REASONS[reason].format(hosts=counted(hosts, "host"), delay=delay_seconds)
+    if hosts and served >= _MOST * hosts_with_urls:
+        return politeness
+    if topology.cpu_share >= _BUSY_CPU:
+        return "the CPU: every core is busy"
+    if waiting["awaiting_parser"]:
+        return "the CPU or a hook: pages arrive faster than they are parsed"
+    if waiting["without_slot"]:
+        return "slots: all are in use; fetcher.threads.number adds more"
+    if topology.unconfirmed > max(topology.in_flight / 2, _FEW_PAGES):
+        return "the frontier, to confirm writes"
+    if topology.buffered > _FEW_PAGES:
+        return "slots: as many URLs are pending as topology.max.spout.pending allows"
+    if not topology.held and hosts_with_urls:
+        return "the frontier, to serve URLs"
+    return ""

@@ -49,6 +49,11 @@ class UpdaterSettings(Group):
         False,
         "Do not flush at a page boundary while more tuples are already waiting.",
     )
+    only_pauses: bool = setting(
+        "frontierbolt.updater.queue.pauses.only",
+        False,
+        "Emit on the `queue` stream only the pauses and Crawl-delays that `FetcherBolt` reports.",
+    )
     max_in_flight: int = setting(
         "urlfrontier.max.messages.in.flight",
         100_000,

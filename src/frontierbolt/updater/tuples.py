@@ -21,6 +21,8 @@ from typing import Any
 from frontierbolt.errors import UnstorableError
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.status import KeySettings
+from frontierbolt.settings.updater import UpdaterSettings
+from frontierbolt.status.fetch_keys import BLOCKED_UNTIL, CRAWL_DELAY
 from frontierbolt.status.keys import DEFAULT_KEY, QueueKeys, unescape
 from frontierbolt.status.metadata import AS_IS_DATE, SERVED_KEY, Metadata, Status, coerce_status
 from frontierbolt.status.rules import StatusRules
@@ -57,6 +59,9 @@ class StatusTuples:
         self._writer = writer
         self._hooks = hooks
         self._streams = streams
+        self._only_pauses = UpdaterSettings.read(conf).only_pauses
+        self._emits_discoveries = "queue" in streams and not self._only_pauses
+        self._delayed_queues: set[str] = set()
         self._emit = emit
         self._warn = warn
         self._report_exception = report_exception
@@ -82,7 +87,7 @@ class StatusTuples:
         if links is not None:
             on_error = partial(self._keep_discovered, item)
             page_links = self._links(url, self.rules.read_metadata(metadata), links, on_error)
-        if "queue" in self._streams and (page_links or self._writer.is_new(item)):
+        if self._emits_discoveries and (page_links or self._writer.is_new(item)):
             self._emit("queue", [unescape(discovery.wire_key), discovery.stored])
         self._writer.submit(tuple_id, item, page_links)
 
@@ -114,10 +119,16 @@ class StatusTuples:
         return PageLinks(self._items.outlinks(url, metadata, links, reject), on_error)
 
     def _announce(self, url: str, metadata: Metadata, write: KnownWrite) -> None:
-        if "queue" in self._streams:
+        if "queue" in self._streams and (not self._only_pauses or self._may_pause(write)):
             self._emit("queue", [unescape(write.wire_key), write.stored])
         if write.deleted and "deletion" in self._streams:
             self._emit("deletion", [url, metadata])
+
+    def _may_pause(self, write: KnownWrite) -> bool:
+        """Return whether the regulator may act on a write. It also lifts delays that it has set."""
+        if CRAWL_DELAY in write.stored:
+            self._delayed_queues.add(write.wire_key)
+        return write.wire_key in self._delayed_queues or BLOCKED_UNTIL in write.stored
 
     # Faults
 

@@ -37,7 +37,8 @@ _CLUSTER = {
     "supervisor.worker.timeout.secs": _WEEK_SECONDS,
     "worker.max.timeout.secs": _WEEK_SECONDS,
     "topology.subprocess.timeout.secs": 30,  # would otherwise follow the worker's timeout
-    # An idle executor spins a thousand times before it sleeps, on cores that Python needs.
+    # An idle executor would spin, then wake a thousand times a second, on cores that Python needs.
+    "topology.bolt.wait.progressive.level3.sleep.millis": 10,
     "topology.bolt.wait.progressive.level2.count": 0,
     "topology.backpressure.wait.progressive.level2.count": 0,
     "topology.spout.recvq.skips": 0,

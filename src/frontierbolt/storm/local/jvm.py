@@ -18,8 +18,8 @@ _FLAGS = (
     "-XX:Tier4MinInvocationThreshold=20000",
     "-XX:Tier4CompileThreshold=300000",
     "-XX:Tier4BackEdgeThreshold=1000000",
-    "-Xms256m",
-    "-XX:MaxRAMPercentage=50",  # large bodies cross as text; the heap grows only if they do
+    "-Xms96m",
+    "-XX:MaxRAMPercentage=50",  # large bodies can cross as text; the heap grows only if they do
     "-XX:+ExitOnOutOfMemoryError",
     "-XX:-UsePerfData",  # would leave a file in /tmp after kill -9
     "-Dfile.encoding=UTF-8",
