@@ -59,6 +59,15 @@ def test_a_delay_is_not_rounded_to_whole_seconds(store):
     assert lease(store) == ["a/2"]
 
 
+def test_a_full_queue_is_served_once_a_lease_ends_or_a_call_allows_more(store):
+    put(store, *(f"a/{number}" for number in range(9)))
+    assert [lease(store, per_queue=1) for _ in range(3)] == [["a/0"], [], []]
+    assert lease(store, per_queue=2) == ["a/1", "a/2"]
+    assert lease(store, per_queue=2) == []
+    put(store, "a/0", "a/1", date=0)
+    assert lease(store, per_queue=2) == ["a/3", "a/4"]
+
+
 def test_a_lease_lasts_its_full_length(store):
     put(store, "a/1")
     store.clock.now = START + 0.875

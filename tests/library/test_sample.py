@@ -16,7 +16,7 @@ from frontierbolt.settings.layers import check_values
 from support.components import Updater
 
 ROOT = Path(__file__).parents[2]
-COMMAND_LINE_ONLY = {"cjdk", "click", "jgo", "rich", "ruamel.yaml"}
+COMMAND_LINE_ONLY = {"cjdk", "click", "jgo", "psutil", "rich", "ruamel.yaml"}
 
 
 @pytest.fixture
@@ -42,7 +42,8 @@ def wiring(topology):
 
 def test_the_sample_is_wired_like_the_topology_that_crawl_runs(sample):
     assert wiring(sample) == wiring(crawl_topology())
-    assert sample.config.items() >= crawl_topology().config.items()
+    larger = {"topology.max.spout.pending": 5000}
+    assert sample.config.items() >= (crawl_topology().config | larger).items()
 
 
 def test_the_sample_stores_the_metadata_that_a_continuous_crawl_needs(sample, tmp_path):

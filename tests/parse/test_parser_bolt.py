@@ -11,6 +11,7 @@ import pytest
 
 from frontierbolt.bolts import ParserBolt, _parser
 from frontierbolt.metrics import read_metrics
+from frontierbolt.records import worker
 from frontierbolt.records.reading import all_records
 from frontierbolt.testing import BoltHost, WorkerDied
 from support.parsing import FIELDS, SITE, anchors, fetch, urlset
@@ -61,8 +62,9 @@ class SmallDisk(ParserBolt):
 
 
 class Stuck(ParserBolt):
-    def initialize(self, conf, context):
-        _parser._MIN_TIMEOUT_SECONDS = _parser._CLOSE_SECONDS = 0
+    def run(self):
+        _parser._MIN_TIMEOUT_SECONDS = worker._CLOSE_SECONDS = 0
+        super().run()
 
     def extract(self, page):
         time.sleep(3600)

@@ -33,6 +33,13 @@ def test_a_tuple_has_the_url_the_key_and_the_metadata(start, scripted):
     assert emission.id is not None  # or Storm would not track it
 
 
+def test_the_key_can_be_the_domain_while_the_metadata_keeps_the_queue(start, scripted):
+    scripted.add(Item("http://WWW.a.co.uk/", "www.a.co.uk"))
+    [emission] = start({"frontierbolt.spout.key.domain": True}).take(1)
+    _, key, metadata = emission.values
+    assert (key, metadata["frontierbolt.key"]) == ("a.co.uk", ["www.a.co.uk"])
+
+
 @pytest.mark.parametrize(
     ("crawl_id", "hosts"),
     [(None, ["a", "b", "c"]), ("DEFAULT", ["a"]), ("my_crawl", ["b"])],

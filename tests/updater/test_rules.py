@@ -270,6 +270,20 @@ def test_queue_has_the_plain_key_and_the_stored_metadata(bolt):
     assert all(emission.anchors == () for emission in bolt.emitted)
 
 
+def test_queue_can_be_limited_to_pauses_and_to_queues_that_have_had_a_delay(start):
+    only_pauses = {"frontierbolt.updater.queue.pauses.only": True}
+    bolt = start(only_pauses | {"metadata.persist": ["robots.crawl.delay"]})
+    sent = [
+        bolt.discovered("http://quiet.test/1"),
+        bolt.fetched("http://quiet.test/2"),
+        bolt.fetched("http://paused.test/", {"frontierbolt.blocked.until": "5"}),
+        bolt.fetched("http://slow.test/1", {"robots.crawl.delay": "60"}),
+        bolt.fetched("http://slow.test/2"),
+    ]
+    assert bolt.outcomes(sent) == ["ack"] * 5
+    assert [key for key, _ in bolt.on("queue")] == ["paused.test", "slow.test", "slow.test"]
+
+
 def test_deletion_has_unfiltered_metadata(bolt, site):
     store(bolt, f"http://{site}/", "ERROR", {"not.stored": "x"})
     [(url, metadata)] = bolt.on("deletion")
