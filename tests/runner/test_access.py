@@ -20,7 +20,7 @@ OWN_A, OWN_B = "https://a:s3cret@a.test/x", "https://b:s3cret@b.test"
 
 
 def last_of(*runs):
-    """Make runs of `(given, seeds)` in one folder. Return the origins that the last one logs into."""
+    """Make runs of `(given, seeds)` in one folder. Return the last one's origins."""
     saved, needed = {}, {}
     for given, urls in runs:
         access = CrawlAccess(saved | given, given, needed)
