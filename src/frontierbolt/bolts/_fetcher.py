@@ -79,7 +79,10 @@ class FetcherBolt(LoopBolt):
 
     async def _fetch(self, tup: Tuple, url: str, metadata: Metadata, arrived_at: float) -> None:
         try:
-            self._pass_on(tup, url, await self._fetcher.fetch(url, metadata, arrived_at))
+            result = await self._fetcher.fetch(url, metadata, arrived_at)
+            if result.retry is not None:
+                self._pass_on(tup._replace(id=""), *result.retry)  # unanchored
+            self._pass_on(tup, url, result)
         except Abandoned:
             self._metrics.count("abandoned")
             self.fail(tup)

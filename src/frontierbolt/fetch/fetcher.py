@@ -20,7 +20,7 @@ from frontierbolt.fetch.dns import Lookup, system_lookup
 from frontierbolt.fetch.hosts import FetchTarget, Hosts, Interrupted
 from frontierbolt.fetch.origins import split_origin
 from frontierbolt.fetch.queues import Turn
-from frontierbolt.fetch.redirects import MAX_REPEATS, url_to_repeat
+from frontierbolt.fetch.redirects import MAX_REPEATS, Detours, url_to_repeat
 from frontierbolt.fetch.results import FetchResult, ResponseRules
 from frontierbolt.fetch.robots import Robots
 from frontierbolt.fetch.robots_cache import RobotsCache
@@ -87,6 +87,7 @@ class Fetcher:
         self._curl = CurlTransport(access)
         session = Session(settings, access, open_transport(self._curl), lookup, prepare)
         self._keeps_cookies = session.cookies is not None
+        self._detours = Detours()
         self._hosts = Hosts(settings, self._backoff, session, deadline, clock, page_slots)
         self._robots = RobotsCache(settings, self._hosts, self._delay_after_robots, metrics, clock)
         self._responses = ResponseRules(
@@ -203,6 +204,9 @@ class Fetcher:
                 repeats.append(again)
                 return None
             result = self._responses.result_of(url, metadata, response, sent_at)
+            if self._keeps_cookies and (start := self._detours.record(url, metadata, response)):
+                due = time.time() + _MIN_POSTPONEMENT_SECONDS
+                result.retry = start[0], results.postponed(start[1], "it needed a cookie", due)
         if pause is not None:
             self._block(result, pause.until)
         return result

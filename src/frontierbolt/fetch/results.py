@@ -65,6 +65,7 @@ class FetchResult:
     status: Status
     metadata: Metadata
     body: bytes = b""
+    retry: "tuple[str, FetchResult] | None" = None  # another URL, to be postponed and so refetched
 
 
 def conditional_headers(metadata: Metadata) -> dict[str, str]:
