@@ -35,10 +35,11 @@ class Postgres:
         )
         assert initdb, "this test needs PostgreSQL's server: apt-get install postgresql"
         self._programs, self._folder = Path(initdb).parent, folder
-        self._options = {"cwd": folder}
+        self._as_user = []
         if os.geteuid() == 0:
             shutil.chown(folder, "nobody")
-            self._options |= {"user": "nobody", "extra_groups": []}
+            # Popen's `user` would fork, and gRPC's fork handlers can crash or hang the child.
+            self._as_user = ["setpriv", "--reuid=nobody", "--clear-groups"]
         arguments = [
             "--no-sync",
             "--auth=trust",
@@ -46,20 +47,24 @@ class Postgres:
             "--encoding=UTF8",
             "--no-locale",
         ]
-        subprocess.run([initdb, *arguments, "data"], check=True, **self._options)
+        subprocess.run([*self._as_user, initdb, *arguments, "data"], check=True, cwd=folder)
         with socket.create_server(("127.0.0.1", 0)) as free:
             self._port = free.getsockname()[1]
         self.dsn = f"host=127.0.0.1 port={self._port} user=test dbname=postgres"
 
     def start(self):
         arguments = ["-D", "data", "-h", "127.0.0.1", "-p", str(self._port), "-k", self._folder]
-        self._process = psutil.Popen([self._programs / "postgres", *arguments], **self._options)
+        command = [*self._as_user, self._programs / "postgres", *arguments]
+        self._process = psutil.Popen(command, cwd=self._folder)
         until(self._answers, "PostgreSQL to start", seconds=60)
+
+    def stop(self):
+        if self._process.poll() is None:
+            self._process.send_signal(signal.SIGQUIT)  # unlike SIGKILL, it frees shared memory
+            self._process.wait()
 
     def kill(self):
         """Kill every process of the server, as a crash of its machine would."""
-        if self._process.poll() is not None:
-            return
         self._process.suspend()  # or it would start new children
         children = self._process.children()
         for process in [*children, self._process]:
@@ -103,7 +108,7 @@ def postgres():
             server.query((EXAMPLE / "schema.sql").read_text())
             yield server
         finally:
-            server.kill()
+            server.stop()
 
 
 @pytest.mark.storm
