@@ -39,7 +39,12 @@ def test_statuses(code, status):
 
 @pytest.mark.parametrize(
     ("location", "target"),
-    [("../b?x=%2F y", "../b?x=%2F y"), ("/caf\xc3\xa9", "/caf%C3%A9"), ("/caf\xe9", "/caf%E9")],
+    [
+        ("../b?x=%2F y", "../b?x=%2F y"),
+        ("/caf\xc3\xa9", "/caf%C3%A9"),
+        ("/caf\xe9", "/caf%E9"),
+        ("http://me:pw@a.test/", "http://a.test/"),
+    ],
 )
 def test_a_redirect_is_reported_and_not_followed(location, target):
     with Site({"/a": reply(301, Location=location)}) as site, Fetching() as fetcher:

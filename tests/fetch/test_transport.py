@@ -68,6 +68,15 @@ def test_a_hosts_other_address_is_tried():
     assert site.requests[-1].headers["Host"] == f"a.test:{site.port}"
 
 
+def test_a_body_that_ends_with_the_tls_connection_is_whole(tmp_path):
+    authority = Authority(tmp_path)
+    config = {"frontierbolt.cacert.file": str(authority.certificate)}
+    routes = {"/": [b"HTTP/1.0 200 OK\r\n\r\npage"]}
+    with secure_site(authority, routes) as site, Fetching(config) as fetcher:
+        result = fetcher.get(site.url)
+    assert (result.body, "protocol.http.trimmed" in result.metadata) == (b"page", False)
+
+
 def test_a_server_with_only_rsa_key_exchange_is_fetched(tmp_path):
     authority, key = Authority(tmp_path), rsa.generate_private_key(65537, 2048)
     with (

@@ -98,12 +98,16 @@ class _Jar(CookieJar):
                 self.set_cookie(cookie)
 
     def size(self) -> int:
-        text = sum(len(cookie.name) + len(cookie.value or "") + len(cookie.path) for cookie in self)
-        return text + _OVERHEAD_BYTES * (len(self) + 1)
+        sizes = [len(cookie.name) + len(cookie.value or "") + len(cookie.path) for cookie in self]
+        return sum(sizes) + _OVERHEAD_BYTES * (len(sizes) + 1)
 
 
 def _domain_of(url: str) -> str:
-    host = host_of(url)
+    return _registered_domain(host_of(url))
+
+
+@functools.lru_cache(maxsize=10_000)
+def _registered_domain(host: str) -> str:
     return host if _IP_ADDRESS.fullmatch(host) else _public_suffixes().privatesuffix(host) or host
 
 

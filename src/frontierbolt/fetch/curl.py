@@ -71,14 +71,16 @@ class CurlTransport:
         headers = request.headers | {"Accept-Encoding": encodings.ACCEPTED}
         self._configure(handle, request, headers)
         transfer = _Transfer(request, handle, self._multi.add_handle(handle))
-        await transfer.finished()
         try:
+            await transfer.finished()
             if failure := self._failure(transfer, handle):
                 raise failure
             return transfer.response(headers)
         finally:
-            if transfer.error is None and request.method == "GET" and request.body is None:
+            if transfer.succeeded and request.method == "GET" and request.body is None:
                 self._idle_handles.append(handle)
+            else:
+                handle.close()
             transfer.release()
 
     def _trust(self, ca_file: str) -> None:
@@ -161,7 +163,7 @@ class _Transfer:
 
     def __init__(self, request: Request, handle: pycurl.Curl, done: asyncio.Future[Any]) -> None:
         self.request = request
-        self.connected = False
+        self.connected = self.succeeded = False
         self.error: tuple[int, str] | None = None  # libcurl's code and message
         self._done = done
         self._head = Response(0)
@@ -181,6 +183,7 @@ class _Transfer:
     async def finished(self) -> None:
         try:
             await self._done
+            self.succeeded = True
         except pycurl.error as error:
             self.error = error.args[0], "".join(filter(str.isprintable, error.args[1][:200]))
         finally:
@@ -190,6 +193,7 @@ class _Transfer:
     def release(self) -> None:
         """Free the body. The handle refers to this object until its next request."""
         self._body.close()
+        self._head = Response(0)
 
     def has_partial_response(self) -> bool:
         """Return whether enough arrived before the error to be of use."""

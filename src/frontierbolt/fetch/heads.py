@@ -39,6 +39,8 @@ def response_head(response: Response, headers: list[tuple[str, str]]) -> str:
 
 def header_text(value: str) -> str:
     """Return a header's value without surrogate escapes. What is not UTF-8 is read as Latin-1."""
+    if value.isascii():
+        return value
     raw = value.encode(errors="surrogateescape")
     try:
         return raw.decode()

@@ -19,7 +19,8 @@ async def send_within_limits(transport: Transport, request: Request) -> Response
         if response.truncated == "time" and response.status < 300:
             raise TimeoutError
     except TimeoutError:
-        raise FetchFailure(f"no complete answer within {seconds:.3g} s", _TIMEOUT_LABEL) from None
+        message = f"no complete answer within {round(seconds, 1):g} s"
+        raise FetchFailure(message, _TIMEOUT_LABEL) from None
     if response.status >= 300 and not request.wants_error_body:
         response.body, response.truncated = b"", None
     if len(response.body) > (limit := request.size_limit(response.header("Content-Type") or "")):

@@ -8,6 +8,7 @@ from email.utils import format_datetime
 
 from frontierbolt.fetch import heads
 from frontierbolt.fetch.transport import Response
+from frontierbolt.settings.access import split_login
 from frontierbolt.status import fetch_keys
 from frontierbolt.status.metadata import (
     AS_IS_DATE,
@@ -114,6 +115,7 @@ def _carried_over(earlier: Metadata) -> Metadata:
 class ResponseRules:
     def __init__(self, more_headers: Iterable[str], *, archive: bool, keeps_cookies: bool) -> None:
         self._headers = {*_USEFUL_HEADERS, *map(str.lower, more_headers)}
+        self._keeps_all = "*" in self._headers
         self._archive = archive
         self._keeps_cookies = keeps_cookies
 
@@ -126,7 +128,7 @@ class ResponseRules:
             status = Status.FETCHED
         elif location := response.location:
             status = Status.REDIRECTION
-            metadata[REDIRECT_TO] = [location]
+            metadata[REDIRECT_TO] = [split_login(location)[0]]
         else:
             status = Status.ERROR if code in _GONE else Status.FETCH_ERROR
             metadata[ERROR_CAUSE] = [f"HTTP {code}"]
@@ -155,7 +157,7 @@ class ResponseRules:
     def _kept(self, headers: list[tuple[str, str]]) -> Metadata:
         kept: Metadata = {}
         for name, value in headers:
-            if name.lower() in self._headers or "*" in self._headers:
+            if self._keeps_all or name.lower() in self._headers:
                 key = fetch_keys.HEADER_PREFIX + heads.header_text(name).lower()
                 kept.setdefault(key, []).append(heads.header_text(value))
         return kept
