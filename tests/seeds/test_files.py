@@ -163,7 +163,7 @@ def test_a_seed_is_the_same_from_anywhere(read):
 def test_a_known_item_is_left_as_it_is(read):
     info = {"url": "http://A.test", "key": "a%5fb", "crawlID": "x%5fy"}
     (seed,) = read(json.dumps({"known": {"info": info, "refetchable_from_date": 7}}))
-    assert seed[1:] == ("http://A.test", {}, "a_b", "x_y", 7)
+    assert seed[1:] == ("http://A.test", {}, "a_b", "x_y", 7, "")
 
 
 @pytest.mark.parametrize(

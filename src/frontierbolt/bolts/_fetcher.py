@@ -49,9 +49,8 @@ class FetcherBolt(LoopBolt):
         self._fetcher_settings = FetcherSettings.read(conf)
         self._fetching: set[str] = set()  # the IDs of the tuples being fetched
         self._metrics.gauge("in_queues", lambda: len(self._fetching))
-        self._spawn(
-            self._run_fetcher(conf)
-        )  # starts after `initialize`, and before any tuple's task
+        # This task starts after `initialize`, and before any tuple's task.
+        self._spawn(self._run_fetcher(conf))
 
     async def _run_fetcher(self, conf: dict[str, Any]) -> None:
         self._fetcher = Fetcher(

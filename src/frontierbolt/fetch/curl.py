@@ -185,7 +185,10 @@ class _Transfer:
             await self._done
             self.succeeded = True
         except pycurl.error as error:
-            self.error = error.args[0], "".join(filter(str.isprintable, error.args[1][:200]))
+            code, message = error.args
+            # Many servers close a TLS connection without announcing it, and browsers accept that.
+            if not (self._ends_with_connection() and "unexpected eof" in message):
+                self.error = code, "".join(filter(str.isprintable, message[:200]))
         finally:
             if self._timer is not None:
                 self._timer.cancel()
@@ -223,6 +226,12 @@ class _Transfer:
             if not whole:
                 response.truncated = response.truncated or "length"
         return response
+
+    def _ends_with_connection(self) -> bool:
+        """Return whether only the end of the connection can mark the end of the body."""
+        head = self._head
+        has_length = head.header("Content-Length") or head.header("Transfer-Encoding")
+        return self._head_complete and head.version.startswith("HTTP/1") and not has_length
 
     def _on_connected(self, *_: object) -> int:
         self.connected = True
