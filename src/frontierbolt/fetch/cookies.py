@@ -35,7 +35,7 @@ class Cookies:
         self._jars: LRUCache[str, _Jar] = LRUCache(_MAX_TOTAL_BYTES, getsizeof=_Jar.size)
         self._pinned: dict[str, _Jar] = {}
         for url, header in initial:
-            jar = self._pinned.setdefault(_domain_of(url), _Jar())
+            jar = self._pinned.setdefault(domain_of(url), _Jar())
             jar.store(url, [header])
             jar.pinned_names.add(header.partition("=")[0])
 
@@ -53,7 +53,7 @@ class Cookies:
             jar = _Jar()
         jar.store(url, headers)
         jar.evict()
-        if (domain := _domain_of(url)) not in self._pinned:
+        if (domain := domain_of(url)) not in self._pinned:
             self._jars[domain] = jar  # the cache measures it again
 
     def of_site(self, url: str) -> list[Cookie]:
@@ -63,7 +63,7 @@ class Cookies:
     def _jar(self, url: str) -> "_Jar | None":
         if not self._pinned and not self._jars:
             return None
-        domain = _domain_of(url)
+        domain = domain_of(url)
         return self._pinned[domain] if domain in self._pinned else self._jars.get(domain)
 
 
@@ -102,7 +102,8 @@ class _Jar(CookieJar):
         return sum(sizes) + _OVERHEAD_BYTES * (len(sizes) + 1)
 
 
-def _domain_of(url: str) -> str:
+def domain_of(url: str) -> str:
+    """Return the URL's registered domain, which is what browsers call its site."""
     return _registered_domain(host_of(url))
 
 

@@ -68,14 +68,15 @@ class Session:
         request.url = url = origin + path
         request.addresses = await self._addresses(host_of(origin), request)
         from_hook = {name: v for name, v in request.headers.items() if given.get(name) != v}
-        secrets = self._credentials.headers_for(origin)
+        secrets = {} if request.anonymous else self._credentials.headers_for(origin)
+        cookies = None if request.anonymous else self.cookies
         request.headers = _merged(self._default_headers, request.headers, secrets, from_hook)
-        if self.cookies and (stored := self.cookies.header(url)):
+        if cookies and (stored := cookies.header(url)):
             _add_cookies(request.headers, stored)
         response = await self._transport.send(request)
         response.request_headers = response.request_headers or request.headers
-        if self.cookies and (set_cookies := response.header_values("Set-Cookie")):
-            self.cookies.store(url, set_cookies)
+        if cookies and (set_cookies := response.header_values("Set-Cookie")):
+            cookies.store(url, set_cookies)
         return response
 
     async def _addresses(self, host: str, request: Request) -> list[str]:

@@ -49,6 +49,7 @@ class Request:
     size_limit: Callable[[str], int] = lambda content_type: NO_LIMIT  # bytes of body to keep
     wants_error_body: bool = True  # if not, a status of 300 or more needs no body
     private_hosts: Collection[str] = ()  # the seeded hosts, which may have private addresses
+    anonymous: bool = False  # if so, it carries no login and no cookies
     addresses: Sequence[str] = ()  # the host's checked IP addresses, set by the session
 
     @property
@@ -66,7 +67,8 @@ class Response:
     status: int
     headers: Sequence[tuple[str, str]] = field(default=(), repr=False)
     body: bytes = field(default=b"", repr=False)
-    truncated: Literal["length", "time", "disconnect"] | None = None  # why the body is incomplete
+    # Why the body is incomplete, in the words of WARC-Truncated.
+    truncated: Literal["length", "time", "disconnect", "unspecified"] | None = None
     version: str = "HTTP/1.1"
     reason: str = ""
     request_headers: dict[str, str] = field(default_factory=dict, repr=False)  # as they were sent
