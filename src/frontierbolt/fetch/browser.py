@@ -1,0 +1,123 @@
+"""Turns the response for an HTML page into the page as its scripts leave it.
+
+The fetcher gets every page in the usual way, and then passes it here, within the same turn and
+deadline. Chromium has no network of its own: the session fetches whatever the page asks for.
+"""
+
+import dataclasses
+import logging
+import re
+import time
+from collections.abc import Callable
+
+from cachetools import LRUCache
+from w3lib.encoding import html_to_unicode
+
+from frontierbolt.fetch.browser_page import Rendering, Tab
+from frontierbolt.fetch.browser_process import BrowserCrash, Chromium
+from frontierbolt.fetch.browser_resources import Resources
+from frontierbolt.fetch.hosts import Interrupted
+from frontierbolt.fetch.robots import Robots
+from frontierbolt.fetch.session import Session
+from frontierbolt.fetch.transport import FetchFailure, Request, Response
+from frontierbolt.metrics import Metrics
+from frontierbolt.settings.browser import BrowserSettings
+from frontierbolt.settings.fetcher import FetcherSettings
+
+logger = logging.getLogger(__name__)
+
+_MAX_CRASHES = 3  # in a row for one URL, before the page is taken to be their cause
+_HTML_TYPE = re.compile(r"text/html|application/xhtml\+xml")
+_STARTS_LIKE_HTML = re.compile(rb"\W*<(?:!doctype html|html|head|body|script)\b", re.IGNORECASE)
+_MAY_HAVE_SCRIPT = re.compile(rb"<script|\bon[a-z]{3,30}\s*=|\0", re.IGNORECASE)  # \0: UTF-16
+# These describe the source. Its data may change while it does not, so it needs no validators.
+_SOURCE_HEADERS = ("content-type", "content-length", "content-encoding", "etag", "last-modified")
+
+
+class Renderer:
+    def __init__(
+        self,
+        settings: BrowserSettings,
+        fetcher: FetcherSettings,
+        session: Session,
+        known_robots: Callable[[str], Robots | None],
+        metrics: Metrics,
+    ) -> None:
+        self._wait_seconds = settings.wait_seconds
+        self._chromium = Chromium(settings, fetcher.user_agent)
+        self._resources = Resources(fetcher, session, known_robots, metrics)
+        self._cookies = session.cookies
+        self._counters = metrics.counters
+        self._crashes: LRUCache[str, int] = LRUCache(1000)  # by URL
+
+    async def close(self) -> None:
+        await self._chromium.close()
+
+    async def render(self, request: Request, source: Response) -> Response:
+        """Return the rendered page, or `source` itself if it is not HTML that has scripts.
+
+        Raise `Interrupted` if the browser crashed and the page should be requested again.
+        """
+        kind = _html_type(source)
+        if not (200 <= source.status < 300 and kind and _MAY_HAVE_SCRIPT.search(source.body)):
+            return source
+        limit, seconds = request.size_limit(kind), request.seconds_left
+        try:
+            async with self._chromium.page() as page:
+                # The time that Chromium took to start is not the page's.
+                request = dataclasses.replace(request, deadline=time.monotonic() + seconds)
+                labelled = _with_charset(source, kind)
+                tab = Tab(page, request, labelled, self._resources, self._cookies)
+                rendering = await tab.render(self._wait_seconds, limit + 1)
+        except TimeoutError:
+            message = "the page could not be rendered within http.timeout"
+            raise FetchFailure(message, "Render timeout") from None
+        except BrowserCrash as crash:
+            self._counters["render.crashes"] += 1
+            self._crashes[request.url] = crashes = self._crashes.get(request.url, 0) + 1
+            if crashes < _MAX_CRASHES:
+                raise Interrupted from None
+            raise FetchFailure(f"the page crashes the browser: {crash}", "Render crash") from None
+        self._crashes.pop(request.url, None)
+        self._counters["render.pages"] += 1
+        if rendering.missing:
+            logger.warning("%r is incomplete: %.300r", request.url, rendering.missing)
+        return _response_for(rendering, source, kind, limit)
+
+
+def _html_type(response: Response) -> str | None:
+    declared = ",".join(response.header_values("Content-Type")).lower()
+    if match := _HTML_TYPE.search(declared):
+        return match[0]
+    return "text/html" if not declared and _STARTS_LIKE_HTML.match(response.body[:1024]) else None
+
+
+def _with_charset(source: Response, kind: str) -> Response:
+    """Label a UTF-8 page as such. Chromium never guesses UTF-8, although the parser does."""
+    declared = source.header("Content-Type")
+    if html_to_unicode(declared, source.body)[0] == "utf-8":
+        declared = f"{kind}; charset=utf-8"
+    headers = [header for header in source.headers if header[0].lower() != "content-type"]
+    return dataclasses.replace(source, headers=[*headers, ("Content-Type", declared or kind)])
+
+
+def _response_for(rendering: Rendering, source: Response, kind: str, limit: int) -> Response:
+    if rendering.rate_limit:
+        return rendering.rate_limit  # so the host is paused, and the page is fetched again
+    if rendering.navigated_to:
+        headers = [("Location", rendering.navigated_to)]
+        headers += [("Set-Cookie", header) for header in rendering.set_cookies]
+        sent = source.request_headers
+        return Response(302, headers, reason="Navigated in the browser", request_headers=sent)
+    if rendering.markup is None:
+        return dataclasses.replace(source, truncated=source.truncated or "unspecified")
+    body, truncated = rendering.markup.encode(errors="replace"), source.truncated
+    if len(body) > limit:
+        body, truncated = body[:limit], "length"
+    elif rendering.timed_out:
+        truncated = "time"
+    elif rendering.missing:
+        truncated = truncated or "unspecified"
+    headers = [header for header in source.headers if header[0].lower() not in _SOURCE_HEADERS]
+    headers += [("Content-Type", f"{kind}; charset=utf-8"), ("X-Crawler-Rendered", "true")]
+    return dataclasses.replace(source, headers=headers, body=body, truncated=truncated)

@@ -1,0 +1,248 @@
+"""Renders one page in Chromium, and answers each request that the page makes.
+
+Requests are intercepted with the DevTools protocol. Playwright's own routes would miss the second
+step of a redirect, and would switch off the browser's checks on cross-origin requests.
+"""
+
+import asyncio
+import base64
+import contextlib
+import json
+import time
+from dataclasses import dataclass, field
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
+
+from frontierbolt.fetch.browser_cookies import ScriptCookies
+from frontierbolt.fetch.browser_process import BrowserCrash
+from frontierbolt.fetch.browser_resources import Resources
+from frontierbolt.fetch.cookies import Cookies, domain_of
+from frontierbolt.fetch.heads import header_text
+from frontierbolt.fetch.transport import Request, Response
+from frontierbolt.parse.urls import host_of, normalise
+from frontierbolt.settings.access import HEADER_NAME
+
+if TYPE_CHECKING:
+    from playwright.async_api import Page
+    from playwright.async_api import Request as BrowserRequest
+
+_SCRIPT = files(__package__).joinpath("browser_page.js").read_text(encoding="utf-8")
+
+_QUIET_SECONDS = 0.5
+_POLL_SECONDS = 0.1
+_SNAPSHOT_SECONDS = 3.0  # kept back from the deadline, but at most a third of the time
+_MAX_REQUESTS = 1000
+_MAX_REQUESTS_AT_ONCE = 6
+
+_STATIC_TYPES = ("Script", "Stylesheet")
+_LOADED_TYPES = (*_STATIC_TYPES, "XHR", "Fetch", "Preflight", "Other")  # a worker is "Other"
+_SESSION_HEADERS = ("accept-encoding", "accept-language", "cookie", "user-agent")
+# The body is decoded already, and the parser acts on a Refresh header.
+_UNUSED_HEADERS = (
+    "content-disposition",
+    "content-encoding",
+    "content-length",
+    "refresh",
+    "transfer-encoding",
+)
+
+
+@dataclass
+class Rendering:
+    """What became of a page in the browser."""
+
+    markup: str | None = None  # None if the page navigated, or left no document
+    timed_out: bool = False
+    navigated_to: str | None = None
+    set_cookies: list[str] = field(default_factory=list)
+    rate_limit: Response | None = None  # a 429 from the page's own host
+    missing: str | None = None  # the first request to its own site that failed, and why
+
+
+class Tab:
+    """One page in the browser. `request` is the page's own, and `source` is its response."""
+
+    def __init__(
+        self,
+        page: "Page",
+        request: Request,
+        source: Response,
+        resources: Resources,
+        cookies: Cookies | None,
+    ) -> None:
+        self._page = page
+        self._request = request
+        self._source: Response | None = source  # None once the browser has it
+        self._resources = resources
+        self._cookies = ScriptCookies(cookies, page.context, request.url)
+        self._result = Rendering()
+        self._stop_at = request.deadline - min(_SNAPSHOT_SECONDS, request.seconds_left / 3)
+        self._main_frame = ""
+        self._answers: set[asyncio.Task[None]] = set()
+        self._slots = asyncio.Semaphore(_MAX_REQUESTS_AT_ONCE)
+        self._requests = 0
+        self._active_at = time.monotonic()
+
+    async def render(self, wait_seconds: float, max_length: int) -> Rendering:
+        """Raise `BrowserCrash`, or TimeoutError if nothing could be read by the deadline."""
+        work = asyncio.create_task(self._render(wait_seconds, max_length))
+
+        def on_gone(_: "Page") -> None:
+            work.cancel()  # its commands may never be answered
+
+        self._page.on("crash", on_gone)
+        self._page.on("close", on_gone)
+        try:
+            await asyncio.wait([work], timeout=self._request.seconds_left)
+        finally:
+            finished = work.done()
+            for task in work, *self._answers:
+                task.cancel()
+        if not finished:
+            raise TimeoutError
+        if work.cancelled():
+            raise BrowserCrash("the page's process died")
+        if error := work.exception():
+            raise BrowserCrash(str(error).partition("\n")[0][:200]) from error
+        return self._result
+
+    async def _render(self, wait_seconds: float, max_length: int) -> None:
+        self._devtools = await self._page.context.new_cdp_session(self._page)
+        self._devtools.on("Fetch.requestPaused", self._on_request)
+        self._page.on("request", self._on_request_made)
+        await self._devtools.send("Fetch.enable")
+        await self._page.add_init_script(_SCRIPT)
+        await self._cookies.load()
+        try:
+            async with asyncio.timeout(self._stop_at - time.monotonic()):
+                await self._page.goto(self._request.url, wait_until="commit", timeout=0)
+                while not self._has_ended and await self._is_busy(wait_seconds):  # noqa: ASYNC110
+                    await asyncio.sleep(_POLL_SECONDS)
+        except TimeoutError:
+            self._result.timed_out = True
+        if not self._has_ended:
+            self._result.markup = await self._snapshot(max_length)
+        await self._cookies.save()
+        self._result.set_cookies = self._cookies.changes
+
+    @property
+    def _has_ended(self) -> bool:
+        return bool(self._result.navigated_to or self._result.rate_limit)
+
+    async def _is_busy(self, wait_seconds: float) -> bool:
+        active_at = self._active_at
+        if self._answers or (idle := time.monotonic() - active_at) < _QUIET_SECONDS:
+            return True
+        busy = await self._call("isBusy", _QUIET_SECONDS * 1000, wait_seconds * 1000, idle * 1000)
+        return bool(busy or self._answers) or self._active_at > active_at
+
+    def _on_request_made(self, request: "BrowserRequest") -> None:
+        """Note a request at once. On a busy machine it is intercepted much later."""
+        if request.resource_type in ("document", "script", "xhr", "fetch"):
+            self._active_at = time.monotonic()
+
+    async def _snapshot(self, max_length: int) -> str | None:
+        """Stop the page's scripts, and return its markup."""
+        stopped = asyncio.gather(
+            self._devtools.send("Emulation.setScriptExecutionDisabled", {"value": True}),
+            self._devtools.send("Runtime.evaluate", {"expression": "0"}),
+            return_exceptions=True,
+        )
+        # A script that never returns holds up every command except this one.
+        while self._result.timed_out and not (await asyncio.wait([stopped], timeout=0.3))[0]:
+            await self._devtools.send("Runtime.terminateExecution")
+        await stopped
+        markup = await self._call("serialise", self._request.url, max_length)
+        return markup if isinstance(markup, str) else None
+
+    async def _call(self, function: str, *arguments: object) -> object:
+        """Call a function of browser_page.js. Return None if it throws."""
+        expression = f"__frontierbolt.{function}(...{json.dumps(arguments)})"
+        reply = await self._devtools.send("Runtime.evaluate", {"expression": expression})
+        return reply["result"].get("value")
+
+    def _on_request(self, event: dict[str, Any]) -> None:
+        task = asyncio.create_task(self._answer(event))
+        self._answers.add(task)
+        task.add_done_callback(self._answers.discard)
+
+    async def _answer(self, event: dict[str, Any]) -> None:
+        reply = {"requestId": event["requestId"]}
+        with contextlib.suppress(Exception):  # the page cancelled the request, or has gone
+            if response := await self._response_to(event):
+                await self._devtools.send("Fetch.fulfillRequest", reply | _encoded(response))
+            else:  # with any other reason, a navigation would show an error page
+                await self._devtools.send("Fetch.failRequest", reply | {"errorReason": "Aborted"})
+
+    async def _response_to(self, event: dict[str, Any]) -> Response | None:
+        if source := self._source:
+            self._source, self._main_frame = None, event["frameId"]
+            self._active_at = time.monotonic()
+            return source
+        request, kind = _decoded(event["request"]), event["resourceType"]
+        is_download = "networkId" not in event
+        if kind == "Document" and event["frameId"] == self._main_frame and not is_download:
+            await self._navigate(request)
+        elif kind in _LOADED_TYPES and not _is_optional(request):
+            return await self._fetch(request, is_static=kind in _STATIC_TYPES)
+        return None
+
+    async def _navigate(self, request: Request) -> None:
+        """Note where the page wants to go. A reload counts only if the cookies have changed."""
+        await self._cookies.save()
+        if request.method != "GET":
+            self._note_missing(request, "forms are not submitted")
+        elif self._cookies.changes or normalise(request.url) != normalise(self._request.url):
+            self._result.navigated_to = request.url
+
+    async def _fetch(self, request: Request, *, is_static: bool) -> Response | None:
+        self._requests += 1
+        if self._requests > _MAX_REQUESTS:
+            self._note_missing(request, f"the page made more than {_MAX_REQUESTS} requests")
+            return None
+        request.deadline = self._request.deadline
+        try:
+            async with self._slots:
+                await self._cookies.save()
+                response = await self._resources.get(request, self._request, is_static=is_static)
+        except Exception as error:  # the user's hook or transport may raise anything
+            self._note_missing(request, str(error) or type(error).__name__)
+            return None
+        finally:
+            self._active_at = time.monotonic()
+        if response.status == 429 and host_of(request.url) == host_of(self._request.url):
+            self._result.rate_limit = response
+        elif response.status >= 500:
+            self._note_missing(request, f"HTTP {response.status}")
+        return response
+
+    def _note_missing(self, request: Request, reason: str) -> None:
+        # Another site's script is most often an advertisement or a tracker.
+        if domain_of(request.url) == domain_of(self._request.url) and not self._result.missing:
+            self._result.missing = f"{request.url.partition('?')[0]}: {reason}"
+
+
+def _is_optional(request: Request) -> bool:
+    """Return whether this is a request for an icon, or a prefetch. Neither has its own type."""
+    headers = {name.lower(): value for name, value in request.headers.items()}
+    return "sec-purpose" in headers or headers.get("accept", "").startswith("image/")
+
+
+def _decoded(request: dict[str, Any]) -> Request:
+    headers = {k: v for k, v in request["headers"].items() if k.lower() not in _SESSION_HEADERS}
+    parts = [base64.b64decode(part.get("bytes", "")) for part in request.get("postDataEntries", ())]
+    body = b"".join(parts) if parts or request["method"] in ("POST", "PUT") else None
+    return Request(request["url"], headers, request["method"], body)
+
+
+def _encoded(response: Response) -> dict[str, Any]:
+    return {
+        "responseCode": response.status,
+        "responsePhrase": "OK",  # without one, Chromium refuses a status that it does not know
+        "responseHeaders": [
+            {"name": name, "value": "".join(filter(str.isprintable, header_text(value)))}
+            for name, value in response.headers
+            if HEADER_NAME.fullmatch(name) and name.lower() not in _UNUSED_HEADERS
+        ],
+        "body": base64.b64encode(response.body).decode(),
+    }
