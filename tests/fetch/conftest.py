@@ -28,6 +28,9 @@ class UnlimitedTransport:
 TRANSPORTS = {
     "curl": Fetching,
     "custom": functools.partial(Fetching, open_transport=lambda default: UnlimitedTransport()),
+    "browser": lambda config=(), *args, **hooks: Fetching(
+        {"frontierbolt.render": True, **dict(config)}, *args, **hooks
+    ),
 }
 
 

@@ -39,6 +39,7 @@ SETTING_KEYS = {
     "cacert": "frontierbolt.cacert.file",
     "continuous": "frontierbolt.crawl.continuous",
     "warc": "frontierbolt.warc",
+    "render": "frontierbolt.render",
 }
 
 
@@ -83,6 +84,7 @@ class _OnePerLine(click.types.StringParamType):
     "--exclude", multiple=True, metavar="REGEX", help="Follow no link that matches. Repeatable."
 )
 @click.option("--continuous/--no-continuous", default=None, help="Keep running, and revisit pages.")
+@click.option("--render/--no-render", default=None, help="Run each page's scripts in Chromium.")
 @click.option("--warc/--no-warc", default=None, help="Also write WARC files.")
 @click.option(
     "--parser", metavar="MODULE:CLASS", help="Your subclass of ParserBolt, from the current folder."

@@ -6,6 +6,7 @@ One event loop owns all the state here.
 """
 
 import asyncio
+import dataclasses
 import functools
 import math
 import sys
@@ -14,6 +15,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from frontierbolt.fetch import results
+from frontierbolt.fetch.browser import Renderer
 from frontierbolt.fetch.clock import TICK_SECONDS, monotonic_time
 from frontierbolt.fetch.curl import CurlTransport
 from frontierbolt.fetch.dns import Lookup, system_lookup
@@ -39,6 +41,7 @@ from frontierbolt.fetch.turns import Abandoned, Postponed, Waiter
 from frontierbolt.metrics import Metrics
 from frontierbolt.parse.urls import normalise
 from frontierbolt.settings.access import AccessSettings
+from frontierbolt.settings.browser import BrowserSettings
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.settings.regulator import RegulatorSettings
@@ -70,7 +73,11 @@ class Fetcher:
         lookup: Lookup = system_lookup,
         clock: Callable[[], float] = monotonic_time,
     ) -> None:
-        self._settings = settings = FetcherSettings.read(conf)
+        settings, browser = FetcherSettings.read(conf), BrowserSettings.read(conf)
+        if browser.render:  # so a page waits for the browser in its queue, before its deadline runs
+            concurrency = min(settings.concurrency, browser.max_pages)
+            settings = dataclasses.replace(settings, concurrency=concurrency)
+        self._settings = settings
         self._backoff = RegulatorSettings.read(conf)
         self._tuple_seconds = StormSettings.read(conf).tuple_timeout_seconds
         deadline = min(settings.timeout_ms / 1000, self._tuple_seconds * _REQUEST_SHARE)
@@ -94,6 +101,9 @@ class Fetcher:
             settings.kept_headers, archive=self._archive, keeps_cookies=self._keeps_cookies
         )
         self._hosts.register_gauges(metrics)
+        self._renderer = None
+        if browser.render:
+            self._renderer = Renderer(browser, settings, session, self._robots.known, metrics)
 
     async def run(self) -> None:
         """Run the timers that `fetch` needs, until cancelled."""
@@ -102,6 +112,8 @@ class Fetcher:
                 self._hosts.tick()
                 await asyncio.sleep(TICK_SECONDS)
         finally:
+            if self._renderer:
+                await self._renderer.close()
             await self._curl.close()
 
     def start_waiting_requests(self) -> None:
@@ -215,7 +227,8 @@ class Fetcher:
         metadata = target.metadata
         request = Request(
             url,
-            results.conditional_headers(metadata),
+            # A page's data may have changed although its source has not.
+            {} if self._renderer else results.conditional_headers(metadata),
             metadata=metadata,
             size_limit=functools.partial(self._size_limit, url, metadata),
             wants_error_body=self._archive,
@@ -228,6 +241,8 @@ class Fetcher:
         self._counters["fetched"] += 1
         self._counters["bytes_fetched"] += len(response.body)
         self._counters[f"status_{response.status}"] += 1
+        if self._renderer:
+            response = await self._renderer.render(request, response)
         self._counters["trimmed"] += response.truncated is not None
         return response
 

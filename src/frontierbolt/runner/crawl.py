@@ -11,6 +11,7 @@ from typing import Any
 from frontierbolt.client.admin import Admin, UnsupportedError
 from frontierbolt.embedded.child import FrontierKilled
 from frontierbolt.errors import FrontierboltError, SettingsError
+from frontierbolt.fetch.browser_process import find_chromium
 from frontierbolt.records.reading import all_records
 from frontierbolt.runner import settings
 from frontierbolt.runner.access import CrawlAccess
@@ -25,6 +26,7 @@ from frontierbolt.runner.seeding import store_seeds
 from frontierbolt.runner.supervisor import Supervisor
 from frontierbolt.runner.target import Target
 from frontierbolt.seeds import Rejected, Seed, SeedFile, parse_urls
+from frontierbolt.settings.browser import BrowserSettings
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.layers import Layer, check_values, merge
@@ -118,6 +120,8 @@ class Crawl:
         given = CrawlSettings.read(merge(target.given))
         if given.parser or given.fetcher:  # the import is slow, so it usually waits
             settings.bolt_classes(merge(target.given))
+        if (browser := BrowserSettings.read(target.conf)).render:
+            find_chromium(browser)
 
     def _check_access(self, seeds: list[Iterable[Seed | Rejected]]) -> None:
         """Raise if a secret is missing. This may replace each source of `seeds` with a list."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from frontierbolt.settings.access import AccessSettings
+from frontierbolt.settings.browser import BrowserSettings
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.definition import Group, Setting
 from frontierbolt.settings.fetcher import FetcherSettings
@@ -24,6 +25,7 @@ GROUPS: tuple[type[Group], ...] = (
     SpoutSettings,
     FetcherSettings,
     AccessSettings,
+    BrowserSettings,
     RegulatorSettings,
     ParserSettings,
     IndexerSettings,
