@@ -1,6 +1,8 @@
 """Small helpers for text and messages."""
 
+import fnmatch
 import re
+from collections.abc import Iterable
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Control characters, and the invisible marks that break a line or reverse what follows them.
@@ -26,3 +28,9 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * length:
             return f"{seconds / length:.0f} {unit}"
     return f"{max(seconds, 1):.0f} s"
+
+
+def wildcards(patterns: Iterable[str]) -> re.Pattern[str]:
+    """Compile patterns in which `*` matches any text, and letter case does not matter."""
+    choices = [fnmatch.translate(re.sub(r"[?\[]", r"[\g<0>]", pattern)) for pattern in patterns]
+    return re.compile("|".join(choices) or "(?!)", re.IGNORECASE)

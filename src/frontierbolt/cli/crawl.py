@@ -31,6 +31,7 @@ SETTING_KEYS = {
     "scope": "frontierbolt.scope",
     "include": "frontierbolt.include",
     "exclude": "frontierbolt.exclude",
+    "strip_param": "frontierbolt.strip.params",
     "parser": "frontierbolt.crawl.parser",
     "fetcher": "frontierbolt.crawl.fetcher",
     "header": "http.custom.headers",
@@ -82,6 +83,12 @@ class _OnePerLine(click.types.StringParamType):
 )
 @click.option(
     "--exclude", multiple=True, metavar="REGEX", help="Follow no link that matches. Repeatable."
+)
+@click.option(
+    "--strip-param",
+    multiple=True,
+    metavar="NAME",
+    help="Remove this parameter from links, as well as utm_* and the like. Repeatable.",
 )
 @click.option("--continuous/--no-continuous", default=None, help="Keep running, and revisit pages.")
 @click.option("--render/--no-render", default=None, help="Run each page's scripts in Chromium.")

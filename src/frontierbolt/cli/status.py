@@ -12,12 +12,16 @@ from frontierbolt.cli.hosts import note_other_crawls, possible_keys
 from frontierbolt.cli.options import target_options
 from frontierbolt.cli.terminal import moment, note, plain, print_table
 from frontierbolt.client.admin import Admin, StoredUrl, UnsupportedError
+from frontierbolt.errors import SettingsError
+from frontierbolt.parse.parameters import ParameterStripper
 from frontierbolt.records.explain import Inlinks, explain_inlinks, explain_record, find_inlinks
 from frontierbolt.records.reading import Record, latest_record
+from frontierbolt.runner.defaults import defaults
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.runner.target import Target
 from frontierbolt.seeds import parse_urls
 from frontierbolt.seeds.items import to_json
+from frontierbolt.settings.links import LinkSettings
 from frontierbolt.status.keys import host_of
 from frontierbolt.status.metadata import ERROR_CAUSE, ERROR_COUNT, POSTPONED, count_of, first
 from frontierbolt.text import counted, plain_json
@@ -58,18 +62,10 @@ def command(target: Target, url: str, as_json: bool) -> None:
     A crawl folder adds the URL's record, the pages that link to it, and why such a link was not
     followed.
     """
-    found = _UrlReport(parse_urls([url])[0].url)
-    pages = target.pages
-    try:
-        target.ask(lambda admin: _ask_frontier(admin, target, found, as_typed=url))
-    except UnsupportedError as error:
-        if pages is None:
-            raise
-        note(f"{error}; using only the records")
-    if pages is not None:
-        found.has_records = True
-        found.record = latest_record(pages, found.url)
-        found.inlinks = find_inlinks(pages, found.url)
+    found = _look_up(target, parse_urls([url])[0].url, as_typed=url)
+    if not found.is_known and (link := _as_link(found.url, target.conf)) != found.url:
+        note(f"A link to this URL is rewritten as {plain(link)}")
+        found = _look_up(target, link, as_typed=link)
     if target.directory and target.is_embedded and not CrawlFolder(target.directory).in_use():
         found.obstacle = found.obstacle or "the crawl has stopped: `frontierbolt crawl` resumes it"
 
@@ -82,6 +78,37 @@ def command(target: Target, url: str, as_json: bool) -> None:
             print_table(details)
     if not found.is_known:
         raise click.exceptions.Exit(1)
+
+
+def _look_up(target: Target, url: str, as_typed: str) -> _UrlReport:
+    found = _UrlReport(url)
+    pages = target.pages
+    try:
+        target.ask(lambda admin: _ask_frontier(admin, target, found, as_typed))
+    except UnsupportedError as error:
+        if pages is None:
+            raise
+        note(f"{error}; using only the records")
+    if pages is not None:
+        found.has_records = True
+        found.record = latest_record(pages, found.url)
+        found.inlinks = find_inlinks(pages, found.url)
+    return found
+
+
+def _as_link(url: str, conf: dict[str, Any]) -> str:
+    """Return `url` as `crawl` would store a link to it."""
+    from frontierbolt.parse.url_filters import UrlFilters  # slow to import, and seldom needed
+
+    settings = LinkSettings.read(defaults(conf) | conf)
+    url = ParameterStripper(settings)(url)
+    if not settings.filters_file:
+        return url
+    try:
+        return UrlFilters(settings.filters_file).apply(url, url) or url
+    except SettingsError as error:
+        note(f"{error}; going on without the URL filters")
+        return url
 
 
 def _ask_frontier(admin: Admin, target: Target, found: _UrlReport, as_typed: str) -> None:
@@ -118,7 +145,7 @@ def _explain(found: _UrlReport) -> str:
     if found.stored:
         return _explain_stored(found.stored, found.obstacle, found.has_records)
     if found.inlinks.pages:
-        return explain_inlinks(found.inlinks)
+        return explain_inlinks(found.url, found.inlinks)
     hint = f" The frontier does have {found.similar}" if found.similar else ""
     if found.has_records:
         return f"Unknown: it is not a seed, and no page fetched so far links to it.{hint}"

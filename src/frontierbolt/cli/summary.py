@@ -1,5 +1,6 @@
 """The text that ends a crawl: what it did, what is left, and where the results are."""
 
+import json
 import os
 import shlex
 from collections import Counter
@@ -10,6 +11,7 @@ from pathlib import Path
 from frontierbolt.cli.terminal import moment, plain
 from frontierbolt.runner.events import CrawlResult, Ending
 from frontierbolt.runner.target import DEFAULT_DIR
+from frontierbolt.settings.links import ALLOWED_TRAPS
 from frontierbolt.text import counted
 
 _HOSTS_SHOWN = 5
@@ -44,6 +46,7 @@ class Summary:
         if dropped := Counter(pages.dropped_links).most_common():
             reasons = ", ".join(f"{n:,} ({reason.replace('_', ' ')})" for reason, n in dropped)
             yield f"  not followed  {reasons}"
+        yield from self._traps()
         if result.restarts:
             yield f"  restarts      {result.restarts}"
         if result.pages_dir is not None and result.pages_dir.is_dir():
@@ -72,6 +75,16 @@ class Summary:
         if result.pages.unauthorized and result.pages.errors:
             causes.append("HTTP 401")
         return [hint for words, hint in _HINTS.items() if any(words in cause for cause in causes)]
+
+    def _traps(self) -> Iterator[str]:
+        traps = self.result.traps
+        for family, links in traps:
+            yield f"  trap          {family} brought nothing new: {counted(links, 'link')} cut"
+        if traps:
+            allowed = [*self.result.allowed_traps, traps[0][0]]
+            value = json.dumps(allowed) if len(allowed) > 1 else allowed[0]
+            command = self._command(f"crawl --set {shlex.quote(f'{ALLOWED_TRAPS}={value}')}")
+            yield f"                to fetch a family's cut links and go on from them: {command}"
 
     def _hosts_left(self) -> Iterator[str]:
         hosts = self.result.hosts_left

@@ -103,7 +103,8 @@ class ContentReader:
             elif target != url:
                 page.record["redirect_to"] = target
                 outlinks.add_redirect(target, from_seed=is_seed)
-        outlinks.add_html_links(document.links, resolve, nofollow="nofollow" in page.record)
+        nofollow = "nofollow" in page.record
+        outlinks.add_html_links(document.links, resolve, nofollow=nofollow, text=document.text)
 
 
 def _add_listing(page: Page, url: str, listing: Listing, outlinks: Outlinks) -> None:

@@ -3,10 +3,15 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
+from frontierbolt.parse.parameters import ParameterStripper
 from frontierbolt.parse.resolve import Resolver
 from frontierbolt.parse.scope import IS_SEED, Drop, Scope
+from frontierbolt.parse.traps import TrapDetector
+from frontierbolt.parse.url_filters import UrlFilters
 from frontierbolt.parse.urls import has_other_scheme, host_of
+from frontierbolt.settings.links import LinkSettings
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.status.metadata import (
     DEPTH,
@@ -29,6 +34,17 @@ def is_flagged(metadata: Metadata, key: str) -> bool:
     return (first(metadata, key) or "").lower() == "true"
 
 
+class LinkRules:
+    """The rules for links, which all the pages of one task share."""
+
+    def __init__(self, conf: Mapping[str, Any]) -> None:
+        settings = LinkSettings.read(conf)
+        self.scope = Scope(ParserSettings.read(conf))
+        self.strip = ParameterStripper(settings)
+        self.filters = UrlFilters(settings.filters_file) if settings.filters_file else None
+        self.traps = TrapDetector(settings.allowed_traps) if settings.detect_traps else None
+
+
 class Outlinks:
     """The links of the page at the normalised `url`. `accepts` is the last filter applied."""
 
@@ -37,7 +53,7 @@ class Outlinks:
         url: str,
         metadata: Metadata,
         settings: ParserSettings,
-        scope: Scope,
+        rules: LinkRules,
         accepts: Callable[[str], bool],
     ) -> None:
         self.found: dict[str, Drop | None] = {}  # every link in order; None if it is followed
@@ -47,18 +63,26 @@ class Outlinks:
         self._url = url
         self._metadata = metadata
         self._settings = settings
-        self._scope = scope
+        self._rules = rules
+        self._scope = rules.scope
+        self._rejected: set[str] = set()  # by the URL filters
         self._accepts = accepts
         self._hosts = tuple(values_of(metadata, SCOPE))
         self._depth = count_of(metadata, DEPTH)
 
     def add_html_links(
-        self, links: Mapping[str, bool], resolve: Resolver, *, nofollow: bool
+        self, links: Mapping[str, bool], resolve: Resolver, *, nofollow: bool, text: str
     ) -> None:
         """Add an HTML page's links, each with whether it may be followed (no `nofollow`)."""
         follow = self._settings.follow_links
         reason = self._page_drop_reason(nofollow) if follow else Drop.SWITCHED_OFF
         self._add_links(self._resolved(links, resolve), reason, self._settings.max_links)
+        if traps := self._rules.traps:
+            ordinary = [url for url, own in self.followed.items() if own is None]
+            for url in traps.links_to_cut(self._url, text, ordinary):
+                del self.followed[url]
+                self.found[url] = Drop.TRAP
+                self.drops[Drop.TRAP] += 1
 
     def add_listed_links(self, links: Iterable[str], resolve: Resolver, *, nofollow: bool) -> None:
         """Add the links of a sitemap or feed."""
@@ -86,7 +110,13 @@ class Outlinks:
                 self.unlisted[reason] += 1
 
     def add_redirect(self, url: str, *, from_seed: bool) -> None:
-        """Add a redirect's target. It keeps the page's depth and its seed or sitemap flag."""
+        """Add a redirect's target. It keeps the page's depth and its seed or sitemap flag.
+
+        It is never rewritten. A site that insists on a parameter would redirect again, to a URL
+        that the frontier already knows, and the page would be lost.
+        """
+        if self._rules.filters and self._rules.filters.apply(url, self._url) is None:
+            self._rejected.add(url)
         own = self._same_depth()
         own |= {key: ["true"] for key in (IS_SITEMAP, IS_FEED) if is_flagged(self._metadata, key)}
         if from_seed:
@@ -145,7 +175,7 @@ class Outlinks:
             url = resolve(link)
             if url is None:
                 self.add_unusable(link)
-            elif url in urls:
+            elif (url := self._rewritten(url)) in urls:
                 urls[url] |= allowed
             elif url != self._url:
                 room -= len(url)
@@ -155,9 +185,20 @@ class Outlinks:
                 urls[url] = allowed
         return urls
 
+    def _rewritten(self, url: str) -> str:
+        """Strip the link's parameters and apply the URL filters, noting it if they reject it."""
+        url = self._rules.strip(url)
+        if self._rules.filters is None:
+            return url
+        if (filtered := self._rules.filters.apply(url, self._url)) is None:
+            self._rejected.add(url)
+        return filtered or url
+
     def _decide(
         self, url: str, reason: Drop | None, own: Metadata | None, capacity: float
     ) -> Drop | None:
+        if reason is None and url in self._rejected:
+            reason = Drop.URL_FILTER
         if reason is None and len(self.followed) >= capacity:
             reason = Drop.TOO_MANY
         if reason is None and not self._accepts(url):
@@ -172,10 +213,11 @@ class Outlinks:
         if nofollow and self._settings.obey_nofollow:
             return Drop.NOFOLLOW
         try:
-            limit = int(first(self._metadata, MAX_DEPTH) or self._settings.max_depth)
+            limits = [int(first(self._metadata, MAX_DEPTH) or "")]
         except ValueError:
-            limit = self._settings.max_depth
-        return Drop.DEPTH if 0 <= limit <= self._depth else None
+            filters = self._rules.filters
+            limits = [self._settings.max_depth, filters.max_depth if filters else -1]
+        return Drop.DEPTH if any(0 <= limit <= self._depth for limit in limits) else None
 
     def _chain_drop_reason(self) -> Drop | None:
         too_long = count_of(self._metadata, HOPS) >= self._settings.max_redirects

@@ -14,10 +14,10 @@ from frontierbolt.errors import FrontierboltError
 from frontierbolt.parse.body import decode_body
 from frontierbolt.parse.content import ContentReader
 from frontierbolt.parse.errors import PageError
-from frontierbolt.parse.outlinks import HOPS, IS_SITEMAP, Outlinks, is_flagged
+from frontierbolt.parse.outlinks import HOPS, IS_SITEMAP, LinkRules, Outlinks, is_flagged
 from frontierbolt.parse.page import Page, new_record, note_incomplete
 from frontierbolt.parse.resolve import Resolver
-from frontierbolt.parse.scope import IS_SEED, Drop, Scope
+from frontierbolt.parse.scope import IS_SEED, Drop
 from frontierbolt.parse.trial import TrialError
 from frontierbolt.parse.urls import has_other_scheme, host_of, normalise
 from frontierbolt.settings.fetcher import FetcherSettings
@@ -113,7 +113,7 @@ class PageReader:
         extract: Callable[[Page], Mapping[str, Any]],
     ) -> None:
         self._settings = ParserSettings.read(conf)
-        self._scope = Scope(self._settings)
+        self._rules = LinkRules(conf)
         self._content = ContentReader(self._settings, FetcherSettings.read(conf))
         self._max_fetch_errors = ScheduleSettings.read(conf).max_fetch_errors
         metadata_settings = MetadataSettings.read(conf)
@@ -161,7 +161,7 @@ class PageReader:
         if not values_of(metadata, SCOPE):
             put(metadata, SCOPE, host_of(url))
         follow = self._follow
-        outlinks = Outlinks(url, metadata, self._settings, self._scope, lambda u: follow(u, page))
+        outlinks = Outlinks(url, metadata, self._settings, self._rules, lambda u: follow(u, page))
         result.followed, result.drops = outlinks.followed, outlinks.drops
         if sitemaps := metadata.pop(SITEMAPS, None):
             outlinks.add_sitemaps(sitemaps, Resolver(url), listed=False)

@@ -33,6 +33,8 @@ class Drop(StrEnum):
     LONG_CHAIN = "long_chain"
     SWITCHED_OFF = "switched_off"
     FILTER = "filter"
+    URL_FILTER = "url_filter"
+    TRAP = "trap"
 
 
 def seed_metadata(url: str) -> Metadata:
@@ -72,10 +74,11 @@ class Scope:
     def covers(self, host: str, hosts: tuple[str, ...]) -> bool:
         if self._settings.scope == "any" or host in hosts:
             return True
-        return self._settings.scope == "domain" and _site(host) in map(_site, hosts)
+        domains = map(registered_domain, hosts)
+        return self._settings.scope == "domain" and registered_domain(host) in domains
 
 
-def _site(host: str) -> str:
+def registered_domain(host: str) -> str:
     """Return the registered domain, or the host itself if it is an address or has none."""
     if host.startswith("[") or host.rpartition(".")[2].isdigit():
         return host

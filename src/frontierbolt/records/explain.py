@@ -1,12 +1,15 @@
 """Finds the pages that link to a URL, and explains from the records what happened to it."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from frontierbolt.parse.families import family_of
 from frontierbolt.parse.scope import Drop
 from frontierbolt.records.reading import Record, latest_records
+from frontierbolt.settings.links import ALLOWED_TRAPS
 
 _EXAMPLES = 5
 
@@ -24,6 +27,8 @@ REASONS: dict[str, str] = {
     Drop.LONG_CHAIN: "its chain of redirects is too long (frontierbolt.max.redirects)",
     Drop.SWITCHED_OFF: "following is switched off (parser.emitOutlinks, redirections.allowed)",
     Drop.FILTER: "the parser's own `follow` method refused it",
+    Drop.URL_FILTER: "a URL filter rejected it (urlfilters.config.file)",
+    Drop.TRAP: "URLs like it kept bringing no new content (frontierbolt.traps.detect)",
 }
 
 
@@ -64,10 +69,14 @@ def explain_record(record: Record) -> str:
     return "Fetched, but its body was cut short." if record.get("truncated") else "Fetched."
 
 
-def explain_inlinks(inlinks: Inlinks) -> str:
-    """Return one sentence about why a URL that pages link to has not been fetched."""
+def explain_inlinks(url: str, inlinks: Inlinks) -> str:
+    """Return why a URL that pages link to has not been fetched."""
+    remedy = ""
+    if Drop.TRAP in inlinks.dropped and (family := family_of(url)):
+        assignment = shlex.quote(f"{ALLOWED_TRAPS}={family.pattern}")
+        remedy = f" To allow them, run `frontierbolt crawl` with --set {assignment}"
     if reasons := _describe(reason for reason, _ in inlinks.dropped.most_common()):
-        return f"Not fetched: it was seen as a link and not followed, because {reasons}."
+        return f"Not fetched: it was seen as a link and not followed, because {reasons}.{remedy}"
     return "Not fetched: it was seen as a link, but the frontier does not hold it yet."
 
 

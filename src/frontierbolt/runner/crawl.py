@@ -12,8 +12,10 @@ from frontierbolt.client.admin import Admin, UnsupportedError
 from frontierbolt.embedded.child import FrontierKilled
 from frontierbolt.errors import FrontierboltError, SettingsError
 from frontierbolt.fetch.browser_process import find_chromium
+from frontierbolt.parse.scope import Drop
+from frontierbolt.parse.url_filters import UrlFilters
 from frontierbolt.records.reading import all_records
-from frontierbolt.runner import settings
+from frontierbolt.runner import settings, traps
 from frontierbolt.runner.access import CrawlAccess
 from frontierbolt.runner.demo import DEMO_SETTINGS, prepare_demo
 from frontierbolt.runner.events import CrawlResult, Ending, Listener
@@ -31,6 +33,7 @@ from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.layers import Layer, check_values, merge
 from frontierbolt.settings.secret_sources import read_secrets
+from frontierbolt.settings.links import LinkSettings
 from frontierbolt.storm.local import prepare_jvm
 from frontierbolt.text import counted
 
@@ -95,6 +98,7 @@ class Crawl:
             self._connect(conf, stack)
             if not seeds:
                 self._require_urls()  # first, so that a mistyped crawl ID or address is not saved
+            self._queue_allowed_links()  # first, since it compares with the saved settings
             self._save_settings(chosen)
             if seeds:
                 try:
@@ -122,6 +126,8 @@ class Crawl:
             settings.bolt_classes(merge(target.given))
         if (browser := BrowserSettings.read(target.conf)).render:
             find_chromium(browser)
+        if filters_file := LinkSettings.read(target.conf).filters_file:
+            UrlFilters(filters_file)
 
     def _check_access(self, seeds: list[Iterable[Seed | Rejected]]) -> None:
         """Raise if a secret is missing. This may replace each source of `seeds` with a list."""
@@ -146,6 +152,15 @@ class Crawl:
             conf["urlfrontier.tls.enabled"] = False
         self._admin = stack.enter_context(Admin(FrontierSettings.read(conf)))
         self._admin.require_all_nodes()
+
+    def _queue_allowed_links(self) -> None:
+        """Queue the links that earlier runs cut as traps, if the settings now allow them."""
+        conf, pages = self._conf, self._conf["frontierbolt.pages.dir"]
+        if not pages or not traps.allows_more(self._folder.saved_settings(), conf):
+            return
+        if links := list(traps.allowed_links(Path(pages), conf, self._admin)):
+            counts = store_seeds(conf, [links], self._listener)
+            self._listener.notice(f"Links that are now allowed: {counts}")
 
     def _save_settings(self, chosen: dict[str, Any]) -> None:
         """Save the settings in the folder, and report how they differ from the last run's."""
@@ -187,6 +202,10 @@ class Crawl:
         finally:
             if pages:
                 repair_folder(pages)  # a parser does this as it starts, but none may follow
+        if pages and Drop.TRAP in result.pages.dropped_links:
+            allowed = LinkSettings.read(self._conf).allowed_traps
+            cut = traps.cut_families(pages, self._conf)
+            result = replace(result, traps=cut, allowed_traps=allowed)
         return replace(
             result,
             seconds=time.monotonic() - self._began_at,

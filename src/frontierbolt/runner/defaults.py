@@ -33,6 +33,8 @@ _ALWAYS = {
     "status.updater.normalise.hosts": True,
     "frontierbolt.metadata.path.max": 1,  # the referrer
     "frontierbolt.metrics.interval.secs": 0.5,
+    "frontierbolt.strip.known.params": True,
+    "frontierbolt.traps.detect": True,
 }
 
 # Retries happen within seconds, and no page is scheduled for a revisit.

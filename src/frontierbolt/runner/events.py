@@ -54,6 +54,8 @@ class CrawlResult:
     seconds: float = 0.0
     pages_dir: Path | None = None
     failed_pages: Sequence[tuple[str, str]] = ()  # URLs and causes, if no run has fetched a page
+    traps: Sequence[tuple[str, int]] = ()  # the families that were cut, with their links
+    allowed_traps: Sequence[str] = ()
 
     @property
     def hosts_failed(self) -> bool:

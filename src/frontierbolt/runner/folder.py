@@ -10,8 +10,12 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from frontierbolt.errors import FrontierboltError
+from frontierbolt.settings.links import FILTERS_FILE
 
 FORMAT = 1
+
+# An earlier release saved the setting for URL filters and ignored it. Its folders lack this key.
+_USES_FILTERS = "uses_url_filters"
 
 # The children of a killed command hold its lock for a moment, until they exit too.
 _LOCK_TIMEOUT_SECONDS = 2.0
@@ -82,6 +86,9 @@ class CrawlFolder:
                     f"{self.path} is a crawl folder of format {manifest['format']}, and this "
                     f"release reads up to format {FORMAT}: upgrade frontierbolt"
                 )
+            if _USES_FILTERS not in manifest:
+                manifest["settings"] = dict(manifest["settings"])
+                manifest["settings"].pop(FILTERS_FILE, None)
             return dict(({"secrets": {}} | manifest)[part])
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise FrontierboltError(f"cannot read {self._manifest}: {error!r}") from error
@@ -93,6 +100,8 @@ class CrawlFolder:
         manifest = {"format": FORMAT, "settings": dict(sorted(settings.items()))}
         if needed_secrets:
             manifest["secrets"] = needed_secrets
+        if FILTERS_FILE in settings:
+            manifest[_USES_FILTERS] = True
         draft = self._manifest.with_suffix(".tmp")
         with self._writing():
             with draft.open("w", encoding="utf-8") as file:

@@ -9,6 +9,7 @@ from frontierbolt.settings.definition import Group, Setting
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.indexer import IndexerSettings
+from frontierbolt.settings.links import LinkSettings
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.settings.regulator import RegulatorSettings
 from frontierbolt.settings.spout import SpoutSettings
@@ -28,6 +29,7 @@ GROUPS: tuple[type[Group], ...] = (
     BrowserSettings,
     RegulatorSettings,
     ParserSettings,
+    LinkSettings,
     IndexerSettings,
     StormSettings,
     CrawlSettings,

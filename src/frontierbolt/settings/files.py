@@ -12,6 +12,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError, YAMLWarning
 from frontierbolt.errors import FrontierboltError, SettingsError
 from frontierbolt.settings.catalogue import definition_for, definitions
 from frontierbolt.settings.layers import Layer, checked_layer, is_storm_key
+from frontierbolt.settings.links import FILTERS_FILE, find_resource
 from frontierbolt.textfile import read_lines
 
 _NULL = "tag:yaml.org,2002:null"
@@ -35,6 +36,8 @@ def read_config_file(path: Path) -> Layer:
         raise SettingsError(f"{path}, line {line}: not valid YAML: {problem}") from None
     except (YAMLError, ValueError, RecursionError) as error:
         raise SettingsError(f"{path}: {str(error).splitlines()[0]}") from None
+    if isinstance(name := values.get(FILTERS_FILE), str):
+        values[FILTERS_FILE] = str(find_resource(name, path.parent) or name)
     return checked_layer(str(path), values)
 
 
