@@ -27,6 +27,7 @@ def words(text):
 @pytest.mark.storm
 def test_the_examples(tmp_path, embedded_frontier):
     shutil.copy(Path(__file__).parents[1] / "settings" / "crawler-conf.yaml", tmp_path)
+    (tmp_path / "urlfilters.json").write_text('{"org.apache.stormcrawler.filtering.URLFilters":[]}')
     with serve(lambda path, headers: SITE.get(path)) as site:
 
         def here(text):

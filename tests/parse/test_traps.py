@@ -25,8 +25,10 @@ def crawl(site, start="/", conf=DETECT, limit=4000, reads=1):
         url = queue.popleft()
         fetched.add(path := url.removeprefix(SITE))
         html = site(path, {}) or ""
-        for _ in range(reads):  # only the last read reaches the frontier
-            result = reader.read(*fetch(html, url))
+        result = reader.read(*fetch(html, url))
+        for _ in range(reads - 1):
+            earlier, result = result, reader.read(*fetch(html, url))
+            assert earlier.followed.keys() <= result.followed.keys()
         queue += [link for link in result.followed if link not in known]
         known.update(result.followed)
         dropped = result.page.record.get("dropped", {})
@@ -123,8 +125,9 @@ def test_a_tree_of_numbered_pages_is_crawled_whole_even_if_every_page_is_replaye
     assert crawl(Tree(1200), "/0", reads=reads) == ({f"/{n}" for n in range(1200)}, set())
 
 
-def test_replays_do_not_change_what_is_cut():
-    assert crawl(Shop(), reads=2) == crawl(Shop())
+def test_a_replay_is_not_counted_twice():
+    form = "/cal?month={y}-{m:02}"
+    assert crawl(Calendar(form), reads=2) == crawl(Calendar(form))
 
 
 def test_pages_that_differ_only_in_two_numbers_are_crawled_whole():

@@ -181,7 +181,7 @@ def _own_numbers(url: str, text: str) -> Iterator[str]:
 
 
 def _tokens_that_do_not_count(url: str, links: Iterable[str], new: set[str]) -> set[str]:
-    """Return month names, the numbers of dated URLs, and the segments of a path that has grown long."""
+    """Return month names, the numbers of dated URLs, and the segments of a growing path."""
     tokens = set(filter(MONTH_NAME.fullmatch, new))
     below = url.rstrip("/") + "/"
     for link in url, *links:

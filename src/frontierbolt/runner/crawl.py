@@ -158,7 +158,7 @@ class Crawl:
         conf, pages = self._conf, self._conf["frontierbolt.pages.dir"]
         if not pages or not traps.allows_more(self._folder.saved_settings(), conf):
             return
-        if links := list(traps.allowed_links(Path(pages), conf, self._admin)):
+        if links := list(traps.allowed_links(Path(pages), conf)):
             counts = store_seeds(conf, [links], self._listener)
             self._listener.notice(f"Links that are now allowed: {counts}")
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from frontierbolt.client.admin import Admin
 from frontierbolt.parse.families import family_of
-from frontierbolt.parse.scope import Drop
-from frontierbolt.records.reading import all_records
+from frontierbolt.parse.scope import Drop, seed_metadata
+from frontierbolt.parse.urls import host_of
+from frontierbolt.records.reading import Record, all_records
 from frontierbolt.seeds import Seed
 from frontierbolt.settings.links import LinkSettings
-from frontierbolt.settings.status import KeySettings, MetadataSettings
-from frontierbolt.status.keys import QueueKeys
+from frontierbolt.settings.status import MetadataSettings
+from frontierbolt.status.metadata import DEPTH, SCOPE
 from frontierbolt.status.transfer import MetadataRules
 from frontierbolt.text import wildcards
 
@@ -32,25 +32,42 @@ def allows_more(saved: Mapping[str, Any], conf: Mapping[str, Any]) -> bool:
     return before.detect_traps and (has_new_pattern or not now.detect_traps)
 
 
-def allowed_links(pages: Path, conf: Mapping[str, Any], admin: Admin) -> Iterator[Seed]:
-    """Yield the cut links that `conf` allows, with the metadata they would have inherited."""
+def allowed_links(pages: Path, conf: Mapping[str, Any]) -> Iterator[Seed]:
+    """Yield the cut links that `conf` allows, with their depth, referrer and scope.
+
+    A frontier keeps no metadata for a completed page, so this is rebuilt from the records.
+    """
     settings = LinkSettings.read(conf)
     allowed = wildcards(settings.allowed_traps if settings.detect_traps else ["*"])
-    keys, rules = QueueKeys(KeySettings.read(conf)), MetadataRules(MetadataSettings.read(conf))
-    parent = None
-    for page, link, family in _cut_links(pages):
+    tracking = MetadataSettings.read(conf)
+    rules = MetadataRules(tracking)
+    referrers = {record["url"]: record["referrer"] for record in all_records(pages)}
+    for record, link, family in _cut_links(pages):
         if allowed.fullmatch(family):
-            if parent is None or parent.url != page:
-                parent = admin.find(page, keys.key_for(page, {}))
-            if parent is not None:  # otherwise the page was never marked, and is fetched again
-                yield Seed(page, link, rules.inherited(page, parent.metadata))
+            page = record["url"]
+            seed = _seed_of(page, referrers) if tracking.track_path else None
+            metadata = seed_metadata(seed) if seed else {}
+            metadata[SCOPE] = sorted({*metadata.get(SCOPE, ()), host_of(page)})
+            metadata[DEPTH] = [str(record["depth"])]
+            yield Seed(page, link, rules.inherited(page, metadata))
 
 
-def _cut_links(pages: Path) -> Iterator[tuple[str, str, str]]:
-    """Yield each cut link once: the page that has it, the link and its family."""
+def _seed_of(url: str, referrers: Mapping[str, str | None]) -> str | None:
+    """Follow referrers back to a seed. Return None if a record is missing or they form a loop."""
+    visited = set()
+    while url in referrers and url not in visited:
+        visited.add(url)
+        if (referrer := referrers[url]) is None:
+            return url
+        url = referrer
+    return None
+
+
+def _cut_links(pages: Path) -> Iterator[tuple[Record, str, str]]:
+    """Yield each cut link once: the record that has it, the link and its family."""
     seen = set()
     for record in all_records(pages):
         for link in record.get("dropped", {}).get(Drop.TRAP, ()):
             if link not in seen and (family := family_of(link)):
                 seen.add(link)
-                yield record["url"], link, family.pattern
+                yield record, link, family.pattern
