@@ -32,8 +32,8 @@ from frontierbolt.settings.browser import BrowserSettings
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.layers import Layer, check_values, merge
-from frontierbolt.settings.secret_sources import read_secrets
 from frontierbolt.settings.links import LinkSettings
+from frontierbolt.settings.secret_sources import read_secrets
 from frontierbolt.storm.local import prepare_jvm
 from frontierbolt.text import counted
 
