@@ -23,6 +23,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def how_to_install(extra: str) -> str:
+    return f'run `pip install ".[{extra}]"` in your clone of frontierbolt'
+
+
 def duration(seconds: float) -> str:
     for unit, length in ("days", 86400), ("h", 3600), ("min", 60):
         if seconds >= 2 * length:

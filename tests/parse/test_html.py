@@ -205,7 +205,8 @@ def test_a_query_is_sent_in_the_pages_own_encoding():
 def test_only_html_is_parsed(kind, start, parsed):
     result = read(start + anchors("a"), kind=kind)
     assert result.status == "FETCHED"
-    assert result.page.record["text"] == ("link" if parsed else None)
+    unparsed = start + anchors("a") if kind == "text/plain" else None
+    assert result.page.record["text"] == ("link" if parsed else unparsed)
     assert bool(result.followed) == parsed
 
 

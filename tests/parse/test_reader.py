@@ -1,3 +1,5 @@
+import hashlib
+
 import pytest
 
 from frontierbolt.parse.body import decode_body, encode_body
@@ -23,6 +25,9 @@ def test_a_record():
         "depth": 1,
         "referrer": f"{SITE}/from",
         "fetched_at": "1970-01-02T00:00:00.250Z",
+        "canonical": None,
+        "language": None,
+        "content_hash": hashlib.sha256(b"T\nlink").hexdigest()[:32],
     }
 
 

@@ -16,13 +16,13 @@ from frontierbolt.runner.folder import CrawlFolder
 COMMAND = [sys.executable, "-m", "frontierbolt"]
 
 
-def run(*arguments, stdin=None, cwd=None, code=0):
+def run(*arguments, stdin=None, cwd=None, code=0, tracebacks=False):
     """The finished process, which must have exited with `code` and shown no traceback."""
     result = subprocess.run(
         [*COMMAND, *map(str, arguments)], input=stdin or "", cwd=cwd, capture_output=True, text=True
     )
     assert result.returncode == code, result.stderr
-    assert "Traceback" not in result.stderr
+    assert tracebacks or "Traceback" not in result.stderr
     return result
 
 

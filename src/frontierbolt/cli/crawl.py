@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from frontierbolt.cli.display import open_display
-from frontierbolt.cli.options import settings_options
+from frontierbolt.cli.options import content_options, settings_options
 from frontierbolt.cli.summary import Summary
 from frontierbolt.cli.terminal import plain
 from frontierbolt.cpu import work_in_batches
@@ -32,6 +32,8 @@ SETTING_KEYS = {
     "include": "frontierbolt.include",
     "exclude": "frontierbolt.exclude",
     "strip_param": "frontierbolt.strip.params",
+    "field": "frontierbolt.fields",
+    "markdown": "frontierbolt.markdown",
     "parser": "frontierbolt.crawl.parser",
     "fetcher": "frontierbolt.crawl.fetcher",
     "header": "http.custom.headers",
@@ -93,6 +95,7 @@ class _OnePerLine(click.types.StringParamType):
 @click.option("--continuous/--no-continuous", default=None, help="Keep running, and revisit pages.")
 @click.option("--render/--no-render", default=None, help="Run each page's scripts in Chromium.")
 @click.option("--warc/--no-warc", default=None, help="Also write WARC files.")
+@content_options
 @click.option(
     "--parser", metavar="MODULE:CLASS", help="Your subclass of ParserBolt, from the current folder."
 )
@@ -166,7 +169,7 @@ def command(
         _stop_on_signals(crawl)
         result = crawl.run()
 
-    summary = Summary(result, directory)
+    summary = Summary(result, directory, target.conf)
     for line in summary.lines():
         print(plain(line))
     if failure := summary.failure():

@@ -45,6 +45,21 @@ def settings_options(callback: Callback) -> Callback:
     return with_layers
 
 
+def content_options(callback: Callback) -> Callback:
+    """Add `--field` and `--markdown`."""
+    field = click.option(
+        "--field",
+        multiple=True,
+        metavar="NAME=SELECTOR",
+        help="Add a field by CSS selector, which may end in ::text or ::attr(x). "
+        "NAME[] gives all matches. Repeatable.",
+    )
+    markdown = click.option(
+        "--markdown/--no-markdown", default=None, help="Add each page's main content as Markdown."
+    )
+    return field(markdown(callback))
+
+
 def target_options(callback: Callback) -> Callback:
     """Add the options that choose a frontier and a crawl. The command receives `target`."""
 

@@ -4,17 +4,20 @@ import json
 import os
 import shlex
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from frontierbolt.cli.terminal import moment, plain
 from frontierbolt.runner.events import CrawlResult, Ending
 from frontierbolt.runner.target import DEFAULT_DIR
+from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.links import ALLOWED_TRAPS
-from frontierbolt.text import counted
+from frontierbolt.text import counted, how_to_install
 
 _HOSTS_SHOWN = 5
+_MANY_SHELLS = 0.2  # as a share of the pages fetched
 _HEADLINES = {
     Ending.FINISHED: "Finished",
     Ending.LIMIT: "Stopped at --max-pages",
@@ -35,6 +38,7 @@ _HINTS = {
 class Summary:
     result: CrawlResult
     directory: Path  # as the user named it
+    conf: Mapping[str, Any] = field(default_factory=dict)
 
     def lines(self) -> Iterator[str]:
         result, pages = self.result, self.result.pages
@@ -47,6 +51,7 @@ class Summary:
             reasons = ", ".join(f"{n:,} ({reason.replace('_', ' ')})" for reason, n in dropped)
             yield f"  not followed  {reasons}"
         yield from self._traps()
+        yield from self._missing_content()
         if result.restarts:
             yield f"  restarts      {result.restarts}"
         if result.pages_dir is not None and result.pages_dir.is_dir():
@@ -61,17 +66,43 @@ class Summary:
         yield from (f"  hint          {hint}" for hint in self._hints())
 
     def failure(self) -> str | None:
-        """Return why nothing could be fetched, if nothing could."""
+        """Return why the crawl has no page to show, if it has none."""
         if self.result.hosts_failed:
             reasons = list(self._hosts_left())
         else:
-            reasons = [f"{url}: {cause}" for url, cause in self.result.failed_pages]
-        return "\n  ".join(["nothing could be fetched:", *map(plain, reasons)]) if reasons else None
+            reasons = [f"{page.url}: {page.cause}" for page in self.result.failed_pages]
+        headline = "nothing could be fetched:"
+        if any(page.downloaded for page in self.result.failed_pages):
+            headline = f"{self._parser()} failed on every page that was downloaded:"
+        return "\n  ".join([headline, *map(plain, reasons)]) if reasons else None
+
+    def _missing_content(self) -> Iterator[str]:
+        pages = self.result.pages
+        if pages.unparsed:
+            log = self.directory / "logs" / "storm.log"
+            failed = counted(pages.unparsed, "page")
+            yield f"  not parsed    {self._parser()} failed on {failed}; see {log}"
+        if pages.incomplete:
+            command = self._command("export --fields url,incomplete")
+            yield f"  incomplete    {counted(pages.incomplete, 'record')}; to see why: {command}"
+        if pages.pdfs_skipped:
+            skipped = counted(pages.pdfs_skipped, "PDF")
+            yield f"  no text       {skipped} skipped; to read PDFs, {how_to_install('pdf')}"
+        is_rendered = self.conf.get("frontierbolt.render")
+        if pages.empty_shells > _MANY_SHELLS * pages.fetched and not is_rendered:
+            yield (
+                f"  nearly empty  {counted(pages.empty_shells, 'page')}, probably drawn by "
+                "JavaScript; to run it, crawl into a new --dir with --render"
+            )
+
+    def _parser(self) -> str:
+        name = CrawlSettings.read(self.conf).parser
+        return f"parsing or a hook of {name}" if name else "parsing"
 
     def _hints(self) -> list[str]:
         result = self.result
         causes = [host.trouble or "" for host in result.hosts_left]
-        causes += [cause for _, cause in result.failed_pages]
+        causes += [page.cause for page in result.failed_pages]
         if result.pages.unauthorized and result.pages.errors:
             causes.append("HTTP 401")
         return [hint for words, hint in _HINTS.items() if any(words in cause for cause in causes)]

@@ -2,11 +2,14 @@
 
 import hashlib
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from w3lib.encoding import html_to_unicode, resolve_encoding
 
 from frontierbolt.parse import directives, xhtml
 from frontierbolt.parse.errors import PageError
+from frontierbolt.parse.hashing import hash_of_bytes, hash_of_text
 from frontierbolt.parse.html import read_document
 from frontierbolt.parse.listings import Listing, read_listing
 from frontierbolt.parse.mime import mime_type
@@ -16,14 +19,19 @@ from frontierbolt.parse.resolve import Resolver
 from frontierbolt.parse.scope import Drop
 from frontierbolt.parse.trial import exceeded_limit
 from frontierbolt.parse.urls import normalise
+from frontierbolt.settings.content import ContentSettings, parse_fields
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.status.fetch_keys import TRIMMED
 from frontierbolt.status.metadata import OLD_SIGNATURE, SIGNATURE, put
+from frontierbolt.text import how_to_install
 
 _HTML, _XHTML = "text/html", "application/xhtml+xml"
 _XML_TYPES = ("application/xml", "text/xml")
 _UNKNOWN_TYPES = (None, "unknown/unknown", "application/unknown")
+_GENERIC_TYPES = (*_UNKNOWN_TYPES, "application/octet-stream", "binary/octet-stream")
+_TEXT_TYPES = ("text/plain", "text/markdown", "text/x-markdown")
+_TEXT_SUFFIXES = (".txt", ".md", ".markdown")  # servers often know no type for Markdown
 _XHTML_ROOT = re.compile(
     rb"(?:[^<]|<[?!])*+<html\s[^>]*xmlns\s*=\s*[\"']http://www\.w3\.org/1999/xhtml"
 )
@@ -35,7 +43,17 @@ _STARTS_LIKE_HTML = re.compile(
 
 
 class ContentReader:
-    def __init__(self, settings: ParserSettings, fetcher: FetcherSettings) -> None:
+    """Reads bodies. The modules for Markdown, fields and PDFs are imported only when needed."""
+
+    def __init__(
+        self, settings: ParserSettings, fetcher: FetcherSettings, content: ContentSettings
+    ) -> None:
+        self._to_markdown: Callable[[str, str], str] | None = None
+        if content.markdown:
+            from frontierbolt.parse.markdown import to_markdown
+
+            self._to_markdown = to_markdown
+        self._fields = parse_fields(content.fields)
         self._settings = settings
         self._names = fetcher.robots_names
         self._max_listing_bytes = fetcher.sitemap_bytes if fetcher.sitemap_bytes >= 0 else 2**31
@@ -44,6 +62,9 @@ class ContentReader:
     def read(self, page: Page, url: str, outlinks: Outlinks, *, is_seed: bool) -> None:
         """Read the page at the normalised `url`. Raise PageError if it exceeds a limit."""
         _add_signature(page)
+        if self._to_markdown:
+            page.record["markdown"] = None
+        page.record |= dict.fromkeys(field.name for field in self._fields)
         if TRIMMED in page.metadata:
             page.record["truncated"] = True
         if not self._settings.skip_robots_headers:
@@ -60,8 +81,12 @@ class ContentReader:
         else:
             if kind := _html_type(page):
                 self._read_html(page, kind, url, outlinks, is_seed)
+            elif "noindex" not in page.record:
+                self._read_file(page, url)
             if flagged:
                 _report(page, outlinks, "the content is neither a sitemap nor a feed")
+        if page.record["content_hash"] is None:
+            page.record["content_hash"] = hash_of_bytes(page.content)
         if "noindex" in page.record:
             page.record.update(title=None, text=None)
 
@@ -80,15 +105,14 @@ class ContentReader:
     def _read_html(
         self, page: Page, kind: str, url: str, outlinks: Outlinks, is_seed: bool
     ) -> None:
-        charset = resolve_encoding(mime_type(page.metadata).charset or "") or ""
-        codec, markup = html_to_unicode(f"{kind}; charset={charset}", page.content, url=url)
+        codec, markup = _decode(page, kind, url)
         if kind == _XHTML:
             markup = xhtml.as_html(markup)
         if message := exceeded_limit(markup, self._settings.max_nesting):
             raise PageError(message)
         page._markup = markup
         document = read_document(markup)
-        page.record.update(title=document.title, text=document.text)
+        page.record.update(title=document.title, text=document.text, language=document.language)
         page._is_empty_shell = document.is_empty_shell
         if not self._settings.skip_robots_meta:
             page.record |= directives.from_meta(document.meta, self._names)
@@ -105,6 +129,77 @@ class ContentReader:
                 outlinks.add_redirect(target, from_seed=is_seed)
         nofollow = "nofollow" in page.record
         outlinks.add_html_links(document.links, resolve, nofollow=nofollow, text=document.text)
+        if document.canonical is not None:
+            page.record["canonical"] = resolve(document.canonical)
+        content = document.text or " ".join([*document.sources, *outlinks.found])
+        page.record["content_hash"] = hash_of_text(document.title, content)
+        if "noindex" not in page.record:
+            self._add_requested(page, markup, base)
+
+    def _add_requested(self, page: Page, markup: str, base: str) -> None:
+        """Add the Markdown and the fields of an HTML page, if the settings ask for them."""
+        if self._to_markdown:
+            with _noting_failure(page):
+                page.record["markdown"] = self._to_markdown(markup, base)
+        if self._fields:
+            from frontierbolt.parse.fields import select_fields
+
+            with _noting_failure(page):
+                page.record |= select_fields(markup, self._fields)
+
+    def _read_file(self, page: Page, url: str) -> None:
+        """Add the text of a PDF, or of a text or Markdown file."""
+        text = _read_pdf(page) if _is_pdf(page) else _read_text(page, url)
+        if text is not None:
+            page.record["text"] = " ".join(text.split())
+            if self._to_markdown:
+                page.record["markdown"] = text
+
+
+def _decode(page: Page, kind: str, url: str) -> tuple[str, str]:
+    """Return the page's codec and its text."""
+    charset = resolve_encoding(mime_type(page.metadata).charset or "") or ""
+    return html_to_unicode(f"{kind}; charset={charset}", page.content, url=url)
+
+
+def _is_pdf(page: Page) -> bool:
+    declared = page.record["content_type"]
+    return declared == "application/pdf" or page.content.startswith(b"%PDF-")
+
+
+def _read_pdf(page: Page) -> str | None:
+    from frontierbolt.parse.pdf import can_read_pdf, read_pdf
+
+    if not can_read_pdf():
+        page._is_skipped_pdf = True
+        note_incomplete(page, f"the PDF's text was not read: {how_to_install('pdf')}")
+        return None
+    with _noting_failure(page):
+        pdf = read_pdf(page.content)
+        page.record["title"] = pdf.title
+        if pdf.truncated:
+            note_incomplete(page, "only part of the PDF's text was read")
+        return pdf.text
+    return None
+
+
+def _read_text(page: Page, url: str) -> str | None:
+    declared = page.record["content_type"]
+    named_as_text = url.partition("?")[0].lower().endswith(_TEXT_SUFFIXES)
+    if declared in _TEXT_TYPES or (declared in _GENERIC_TYPES and named_as_text):
+        _, text = _decode(page, "text/plain", url)
+        if "\0" not in text:  # some servers call every unknown file text/plain
+            return text
+    return None
+
+
+@contextmanager
+def _noting_failure(page: Page) -> Iterator[None]:
+    """Note a PageError in the record. The page keeps its other fields and its links."""
+    try:
+        yield
+    except PageError as error:
+        note_incomplete(page, str(error))
 
 
 def _add_listing(page: Page, url: str, listing: Listing, outlinks: Outlinks) -> None:

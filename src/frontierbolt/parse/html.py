@@ -18,7 +18,7 @@ _BLOCKS = frozenset({
 # fmt: on
 _HIDDEN = frozenset({"script", "style", "title", "iframe", "noembed", "noframes"})
 _LINK_ATTRIBUTES = {"a": "href", "area": "href", "frame": "src", "iframe": "src"}
-_RELEVANT = _BLOCKS | _HIDDEN | _LINK_ATTRIBUTES.keys() | {"base", "meta"}
+_RELEVANT = _BLOCKS | _HIDDEN | _LINK_ATTRIBUTES.keys() | {"base", "link", "meta"}
 _REFRESH = re.compile(r"\s*([\d.]++)(?>\s*+[;,]\s*|\s+)(?:url\s*=\s*)?+(.+)", re.I | re.DOTALL)
 _SHADOW_ROOTS = "template[shadowrootmode=open i], template[shadowrootmode=closed i]"
 
@@ -35,6 +35,9 @@ class Document:
     title: str | None = None
     text: str = ""
     base: str | None = None
+    canonical: str | None = None
+    language: str | None = None
+    sources: list[str] = field(default_factory=list)  # of images and the like, if it has no text
     links: dict[str, bool] = field(default_factory=dict)  # link: whether it may be followed
     redirect: str | None = None
     meta: list[tuple[str, str]] = field(default_factory=list)  # lower-case name, content
@@ -59,7 +62,9 @@ def read_document(markup: str) -> Document:
     document = Document()
     if tree.root is None:
         return document
-    _inline_shadow_roots(tree)
+    inline_shadow_roots(tree)
+    attributes = tree.root.attributes
+    document.language = (attributes.get("lang") or attributes.get("xml:lang") or "").strip() or None
     has_program = tree.css_first(_PROGRAMS) is not None
     hidden = []
     for node in [node for node in tree.root.traverse() if node.tag in _RELEVANT]:
@@ -73,6 +78,9 @@ def read_document(markup: str) -> Document:
             _read_link(node.attrs, _LINK_ATTRIBUTES[tag], document)
         elif tag == "meta":
             _read_meta(node, document)
+        elif tag == "link" and document.canonical is None:
+            if "canonical" in (node.attrs.get("rel") or "").lower().split():
+                document.canonical = node.attrs.get("href")
         elif tag == "base" and document.base is None:
             document.base = node.attributes.get("href")
         elif tag == "title" and document.title is None and not _inside(node, "svg"):
@@ -83,12 +91,31 @@ def read_document(markup: str) -> Document:
         node.decompose()
     if tree.body is not None:
         document.text = " ".join(tree.body.text().split())
+        if not document.text:
+            document.sources = [node.attrs.get("src") or "" for node in tree.body.css("[src]")]
         if has_program and document.redirect is None:
             document.is_empty_shell = _is_empty(tree.body, document.text)
     return document
 
 
-def _inline_shadow_roots(tree: LexborHTMLParser) -> None:
+def text_of(element: LexborNode) -> str:
+    """Return an element's text on one line, by the rules for a page's. The tree is not changed."""
+    parts = []
+    stack: list[LexborNode | str] = [*element.iter(include_text=True)]
+    stack.reverse()
+    while stack:
+        node = stack.pop()
+        if isinstance(node, str):
+            parts.append(node)
+        elif node.is_text_node:
+            parts.append(node.text_content or "")
+        elif node.is_element_node and node.tag not in _HIDDEN:
+            gap = " " if node.tag in _BLOCKS else ""
+            stack += reversed([gap, *node.iter(include_text=True), gap])
+    return " ".join("".join(parts).split())
+
+
+def inline_shadow_roots(tree: LexborHTMLParser) -> None:
     """Move the content of declarative shadow roots into the tree, since a browser shows it."""
     templates = tree.css(_SHADOW_ROOTS)
     while templates:
@@ -131,9 +158,12 @@ def _read_link(attributes: LexborAttributes, name: str, document: Document) -> N
 def _read_meta(node: LexborNode, document: Document) -> None:
     attributes = node.attributes
     content = attributes.get("content") or ""
+    header = (attributes.get("http-equiv") or "").strip().lower()
     if name := attributes.get("name"):
         document.meta.append((name.strip().lower(), content))
-    elif (attributes.get("http-equiv") or "").strip().lower() == "refresh":
+    elif header == "content-language":
+        document.language = document.language or content.strip() or None
+    elif header == "refresh":
         document.add_refresh(content, conditional=_inside(node, "noscript"))
 
 

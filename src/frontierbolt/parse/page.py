@@ -37,6 +37,7 @@ class Page:
     record: dict[str, Any]
     _markup: str = field(default="", repr=False, init=False)
     _is_empty_shell: bool = field(default=False, repr=False, init=False)
+    _is_skipped_pdf: bool = field(default=False, repr=False, init=False)
 
     @functools.cached_property
     def html(self) -> LexborHTMLParser:
@@ -47,6 +48,12 @@ class Page:
 def note_incomplete(page: Page, message: str) -> None:
     """Say in the page's record that something was left out, and why."""
     page.record.setdefault("incomplete", []).append(message)
+
+
+def notes_of(record: dict[str, Any]) -> list[str]:
+    """Return what the record says was left out. `extract` may have given the field another use."""
+    notes = record.get("incomplete")
+    return list(map(str, notes)) if isinstance(notes, list) else []
 
 
 def new_record(url: str, status: Status, metadata: Metadata) -> dict[str, Any]:
@@ -63,6 +70,9 @@ def new_record(url: str, status: Status, metadata: Metadata) -> dict[str, Any]:
         "depth": count_of(metadata, DEPTH),
         "referrer": path[-1] if path else None,
         "fetched_at": _fetch_time(metadata).isoformat(timespec="milliseconds")[:-6] + "Z",
+        "canonical": None,
+        "language": None,
+        "content_hash": None,
     }
 
 

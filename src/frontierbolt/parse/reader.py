@@ -15,11 +15,12 @@ from frontierbolt.parse.body import decode_body
 from frontierbolt.parse.content import ContentReader
 from frontierbolt.parse.errors import PageError
 from frontierbolt.parse.outlinks import HOPS, IS_SITEMAP, LinkRules, Outlinks, is_flagged
-from frontierbolt.parse.page import Page, new_record, note_incomplete
+from frontierbolt.parse.page import Page, new_record, note_incomplete, notes_of
 from frontierbolt.parse.resolve import Resolver
 from frontierbolt.parse.scope import IS_SEED, Drop
 from frontierbolt.parse.trial import TrialError
 from frontierbolt.parse.urls import has_other_scheme, host_of, normalise
+from frontierbolt.settings.content import MAIN_FIELDS, NOTE_FIELDS, ContentSettings
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.settings.status import MetadataSettings, ScheduleSettings
@@ -48,16 +49,7 @@ from frontierbolt.text import well_formed
 MAX_METADATA_BYTES = 3 * 2**20  # leaves room for the rest of a 4 MiB message to the frontier
 
 _MAX_ERROR_LENGTH = 500
-_REPLACEABLE_FIELDS = {"title", "text"}
-_OPTIONAL_FIELDS = {
-    "error",
-    "redirect_to",
-    "dropped",
-    "noindex",
-    "nofollow",
-    "truncated",
-    "incomplete",
-}
+_FIXED_FIELDS = {*MAIN_FIELDS, *NOTE_FIELDS} - {"title", "text"}  # `extract` may replace any other
 
 
 @dataclass
@@ -88,6 +80,10 @@ class ParseResult:
             counts["parse exception"] = 1
         elif self.page._is_empty_shell:
             counts["empty_shells"] = 1
+        elif self.page._is_skipped_pdf:
+            counts["pdfs_skipped"] = 1
+        elif notes_of(self.page.record):
+            counts["incomplete"] = 1
         return counts
 
     def set_error(self, fault: Exception) -> None:
@@ -114,7 +110,9 @@ class PageReader:
     ) -> None:
         self._settings = ParserSettings.read(conf)
         self._rules = LinkRules(conf)
-        self._content = ContentReader(self._settings, FetcherSettings.read(conf))
+        self._content = ContentReader(
+            self._settings, FetcherSettings.read(conf), ContentSettings.read(conf)
+        )
         self._max_fetch_errors = ScheduleSettings.read(conf).max_fetch_errors
         metadata_settings = MetadataSettings.read(conf)
         self._tracks_depth = metadata_settings.track_depth
@@ -230,7 +228,7 @@ def _describe_failure(metadata: Metadata) -> str:
 
 def _add_fields(record: dict[str, Any], fields: Mapping[str, Any]) -> None:
     for name in fields:
-        if (name in record or name in _OPTIONAL_FIELDS) and name not in _REPLACEABLE_FIELDS:
+        if name in _FIXED_FIELDS:
             raise PageError(f"extract returned {name!r}, which is a field of every record")
     record.update(fields)
 

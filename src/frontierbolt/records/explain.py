@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from frontierbolt.parse.families import family_of
+from frontierbolt.parse.page import notes_of
 from frontierbolt.parse.scope import Drop
 from frontierbolt.records.reading import Record, latest_records
 from frontierbolt.settings.links import ALLOWED_TRAPS
@@ -64,7 +65,7 @@ def explain_record(record: Record) -> str:
         return f"Redirected to {record.get('redirect_to')}{dropped}"
     if record.get("noindex"):
         return "Fetched, and marked noindex, so its text was not kept."
-    if problems := record.get("incomplete"):
+    if problems := notes_of(record):
         return f"Fetched, but {'; '.join(problems)}."
     return "Fetched, but its body was cut short." if record.get("truncated") else "Fetched."
 

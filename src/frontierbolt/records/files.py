@@ -86,7 +86,7 @@ class RotatingFiles:
             flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_EXCL
             self._descriptor = os.open(self._path, flags, 0o666)
             fcntl.flock(self._descriptor, fcntl.LOCK_EX)
-            _sync_folder(self._folder)
+            sync_folder(self._folder)
             data = self._preamble(self._path.name) + data
         unwritten = memoryview(data)
         while unwritten:
@@ -126,7 +126,7 @@ def repair(path: Path, whole_length: Callable[[mmap.mmap], int]) -> int:
         return size - whole
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

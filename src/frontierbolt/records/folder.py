@@ -12,6 +12,8 @@ logger = logging.getLogger(__name__)
 
 
 def open_folder(settings: ParserSettings, task: str) -> list[Sink]:
+    if settings.draft_dir:
+        return [lines.LinesSink(Path(settings.draft_dir), task, settings.file_bytes)]
     if not settings.pages_dir:
         return []
     folder = Path(settings.pages_dir).expanduser()

@@ -1,5 +1,6 @@
 """Reads a folder of records, which a crawl may still be writing."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,6 +46,7 @@ def latest_records(folder: Path, only: str | None = None) -> Iterator[Record]:
     that is part of a loop becomes an ERROR: the parser cannot see that, since it gets one URL at a
     time. Memory grows with the number of URLs, but not with the size of their records.
     """
+    inodes = {path: path.stat().st_ino for path in folder.glob("*.jsonl")}  # `reparse` changes them
     histories = _index(folder)
     loops = _loops({url: each.redirect_to for url, each in histories.items() if each.redirect_to})
     wanted: dict[Path, list[tuple[int, str]]] = {}
@@ -55,9 +57,11 @@ def latest_records(folder: Path, only: str | None = None) -> Iterator[Record]:
             wanted.setdefault(position.path, []).append(entry)
     for path, entries in sorted(wanted.items()):
         with path.open("rb") as file:
+            if os.fstat(file.fileno()).st_ino != inodes.get(path, path.stat().st_ino):
+                raise FrontierboltError(f"{path} was replaced while it was being read: try again")
             for offset, fetched_at in sorted(entries):
                 file.seek(offset)
-                record = msgspec.json.decode(file.readline()) | {"fetched_at": fetched_at}
+                record = _decode(file.readline(), Record, path, offset) | {"fetched_at": fetched_at}
                 if length := loops.get(record["url"]):
                     record |= {"status": "ERROR", "error": f"a redirect loop of {length} URLs"}
                 yield record
@@ -67,10 +71,20 @@ def latest_record(folder: Path, url: str) -> Record | None:
     return next(latest_records(folder, url), None)
 
 
+def has_body(record: Record) -> bool:
+    """Return whether the page was downloaded, even if it then could not be parsed."""
+    return 200 <= (record.get("http_status") or 0) < 300
+
+
 def all_records(folder: Path) -> Iterator[Record]:
     """Yield every record as it was written. A URL may appear more than once."""
+    return (record for _, _, record in located_records(folder))
+
+
+def located_records(folder: Path) -> Iterator[tuple[Path, int, Record]]:
+    """Yield every record with its file and its offset there."""
     for path, offset, line in _lines(folder):
-        yield _decode(line, Record, path, offset)
+        yield path, offset, _decode(line, Record, path, offset)
 
 
 def _index(folder: Path) -> dict[str, _History]:

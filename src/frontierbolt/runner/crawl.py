@@ -14,11 +14,11 @@ from frontierbolt.errors import FrontierboltError, SettingsError
 from frontierbolt.fetch.browser_process import find_chromium
 from frontierbolt.parse.scope import Drop
 from frontierbolt.parse.url_filters import UrlFilters
-from frontierbolt.records.reading import all_records
+from frontierbolt.records.reading import all_records, has_body
 from frontierbolt.runner import settings, traps
 from frontierbolt.runner.access import CrawlAccess
 from frontierbolt.runner.demo import DEMO_SETTINGS, prepare_demo
-from frontierbolt.runner.events import CrawlResult, Ending, Listener
+from frontierbolt.runner.events import CrawlResult, Ending, FailedPage, Listener
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.runner.frontier import ManagedFrontier
 from frontierbolt.runner.hosts_left import list_hosts_left
@@ -247,15 +247,16 @@ class Crawl:
         return CrawlResult(ending, pages, queued, hosts_left, supervisor.restarts)
 
 
-def _failed_pages(result: CrawlResult, pages_dir: Path) -> list[tuple[str, str]]:
+def _failed_pages(result: CrawlResult, pages_dir: Path) -> list[FailedPage]:
     """Return the folder's last few failures, if it holds nothing but failures."""
     stopped_early = result.ending is Ending.LIMIT and not result.pages.errors
     if result.pages.fetched or result.ending is Ending.INTERRUPTED or stopped_early:
         return []
-    failures: list[tuple[str, str]] = []
+    failures: list[FailedPage] = []
     for record in all_records(pages_dir):
         if record["status"] == "FETCHED":
             return []
         cause = record.get("error") or f"redirects to {record.get('redirect_to')}"
-        failures = [*failures, (record["url"], cause)][-_FAILURES_REPORTED:]
+        failures.append(FailedPage(record["url"], cause, has_body(record)))
+        failures = sorted(failures, key=lambda page: page.downloaded)[-_FAILURES_REPORTED:]
     return failures

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
+from typing import NamedTuple
 
 from frontierbolt.runner.hosts_left import HostLeft
 from frontierbolt.runner.state import PageCounts
@@ -42,6 +43,12 @@ class Ending(Enum):
     INTERRUPTED = auto()
 
 
+class FailedPage(NamedTuple):
+    url: str
+    cause: str
+    downloaded: bool  # so it was parsing or a hook that failed
+
+
 @dataclass(frozen=True)
 class CrawlResult:
     """What one run of a crawl did."""
@@ -53,9 +60,9 @@ class CrawlResult:
     restarts: int = 0
     seconds: float = 0.0
     pages_dir: Path | None = None
-    failed_pages: Sequence[tuple[str, str]] = ()  # URLs and causes, if no run has fetched a page
     traps: Sequence[tuple[str, int]] = ()  # the families that were cut, with their links
     allowed_traps: Sequence[str] = ()
+    failed_pages: Sequence[FailedPage] = ()  # the last few, if no run has fetched a page
 
     @property
     def hosts_failed(self) -> bool:

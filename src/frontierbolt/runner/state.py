@@ -21,6 +21,10 @@ class PageCounts:
     responses: int = 0  # HTTP responses, those for robots.txt included
     unauthorized: int = 0  # responses with the status 401
     dropped_links: Mapping[str, int] = field(default_factory=dict)  # by reason
+    unparsed: int = 0  # errors that were caused by parsing or by a hook
+    incomplete: int = 0
+    empty_shells: int = 0
+    pdfs_skipped: int = 0
 
     @classmethod
     def from_metrics(cls, metrics: MetricsByRole) -> Self:
@@ -34,6 +38,10 @@ class PageCounts:
             responses=fetcher["fetched"] + fetcher["robots_answered"],
             unauthorized=fetcher["status_401"],
             dropped_links=parser.with_prefix("dropped_"),
+            unparsed=parser["parse_exception"],
+            incomplete=parser["incomplete"],
+            empty_shells=parser["empty_shells"],
+            pdfs_skipped=parser["pdfs_skipped"],
         )
 
 

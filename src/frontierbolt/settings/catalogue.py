@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from frontierbolt.settings.access import AccessSettings
 from frontierbolt.settings.browser import BrowserSettings
+from frontierbolt.settings.content import ContentSettings
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.definition import Group, Setting
 from frontierbolt.settings.fetcher import FetcherSettings
@@ -31,6 +32,7 @@ GROUPS: tuple[type[Group], ...] = (
     ParserSettings,
     LinkSettings,
     IndexerSettings,
+    ContentSettings,
     StormSettings,
     CrawlSettings,
 )

@@ -30,6 +30,11 @@ class ParserSettings(Group):
         "The size at which a new file of records is started.",
         at_least=1,
     )
+    draft_dir: str = setting(
+        "frontierbolt.pages.draft.dir",
+        "",
+        "`reparse` sets this. New records go there, until they replace the old ones.",
+    )
     warc: bool = setting(
         "frontierbolt.warc", False, "Also keep each request and response, in WARC files."
     )

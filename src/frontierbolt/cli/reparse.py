@@ -1,0 +1,63 @@
+"""`frontierbolt reparse`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from frontierbolt.cli.options import content_options, settings_options
+from frontierbolt.cli.terminal import note, plain
+from frontierbolt.errors import FrontierboltError
+from frontierbolt.runner.target import DEFAULT_DIR, Target
+from frontierbolt.settings.layers import Layer, checked_layer
+from frontierbolt.text import counted
+
+_SETTING_KEYS = {
+    "field": "frontierbolt.fields",
+    "markdown": "frontierbolt.markdown",
+    "parser": "frontierbolt.crawl.parser",
+}
+
+
+@click.command("reparse")
+@click.option(
+    "--dir",
+    "directory",
+    type=click.Path(path_type=Path),
+    default=DEFAULT_DIR,
+    metavar="DIR",
+    help="A folder that was crawled with --warc.  [default: ./crawl]",
+)
+@content_options
+@click.option(
+    "--parser", metavar="MODULE:CLASS", help="Your subclass of ParserBolt, from the current folder."
+)
+@settings_options
+def command(directory: Path, layers: list[Layer], **flags: Any) -> None:
+    """Rebuild a folder's records from its WARC files, with no request.
+
+    A flag replaces the folder's saved setting, and is saved for later runs.
+    """
+    given = [
+        checked_layer(f"--{name}", {key: flags[name]})
+        for name, key in _SETTING_KEYS.items()
+        if flags[name] not in (None, ())
+    ]
+
+    from frontierbolt.runner.reparse import reparse  # slow to import, and --help needs none of it
+
+    counts = reparse(Target(directory, [*layers, *given]), note)
+    print(f"Rebuilt {counted(counts.rebuilt, 'record')}")
+    if counts.unchanged:
+        print(
+            f"  unchanged   {counts.unchanged:,}, not in the WARC files or not stored by the parser"
+        )
+    if counts.recovered:
+        print(f"  recovered   {counted(counts.recovered, 'error')}; their links were not followed")
+    if counts.incomplete:
+        print(plain(f"  incomplete  {counts.incomplete:,}, such as {counts.first_note}"))
+    if counts.failed:
+        raise FrontierboltError(
+            f"parsing or a hook failed on {counted(counts.failed, 'page')}. No good record was "
+            f"replaced by an error. The first was {plain(counts.first_failure)}"
+        )

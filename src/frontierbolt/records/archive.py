@@ -1,0 +1,52 @@
+"""Reads the responses in a folder's WARC files."""
+
+import zlib
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from warcio.archiveiterator import WARCIterator
+from warcio.exceptions import ArchiveLoadFailed
+
+from frontierbolt.records.warc import SUFFIX
+from frontierbolt.status.fetch_keys import HEADER_PREFIX, TRIMMED
+from frontierbolt.status.metadata import HTTP_STATUS, Metadata
+
+
+class ArchivedResponse(NamedTuple):
+    url: str
+    date: datetime
+    metadata: Metadata  # the status code and the headers, as the fetcher passes them on
+    body: bytes
+
+
+def warc_files(folder: Path) -> list[Path]:
+    """Return the folder's WARC files, the newest first."""
+    return sorted(folder.glob(f"*{SUFFIX}"), reverse=True)
+
+
+def read_responses(folder: Path, notice: Callable[[str], None]) -> Iterator[ArchivedResponse]:
+    """Yield every whole response. A damaged file is reported, and read up to the damage."""
+    for path in warc_files(folder):
+        with path.open("rb") as file:
+            try:
+                for entry in WARCIterator(file, check_digests="raise"):
+                    if entry.rec_type == "response" and entry.http_headers:
+                        yield _response(entry)
+            except (ArchiveLoadFailed, EOFError, ValueError, zlib.error) as error:
+                notice(f"{path} is damaged, so the rest of it is skipped: {error!r:.200}")
+
+
+def _response(entry: Any) -> ArchivedResponse:
+    body = entry.raw_stream.read()
+    if len(body) < entry.payload_length:
+        raise EOFError("a response is cut short")
+    metadata = {HTTP_STATUS: [entry.http_headers.get_statuscode()]}
+    for name, value in entry.http_headers.headers:
+        metadata.setdefault(HEADER_PREFIX + name.lower(), []).append(value)
+    fields = entry.rec_headers
+    if fields.get_header("WARC-Truncated"):
+        metadata[TRIMMED] = ["true"]
+    date = datetime.fromisoformat(fields.get_header("WARC-Date", ""))
+    return ArchivedResponse(fields.get_header("WARC-Target-URI"), date, metadata, body)

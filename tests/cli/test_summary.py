@@ -1,0 +1,45 @@
+"""What the summary says about content that a crawl did not get."""
+
+from pathlib import Path
+
+import pytest
+
+from frontierbolt.cli.summary import Summary
+from frontierbolt.runner.crawl import _failed_pages
+from frontierbolt.runner.events import CrawlResult, Ending
+from frontierbolt.runner.state import PageCounts
+from support.commands import make_folder, record
+
+
+def summary(counters, conf=None):
+    pages = PageCounts.from_metrics({"parser": {"records_fetched": 10} | counters})
+    return "\n".join(Summary(CrawlResult(Ending.FINISHED, pages), Path("c"), conf or {}).lines())
+
+
+@pytest.mark.parametrize(
+    ("counter", "phrase"),
+    [
+        ("empty_shells", "--render"),
+        ("pdfs_skipped", '3 PDFs skipped; to read PDFs, run `pip install ".[pdf]"`'),
+        ("incomplete", "export --fields url,incomplete --dir c"),
+        ("parse_exception", "parsing failed on 3 pages"),
+    ],
+)
+def test_missing_content_is_reported(counter, phrase):
+    assert phrase in summary({counter: 3})
+    assert phrase not in summary({})
+
+
+def test_render_is_not_suggested_for_a_few_pages_or_when_it_is_on():
+    assert "--render" not in summary({"empty_shells": 1})
+    assert "--render" not in summary({"empty_shells": 9}, {"frontierbolt.render": True})
+
+
+def test_a_hook_that_fails_on_every_page_is_not_a_failure_to_fetch(tmp_path):
+    gone = [record(f"http://a.test/{n}", "ERROR", http_status=404, error="404") for n in range(9)]
+    make_folder(tmp_path, [record("http://a.test/", "ERROR", error="KeyError: 'x'"), *gone])
+    failed = _failed_pages(CrawlResult(Ending.FINISHED), tmp_path / "pages")
+    result = CrawlResult(Ending.FINISHED, failed_pages=failed)
+    failure = Summary(result, tmp_path, {"frontierbolt.crawl.parser": "my:Parser"}).failure()
+    assert failure.startswith("parsing or a hook of my:Parser failed on every page")
+    assert "http://a.test/: KeyError: 'x'" in failure
