@@ -47,7 +47,9 @@ class Resources:
         # The fetcher's own queues cannot be used: open pages may be holding all of their turns.
         settings = dataclasses.replace(settings, delay_seconds=0)
         clock = time.monotonic
-        self._hosts = Hosts(settings, RegulatorSettings(), session, _ROBOTS_SECONDS, clock)
+        self._hosts = Hosts(
+            settings, RegulatorSettings(), session, _ROBOTS_SECONDS, clock, page_slots=lambda: 0
+        )
         self._robots = RobotsCache(settings, self._hosts, lambda robots: 0, metrics, clock)
         self._cache: TTLCache[tuple[str, ...], Response] = TTLCache(
             _CACHE_BYTES, _CACHE_SECONDS, getsizeof=_size
