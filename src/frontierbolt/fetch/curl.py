@@ -187,7 +187,7 @@ class _Transfer:
         except pycurl.error as error:
             code, message = error.args
             # Many servers close a TLS connection without announcing it, and browsers accept that.
-            if not (self._ends_with_connection() and "unexpected eof" in message):
+            if not (self._ends_with_connection() and "EOF" in message.upper()):
                 self.error = code, "".join(filter(str.isprintable, message[:200]))
         finally:
             if self._timer is not None:
