@@ -125,7 +125,7 @@ class TrapDetector:
         combinations = list(filter(section.combines_filters, links)) if "&" in family.query else []
         doubtful = links if from_repeat else combinations
         if account.allowance > 0 or self._allowed.fullmatch(family.pattern):
-            account.allowance = max(account.allowance - min(len(doubtful), _MAX_CHARGE), 0)
+            account.allowance -= min(len(doubtful), _MAX_CHARGE)  # a debt must be earned back
             return []
         if account.repeats_in_a_row >= _REPEATS_IN_A_ROW:
             return doubtful
