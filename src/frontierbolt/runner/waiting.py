@@ -59,7 +59,7 @@ def _bottleneck(topology: TopologyState, hosts_with_urls: int, delay_seconds: fl
     if waiting["awaiting_parser"]:
         return "the CPU or a hook: pages arrive faster than they are parsed"
     if waiting["without_slot"]:
-        return "slots: all are in use; fetcher.threads.number adds more"
+        return "slots; fetcher.threads.number (or frontierbolt.browser.pages) adds more"
     if topology.unconfirmed > max(topology.in_flight / 2, _FEW_PAGES):
         return "the frontier, to confirm writes"
     if topology.buffered > _FEW_PAGES:
