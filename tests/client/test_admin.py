@@ -61,7 +61,7 @@ def test_a_listing_that_cannot_be_finished_raises():
 
 
 @pytest.fixture
-def truncating(monkeypatch):
+def truncating(monkeypatch, no_bulk_service):
     """Make the embedded frontier end each listing after two URLs, and never reach a sixth."""
     list_urls = FrontierService.ListURLs
 

@@ -18,6 +18,8 @@ import pytest
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.client.stubs import urlfrontier_pb2_grpc as rpc
 from frontierbolt.embedded import EmbeddedFrontier
+from frontierbolt.embedded.bulk_service import BulkService
+from frontierbolt.embedded.service import FrontierService
 from frontierbolt.testing import ScriptedFrontier
 
 NAMED_SERVER = "FRONTIERBOLT_TEST_FRONTIER"
@@ -106,6 +108,31 @@ def embedded_frontier(tmp_path_factory):
     with EmbeddedFrontier(database, queue_delay=0) as server, connect(server.address) as frontier:
         frontier.server = server
         yield frontier
+
+
+@pytest.fixture
+def no_bulk_service(monkeypatch):
+    """Make the embedded frontiers that start after this offer only the standard calls."""
+    nothing = grpc.method_handlers_generic_handler("frontierbolt.Nothing", {})
+    monkeypatch.setattr(BulkService, "handler", lambda self: nothing)
+
+
+@pytest.fixture(params=["bulk", "standard"])
+def either_frontier(request, monkeypatch):
+    """An embedded frontier with the bulk service, then one without.
+
+    The first refuses the standard calls that a client should then have no need of.
+    """
+
+    async def refuse(self, request, context):
+        await context.abort(grpc.StatusCode.INTERNAL, "the bulk service has this call")
+
+    if request.param == "bulk":
+        for call in "GetURLs", "PutDiscovered", "ListURLs":
+            monkeypatch.setattr(FrontierService, call, refuse)
+    else:
+        request.getfixturevalue("no_bulk_service")
+    return request.getfixturevalue("embedded_frontier")
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import click
 from frontierbolt.cli.hosts import note_other_crawls
 from frontierbolt.cli.options import target_options
 from frontierbolt.cli.terminal import note, plain, print_table
-from frontierbolt.client.admin import Admin, Stats, UnreachableError, UnsupportedError
+from frontierbolt.client.admin import Admin, QueueStats, Stats, UnreachableError, UnsupportedError
 from frontierbolt.client.listing import IncompleteListingError
 from frontierbolt.runner.target import Target
 
@@ -67,7 +67,7 @@ def command(target: Target, by_queue: bool, watch: bool, exact: bool, as_json: b
 
 def _report(admin: Admin, *, by_queue: bool, exact: bool, counters_drift: bool) -> Report:
     total = admin.stats()
-    queues = {key: admin.stats(key) for key in admin.queues()} if by_queue else {}
+    queues = admin.queue_stats() if by_queue else []
     # A false "nothing left" would mislead, so confirm it by listing if the crawl is small.
     suspect = counters_drift and total.scheduled <= 0 and total.queues > 0
     listed = False
@@ -90,19 +90,14 @@ def _report(admin: Admin, *, by_queue: bool, exact: bool, counters_drift: bool) 
         "exact": listed or not counters_drift,
     }
     if by_queue:
-        servable = set(admin.queues(servable=True))
         report["by_queue"] = [
-            {
-                "key": key,
-                **_figures(stats),
-                "blocked": stats.active_queues > 0 and key not in servable,
-            }
-            for key, stats in sorted(queues.items(), key=lambda queue: -queue[1].scheduled)
+            {"key": queue.key, **_figures(queue), "blocked": queue.blocked}
+            for queue in sorted(queues, key=lambda queue: -queue.scheduled)
         ]
     return report
 
 
-def _figures(stats: Stats) -> dict[str, int]:
+def _figures(stats: Stats | QueueStats) -> dict[str, int]:
     return {
         "scheduled": max(stats.scheduled, 0),
         "in_process": stats.in_process,
@@ -111,8 +106,8 @@ def _figures(stats: Stats) -> dict[str, int]:
 
 
 def _recounted(
-    admin: Admin, total: Stats, queues: dict[str, Stats]
-) -> tuple[Stats, dict[str, Stats]]:
+    admin: Admin, total: Stats, queues: list[QueueStats]
+) -> tuple[Stats, list[QueueStats]]:
     scheduled: Counter[str] = Counter()
     completed: Counter[str] = Counter()
     for stored in admin.urls():
@@ -120,10 +115,10 @@ def _recounted(
     total = total._replace(
         scheduled=scheduled.total(), completed=completed.total(), active_queues=len(scheduled)
     )
-    return total, {
-        key: stats._replace(scheduled=scheduled[key], completed=completed[key])
-        for key, stats in queues.items()
-    }
+    return total, [
+        queue._replace(scheduled=scheduled[queue.key], completed=completed[queue.key])
+        for queue in queues
+    ]
 
 
 def _start_frame(report: Report) -> None:

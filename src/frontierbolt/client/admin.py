@@ -8,12 +8,13 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
-from itertools import islice, product
+from functools import cached_property, partial
+from itertools import chain, islice, product
 from typing import Any, NamedTuple, Self
 
 import grpc
 
+from frontierbolt.client import bulk
 from frontierbolt.client.channel import open_channel, why_unreachable
 from frontierbolt.client.listing import IncompleteListingError, list_queue
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
@@ -28,6 +29,7 @@ _ANSWER_SECONDS = 60.0  # a large frontier walks all its queues to count them
 
 _EVERYTHING = 2**31 - 1  # the server rescans from the start for each page, so ask for one page
 _ITEMS_PER_READ = 1000
+_CALLS_AT_ONCE = 32
 _LIST_QUEUES_ATTEMPTS = 20  # version 2.5 can miss queues while GetURLs rotates them
 
 _TIMEOUTS = (grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED)
@@ -49,6 +51,14 @@ class Stats(NamedTuple):
     active_queues: int = 0
 
 
+class QueueStats(NamedTuple):
+    key: str
+    scheduled: int = 0
+    in_process: int = 0
+    completed: int = 0
+    blocked: bool = False  # it has URLs scheduled, and may not be served
+
+
 class StoredUrl(NamedTuple):
     url: str
     key: str
@@ -66,6 +76,7 @@ class Admin:
         self.address = ", ".join(settings.addresses)
         self._settings = settings
         self._channels = ExitStack()
+        self._channel_to: dict[str, grpc.Channel] = {}
         self._stubs: dict[str, rpc.URLFrontierStub] = {}
         self._reported_nodes: list[str] = []
 
@@ -85,6 +96,12 @@ class Admin:
 
     def __exit__(self, *_: object) -> None:
         self._channels.close()
+
+    @cached_property
+    def has_bulk(self) -> bool:
+        """Whether the frontier has the bulk service, with which listings are cheap."""
+        alone = len(self._nodes) == 1 and self._has_all_nodes
+        return alone and bulk.is_offered_blocking(self._channel_to[self._nodes[0]])
 
     def require_all_nodes(self) -> None:
         """Raise `SettingsError` if the settings leave out a node of a sharded frontier."""
@@ -137,16 +154,40 @@ class Admin:
             raise IncompleteListingError(len(found), expected, "queues")
         return sorted({unescape(key) for _, key in found})
 
-    def urls(self, keys: Iterable[str] | None = None) -> Iterator[StoredUrl]:
-        """Yield the URLs of these queues or of all, or raise `IncompleteListingError`.
+    def queue_stats(self) -> list[QueueStats]:
+        """Return the counters of every queue, in the order of their keys."""
+        return self._bulk_queues(None) if self.has_bulk else self._ask_each(self.queues())
 
-        Queues are listed one by one, since the reference server holds a whole answer in memory.
-        """
+    def longest_queues(self, count: int = _EVERYTHING) -> list[QueueStats]:
+        """Return the queues that have URLs scheduled, the longest first."""
+        if self.has_bulk:
+            queues = self._bulk_queues(count)
+        else:
+            keys = self.queues(servable=True)
+            some_are_blocked = len(keys) < self.stats().active_queues
+            queues = self._ask_each(self.queues() if some_are_blocked else keys)
+        active = [queue for queue in queues if queue.scheduled > 0]
+        return sorted(active, key=lambda queue: -queue.scheduled)[:count]
+
+    def urls(self, keys: Iterable[str] | None = None) -> Iterator[StoredUrl]:
+        """Yield the URLs of these queues or of all, or raise `IncompleteListingError`."""
+        if self.has_bulk:
+            yield from self._bulk_urls(keys, sample=None)
+            return
+        # Queues are listed one by one, since the reference server holds a whole answer in memory.
         for key in self.queues() if keys is None else keys:
             for address, name in product(self._nodes, self._wire_names(key)):
                 read = partial(self._list, address, name)
                 count = partial(self._count, address, name)
                 yield from (self._stored(item, key) for item in list_queue(key, read, count))
+
+    def scheduled_urls(self, sample: int) -> Iterator[StoredUrl]:
+        """Yield at least each queue's URL that is due first, and the `sample` that are due last."""
+        if self.has_bulk:
+            return self._bulk_urls(None, sample)
+        # A queue's size can drift to zero, but it is still servable if it has URLs.
+        keys = {*self.queues(servable=True), *(queue.key for queue in self.longest_queues())}
+        return (stored for stored in self.urls(sorted(keys)) if stored.due)
 
     def find(self, url: str, key: str) -> StoredUrl | None:
         for address, name in product(self._nodes, self._wire_names(key)):
@@ -163,8 +204,8 @@ class Admin:
     def next_due(self) -> int | None:
         """Return the earliest date of a scheduled URL, or the first one found that has passed."""
         now, earliest = time.time(), None
-        for stored in self.urls():
-            if stored.due and (earliest is None or stored.due < earliest):
+        for stored in self.scheduled_urls(sample=0):
+            if earliest is None or stored.due < earliest:
                 earliest = stored.due
                 if earliest <= now:
                     break
@@ -187,6 +228,7 @@ class Admin:
     def _connect(self, address: str) -> list[str]:
         """Open a channel, and return the nodes that the frontier there reports."""
         channel = self._channels.enter_context(open_channel(self._settings, address))
+        self._channel_to[address] = channel
         stub = self._stubs[address] = rpc.URLFrontierStub(channel)
         try:
             return sorted(stub.ListNodes(pb.Empty(), timeout=_CONNECT_SECONDS).values)
@@ -202,6 +244,44 @@ class Admin:
 
     def _ask(self, call: str, *requests: object) -> list[Any]:
         return [self._call(node, call, request) for node, request in product(self._nodes, requests)]
+
+    def _ask_each(self, keys: list[str]) -> list[QueueStats]:
+        """Return the counters of these queues, with a call for each and several in flight."""
+        servable = set(self.queues(servable=True))
+        requests = (
+            (key, pb.QueueWithinCrawlParams(local=self._local, **name))
+            for key in keys
+            for name in self._wire_names(key)
+        )
+        parts = []
+        while some := list(islice(requests, _CALLS_AT_ONCE)):
+            for address in self._nodes:
+                send = partial(self._stubs[address].GetStats.future, timeout=_ANSWER_SECONDS)
+                with _translating(address, "GetStats"):
+                    for key, call in [(key, send(request)) for key, request in some]:
+                        parts.append(_queue_stats(key, call.result(), key in servable))
+        return _merged(parts)
+
+    def _bulk_queues(self, longest: int | None) -> list[QueueStats]:
+        queries = [bulk.QueueQuery(crawl, longest) for crawl in _spellings(self.crawl_id)]
+        entries = map(bulk.decode_queue_entry, self._bulk_call("ListQueues", queries))
+        return _merged(QueueStats(unescape(entry.key), *entry[1:]) for entry in entries)
+
+    def _bulk_urls(self, keys: Iterable[str] | None, sample: int | None) -> Iterator[StoredUrl]:
+        names = None if keys is None else [name for key in keys for name in _spellings(key)]
+        queries = [bulk.UrlQuery(crawl, names, sample) for crawl in _spellings(self.crawl_id)]
+        for entry in map(bulk.decode_url_entry, self._bulk_call("ListURLs", queries)):
+            key, metadata = unescape(entry.key), _metadata(pb.URLInfo.FromString(entry.metadata))
+            yield StoredUrl(entry.url, key, self.crawl_id, entry.due, entry.created, metadata)
+
+    def _bulk_call(self, call: str, queries: Iterable[object]) -> Iterator[bytes]:
+        address = self._nodes[0]
+        start = self._channel_to[address].unary_stream(
+            bulk.method(call), bulk.encode, bulk.decode_messages
+        )
+        for query in queries:
+            with _translating(address, call):
+                yield from chain.from_iterable(_read(start(query), at_once=1))
 
     def _control(self, call: str, request: object) -> None:
         """Send a call that must reach every node, including those that the settings leave out."""
@@ -238,17 +318,36 @@ class Admin:
     def _list(self, address: str, name: dict[str, Any], start: int) -> Iterator[pb.URLItem]:
         with _translating(address, "ListURLs"):
             request = pb.ListUrlParams(start=start, size=_EVERYTHING, **name)
-            stream = self._stubs[address].ListURLs(request)
-            try:
-                while items := _read_some(stream):
-                    yield from items
-            finally:
-                stream.cancel()
+            yield from _read(self._stubs[address].ListURLs(request), _ITEMS_PER_READ)
 
     def _stored(self, item: pb.URLItem, key: str) -> StoredUrl:
         info, due = item.known.info, item.known.refetchable_from_date
-        metadata = {name: list(values.values) for name, values in sorted(info.metadata.items())}
-        return StoredUrl(info.url, key, self.crawl_id, due, item.creation_date, metadata)
+        return StoredUrl(info.url, key, self.crawl_id, due, item.creation_date, _metadata(info))
+
+
+def _metadata(info: pb.URLInfo) -> Metadata:
+    return {name: list(info.metadata[name].values) for name in sorted(info.metadata)}
+
+
+def _queue_stats(key: str, stats: pb.Stats, servable: bool) -> QueueStats:
+    blocked = stats.counts.get("active_queues", 0) > 0 and not servable
+    completed = stats.counts.get("completed", 0)
+    return QueueStats(key, _scheduled(stats), stats.inProcess, completed, blocked)
+
+
+def _merged(parts: Iterable[QueueStats]) -> list[QueueStats]:
+    """Add up the parts of each queue, which come from its spellings and from the nodes."""
+    queues: dict[str, QueueStats] = {}
+    for part in parts:
+        other = queues.get(part.key, QueueStats(part.key))
+        queues[part.key] = QueueStats(
+            part.key,
+            part.scheduled + other.scheduled,
+            part.in_process + other.in_process,
+            part.completed + other.completed,
+            part.blocked or other.blocked,
+        )
+    return sorted(queues.values())
 
 
 def _spellings(name: str) -> list[str]:
@@ -279,11 +378,18 @@ def _scheduled(stats: pb.Stats) -> int:
     return stats.size - 2**64 if stats.size >= 2**63 else stats.size
 
 
-def _read_some(stream: Any) -> list[pb.URLItem]:
-    """Read a chunk with its own timeout. A deadline on the call would include the caller's time."""
-    watchdog = threading.Timer(_ANSWER_SECONDS, stream.cancel)
-    watchdog.start()
+def _read(stream: Any, at_once: int) -> Iterator[Any]:
+    """Read in chunks, each with a timeout. The call's deadline would include the caller's time."""
     try:
-        return list(islice(stream, _ITEMS_PER_READ))
+        while True:
+            watchdog = threading.Timer(_ANSWER_SECONDS, stream.cancel)
+            watchdog.start()
+            try:
+                chunk = list(islice(stream, at_once))
+            finally:
+                watchdog.cancel()
+            yield from chunk
+            if len(chunk) < at_once:
+                return
     finally:
-        watchdog.cancel()
+        stream.cancel()

@@ -9,12 +9,14 @@ have the names and meanings of URLFrontier's, and each frame is a MessagePack li
 | GetURLs       | One GetParams, not a list  | Encoded URLInfos            |
 | PutURLs       | Encoded URLItems           | IDs, each with its statuses |
 | PutDiscovered | Encoded DiscoveredBatches  | IDs, each with its statuses |
+| ListQueues    | One QueueQuery, not a list | Encoded QueueEntries        |
+| ListURLs      | One UrlQuery, not a list   | Encoded UrlEntries          |
 
 Clients use the standard calls on a frontier that does not answer Ping.
 """
 
 from collections.abc import Iterable, Iterator
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import grpc
 import msgspec
@@ -26,9 +28,41 @@ Answer: TypeAlias = tuple[str, list[int]]  # a message's ID and its statuses
 _FRAME_BYTES = 256 * 1024
 _PING_SECONDS = 2.0
 
+
+class QueueQuery(NamedTuple):
+    crawl_id: str
+    longest: int | None = None  # only this many of the queues with URLs scheduled
+
+
+class QueueEntry(NamedTuple):
+    key: str
+    scheduled: int
+    in_process: int
+    completed: int
+    blocked: bool
+
+
+class UrlQuery(NamedTuple):
+    crawl_id: str
+    keys: list[str] | None = None  # None for all. Queues are listed in the order of their keys
+    sample: int | None = None  # only each queue's URL that is due first, and this many due last
+
+
+class UrlEntry(NamedTuple):
+    key: str
+    url: str
+    due: int
+    created: int
+    metadata: bytes  # an encoded URLInfo in which only `metadata` is set
+
+
 encode = msgspec.msgpack.Encoder().encode
 decode_messages = msgspec.msgpack.Decoder(list[bytes]).decode
 decode_answers = msgspec.msgpack.Decoder(list[Answer]).decode
+decode_queue_query = msgspec.msgpack.Decoder(QueueQuery).decode
+decode_queue_entry = msgspec.msgpack.Decoder(QueueEntry).decode
+decode_url_query = msgspec.msgpack.Decoder(UrlQuery).decode
+decode_url_entry = msgspec.msgpack.Decoder(UrlEntry).decode
 
 
 def method(name: str) -> str:
@@ -47,6 +81,16 @@ def frames(messages: Iterable[bytes]) -> Iterator[bytes]:
         size += len(message)
     if group:
         yield encode(group)
+
+
+def is_offered_blocking(channel: grpc.Channel) -> bool:
+    """Do the same as `is_offered`, on a blocking channel."""
+    ping: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(method("Ping"))
+    try:
+        ping(b"", timeout=_PING_SECONDS)
+    except grpc.RpcError:
+        return False
+    return True
 
 
 async def is_offered(channel: grpc.aio.Channel) -> bool:

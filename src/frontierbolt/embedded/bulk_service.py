@@ -1,6 +1,7 @@
 """The server's side of the service that `client.bulk` describes."""
 
-from collections.abc import Callable
+import heapq
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -8,8 +9,10 @@ import grpc
 
 from frontierbolt.client import bulk
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
+from frontierbolt.embedded.queues import QueueState
+from frontierbolt.embedded.rows import UrlRow
 from frontierbolt.embedded.service import Context, FrontierService, unpack_batch, unpack_item
-from frontierbolt.embedded.store import AckStatus, UrlWrite
+from frontierbolt.embedded.store import AckStatus, UrlStore, UrlWrite
 
 _MAX_UNACKED_FRAMES = 16
 
@@ -24,6 +27,12 @@ class BulkService:
             "GetURLs": grpc.unary_stream_rpc_method_handler(self._get, pb.GetParams.FromString),
             "PutURLs": grpc.stream_stream_rpc_method_handler(self._put_urls),
             "PutDiscovered": grpc.stream_stream_rpc_method_handler(self._put_discovered),
+            "ListQueues": grpc.unary_stream_rpc_method_handler(
+                self._list_queues, bulk.decode_queue_query
+            ),
+            "ListURLs": grpc.unary_stream_rpc_method_handler(
+                self._list_urls, bulk.decode_url_query
+            ),
         }
         return grpc.method_handlers_generic_handler(bulk.SERVICE, handlers)
 
@@ -32,8 +41,42 @@ class BulkService:
 
     async def _get(self, request: pb.GetParams, context: Context) -> None:
         rows = await self._service.lease(request, context)
-        for frame in bulk.frames(row.info().SerializeToString() for row in rows):
-            await context.write(frame)
+        await _write(context, (row.info().SerializeToString() for row in rows))
+
+    async def _list_queues(self, query: bulk.QueueQuery, context: Context) -> None:
+        def describe(store: UrlStore) -> list[bulk.QueueEntry]:
+            crawl, now = store.crawl(query.crawl_id), store.clock()
+            crawl.expire_leases(now)
+            queues: Iterable[QueueState] = crawl.queues.values()
+            if query.longest is not None:
+                active = [queue for queue in queues if queue.scheduled]
+                queues = heapq.nlargest(query.longest, active, key=lambda queue: queue.scheduled)
+            return [
+                bulk.QueueEntry(
+                    each.key,
+                    each.scheduled,
+                    len(each.leases),
+                    each.completed,
+                    blocked=each.scheduled > 0 and each.blocked_until > now,
+                )
+                for each in queues
+            ]
+
+        await _write(context, map(bulk.encode, await self._service.run(context, describe)))
+
+    async def _list_urls(self, query: bulk.UrlQuery, context: Context) -> None:
+        def select(store: UrlStore) -> Iterator[UrlRow]:
+            crawl = store.crawl(query.crawl_id)
+            keys = crawl.queues.keys() if query.keys is None else crawl.queues.keys() & query.keys
+            queues = [crawl.queues[key] for key in sorted(keys)]
+            if query.sample is None:
+                return store.scan(crawl, queues)
+            return store.sample(crawl, queues, query.sample)
+
+        rows = await self._service.run(context, select)
+        async for chunk in self._service.in_chunks(context, rows):
+            entries = (bulk.UrlEntry(r.key, r.url, r.due, r.created, r.metadata) for r in chunk)
+            await _write(context, map(bulk.encode, entries))
 
     async def _put_urls(self, _: object, context: Context) -> None:
         await self._put(context, lambda message: unpack_item(pb.URLItem.FromString(message)))
@@ -54,3 +97,8 @@ class BulkService:
             return bulk.encode([(id, list(islice(remaining, size))) for id, size in sizes])
 
         await self._service.store_and_ack(context, unpack_frame, answer, _MAX_UNACKED_FRAMES)
+
+
+async def _write(context: Context, messages: Iterable[bytes]) -> None:
+    for frame in bulk.frames(messages):
+        await context.write(frame)

@@ -34,6 +34,19 @@ def by_url(db: Connection, crawl: CrawlQueues, queue: QueueState, url: str) -> U
     return UrlRow(crawl.id, queue.key, *found) if found else None
 
 
+def sample(
+    db: Connection, crawl: CrawlQueues, queues: list[QueueState], size: int
+) -> Iterator[UrlRow]:
+    """Yield each queue's row that is due first, and the `size` rows that are due last."""
+    query = f"{_SELECT} WHERE queue = ? AND due > 0 ORDER BY due"
+    for queue in queues:
+        if queue.scheduled:
+            rows = db.execute(f"{query} DESC, id DESC LIMIT ?", (queue.id, size)).fetchall()
+            if queue.scheduled > size:
+                rows += db.execute(f"{query}, id LIMIT 1", (queue.id,)).fetchall()
+            yield from (UrlRow(crawl.id, queue.key, *row) for row in rows)
+
+
 def scan(db: Connection, crawl: CrawlQueues, queues: list[QueueState]) -> Iterator[UrlRow]:
     """Yield each queue's rows in URL order. No cursor stays open, so writes may interleave."""
     query = f"{_SELECT} WHERE queue = ? AND url >= ? ORDER BY url LIMIT {_ROWS_PER_READ + 1}"

@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any, TypeAlias, TypeVar
 
 import grpc
@@ -43,7 +43,7 @@ class FrontierService:
         self._worker = worker
         self._address = address
 
-    async def _run(self, context: Context, work: Callable[[UrlStore], T]) -> T:
+    async def run(self, context: Context, work: Callable[[UrlStore], T]) -> T:
         try:
             return await self._worker.run(work)
         except FrontierboltError as error:
@@ -110,7 +110,7 @@ class FrontierService:
             per_queue=request.max_urls_per_queue,
             max_queues=request.max_queues,
         )
-        return await self._run(context, lambda store: store.lease(crawl_id, params))
+        return await self.run(context, lambda store: store.lease(crawl_id, params))
 
     # Reading
 
@@ -118,10 +118,10 @@ class FrontierService:
         return pb.StringList(values=[self._address])
 
     async def ListCrawls(self, request: pb.Local, context: Context) -> pb.StringList:
-        return await self._run(context, lambda store: pb.StringList(values=list(store.crawls)))
+        return await self.run(context, lambda store: pb.StringList(values=list(store.crawls)))
 
     async def GetActive(self, request: pb.Local, context: Context) -> pb.Boolean:
-        return await self._run(context, lambda store: pb.Boolean(state=store.active))
+        return await self.run(context, lambda store: pb.Boolean(state=store.active))
 
     async def GetStats(self, request: pb.QueueWithinCrawlParams, context: Context) -> pb.Stats:
         def count(store: UrlStore) -> pb.Stats:
@@ -144,7 +144,7 @@ class FrontierService:
                 crawlID=crawl.id,
             )
 
-        return await self._run(context, count)
+        return await self.run(context, count)
 
     async def ListQueues(self, request: pb.Pagination, context: Context) -> pb.QueueList:
         def list_keys(store: UrlStore) -> pb.QueueList:
@@ -160,7 +160,7 @@ class FrontierService:
                 values=page, total=len(keys), start=request.start, size=len(page), crawlID=crawl.id
             )
 
-        return await self._run(context, list_keys)
+        return await self.run(context, list_keys)
 
     async def GetURLStatus(self, request: pb.URLStatusRequest, context: Context) -> pb.URLItem:
         key = request.key or derive_key(request.url)
@@ -172,7 +172,7 @@ class FrontierService:
             queue = crawl.queues.get(key)
             return store.find(crawl, queue, request.url) if queue else None
 
-        row = await self._run(context, find)
+        row = await self.run(context, find)
         if row is None:
             await context.abort(grpc.StatusCode.NOT_FOUND, "the frontier does not know this URL")
         return _as_item(row)
@@ -193,7 +193,7 @@ class FrontierService:
             return sum(queue.scheduled + queue.completed for queue in queues)
 
         if not request.filter:
-            return pb.Long(value=await self._run(context, count_all))
+            return pb.Long(value=await self.run(context, count_all))
         count = 0
         async for _ in self._matching(request, context):
             count += 1
@@ -204,20 +204,27 @@ class FrontierService:
     ) -> AsyncIterator[UrlRow]:
         fold = str.lower if request.ignoreCase else str
         wanted = fold(request.filter)
-        rows = await self._run(
+        rows = await self.run(
             context, lambda store: store.scan(*_select(store, request.crawlID, request.key))
         )
-        while some := await self._run(
-            context, lambda _: list(itertools.islice(rows, _ROWS_PER_CHUNK))
-        ):
-            for row in some:
+        async for chunk in self.in_chunks(context, rows):
+            for row in chunk:
                 if wanted in fold(row.url):
                     yield row
+
+    async def in_chunks(
+        self, context: Context, rows: Iterator[UrlRow]
+    ) -> AsyncIterator[list[UrlRow]]:
+        """Read rows on the store's thread."""
+        while chunk := await self.run(
+            context, lambda _: list(itertools.islice(rows, _ROWS_PER_CHUNK))
+        ):
+            yield chunk
 
     # Control
 
     async def SetActive(self, request: pb.Active, context: Context) -> pb.Empty:
-        await self._run(context, lambda store: store.set_active(request.state))
+        await self.run(context, lambda store: store.set_active(request.state))
         return pb.Empty()
 
     async def SetDelay(self, request: pb.QueueDelayParams, context: Context) -> pb.Empty:
@@ -226,7 +233,7 @@ class FrontierService:
                 request, context, UrlStore.set_delay, request.delay_requestable
             )
         else:
-            await self._run(context, lambda s: s.set_default_delay(request.delay_requestable))
+            await self.run(context, lambda s: s.set_default_delay(request.delay_requestable))
         return pb.Empty()
 
     async def BlockQueueUntil(self, request: pb.BlockQueueParams, context: Context) -> pb.Empty:
@@ -253,7 +260,7 @@ class FrontierService:
                 setter(store, crawl, queue, value)
             return queue is not None
 
-        return await self._run(context, apply)
+        return await self.run(context, apply)
 
     async def SetLogLevel(self, request: pb.LogLevelParams, context: Context) -> pb.Empty:
         # The package is ignored, so that a client cannot change the host program's other loggers.
@@ -263,21 +270,21 @@ class FrontierService:
     # Removing
 
     async def DeleteCrawl(self, request: pb.DeleteCrawlMessage, context: Context) -> pb.Long:
-        removed = await self._run(context, lambda s: s.delete(*_select(s, request.value, "")))
+        removed = await self.run(context, lambda s: s.delete(*_select(s, request.value, "")))
         return pb.Long(value=removed)
 
     async def DeleteQueue(self, request: pb.QueueWithinCrawlParams, context: Context) -> pb.Long:
         def delete(store: UrlStore) -> int:
             return store.delete(*_select(store, request.crawlID, request.key))
 
-        return pb.Long(value=await self._run(context, delete) if request.key else 0)
+        return pb.Long(value=await self.run(context, delete) if request.key else 0)
 
     async def PurgeURLs(self, request: pb.PurgeUrlParams, context: Context) -> pb.Long:
         def purge(store: UrlStore) -> int:
             crawl, queues = _select(store, request.crawlID, request.key)
             return store.purge(crawl, queues, store.clock() - request.days * _SECONDS_PER_DAY)
 
-        return pb.Long(value=await self._run(context, purge))
+        return pb.Long(value=await self.run(context, purge))
 
 
 def unpack_item(item: pb.URLItem) -> tuple[str, list[UrlWrite]]:

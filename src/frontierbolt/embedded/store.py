@@ -175,6 +175,9 @@ class UrlStore:
     def scan(self, crawl: CrawlQueues, queues: list[QueueState]) -> Iterator[UrlRow]:
         return rows.scan(self._db, crawl, queues)
 
+    def sample(self, crawl: CrawlQueues, queues: list[QueueState], size: int) -> Iterator[UrlRow]:
+        return rows.sample(self._db, crawl, queues, size)
+
     # Control
 
     def set_active(self, active: bool) -> None:
