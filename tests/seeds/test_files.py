@@ -8,8 +8,10 @@ import tracemalloc
 import pytest
 
 from frontierbolt.cli.terminal import note
+from frontierbolt.client.admin import StoredUrl
 from frontierbolt.errors import FrontierboltError, SettingsError
 from frontierbolt.seeds import Rejected, Seed, SeedFile, parse_urls
+from frontierbolt.seeds.items import from_json, to_json
 from frontierbolt.textfile import MAX_LINE
 
 A, B, C = "https://a.test/", "https://b.test/x?q=1,2", "https://c.test/café"
@@ -235,3 +237,12 @@ def test_memory_does_not_grow_with_the_file(tmp_path, header):
         assert tracemalloc.get_traced_memory()[1] < path.stat().st_size / 10
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("due", [0, 7, 2**64 - 1])
+@pytest.mark.parametrize("metadata", [{}, {"é": ["", "2"], "none": []}])
+def test_a_listed_item_is_read_as_protobuf_reads_it(due, metadata):
+    item = to_json(StoredUrl(C, "a%5fb", "my%5fcrawl", due, 5, metadata))
+    expected = Seed("here", C, metadata, "a_b", "my_crawl", due)
+    assert from_json("here", json.dumps(item)) == expected
+    assert from_json("here", json.dumps(item | {"ID": "only protobuf reads this"})) == expected

@@ -1,9 +1,11 @@
 """A seed, and the JSON lines that `list` and the reference client write: one `URLItem` each."""
 
 import json
-from typing import Any, NamedTuple
 from urllib.parse import quote
+from contextlib import suppress
+from typing import Annotated, Any, NamedTuple
 
+import msgspec
 from google.protobuf import json_format
 
 from frontierbolt.client.admin import StoredUrl
@@ -15,6 +17,8 @@ from frontierbolt.settings.secrets import hide_secrets
 from frontierbolt.status.keys import unescape
 from frontierbolt.status.metadata import Metadata
 from frontierbolt.status.transfer import overridden
+
+_Digits = Annotated[str, msgspec.Meta(pattern=r"\A[0-9]{1,18}\Z")]
 
 
 class Seed(NamedTuple):
@@ -36,6 +40,32 @@ class Rejected(NamedTuple):
         return f"{self.where}: {self.reason}: {hide_secrets('seed', self.text)[:120]!r}"
 
 
+class _ListedValues(msgspec.Struct, forbid_unknown_fields=True):
+    values: list[str]
+
+
+class _ListedInfo(msgspec.Struct, forbid_unknown_fields=True):
+    url: Annotated[str, msgspec.Meta(min_length=1)]
+    key: str
+    crawl_id: str = msgspec.field(name="crawlID")
+    metadata: dict[str, _ListedValues] = {}
+
+
+class _ListedKnown(msgspec.Struct, forbid_unknown_fields=True):
+    info: _ListedInfo
+    due: _Digits = msgspec.field(name="refetchableFromDate", default="0")
+
+
+class _ListedItem(msgspec.Struct, forbid_unknown_fields=True):
+    """A line exactly as `to_json` writes it. Protobuf reads any other, many times more slowly."""
+
+    known: _ListedKnown
+    created: _Digits = msgspec.field(name="creationDate", default="0")
+
+
+_decode_listed = msgspec.json.Decoder(_ListedItem).decode
+
+
 def new_seed(where: str, text: str, metadata: Metadata) -> Seed:
     """Return the seed for a URL, or raise ValueError with the reason."""
     url = to_url(text)
@@ -49,6 +79,8 @@ def new_seed(where: str, text: str, metadata: Metadata) -> Seed:
 
 def from_json(where: str, line: str) -> Seed:
     """Return the seed for a JSON line, or raise ValueError with the reason."""
+    with suppress(ValueError, msgspec.DecodeError):
+        return _from_listed(where, _decode_listed(line).known)
     try:
         fields = json.loads(line.removesuffix(","))
         if isinstance(fields.get("url"), str):  # a record, from pages/ or `export`
@@ -69,6 +101,13 @@ def from_json(where: str, line: str) -> Seed:
     else:
         seed = new_seed(where, unwrap(info.url), metadata)
     return seed._replace(key=unescape(info.key), crawl_id=unescape(info.crawlID))
+
+
+def _from_listed(where: str, known: _ListedKnown) -> Seed:
+    info = known.info
+    metadata = {name: entry.values for name, entry in info.metadata.items()}
+    key, crawl_id = unescape(info.key), unescape(info.crawl_id)
+    return Seed(where, info.url, metadata, key, crawl_id, int(known.due))
 
 
 def to_json(stored: StoredUrl) -> dict[str, Any]:
