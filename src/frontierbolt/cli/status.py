@@ -14,10 +14,11 @@ from frontierbolt.cli.terminal import moment, note, plain, print_table
 from frontierbolt.client.admin import Admin, StoredUrl, UnsupportedError
 from frontierbolt.errors import SettingsError
 from frontierbolt.parse.parameters import ParameterStripper
-from frontierbolt.records.explain import Inlinks, explain_inlinks, explain_record, find_inlinks
-from frontierbolt.records.reading import Record, latest_record
+from frontierbolt.records.explain import Inlinks, explain_inlinks, explain_record
+from frontierbolt.records.lookup import look_up
+from frontierbolt.records.reading import Record
 from frontierbolt.runner.defaults import defaults
-from frontierbolt.runner.folder import CrawlFolder
+from frontierbolt.runner.folder import CrawlFolder, UnwritableError
 from frontierbolt.runner.target import Target
 from frontierbolt.seeds import parse_urls
 from frontierbolt.seeds.items import to_json
@@ -85,14 +86,13 @@ def _look_up(target: Target, url: str, as_typed: str) -> _UrlReport:
     pages = target.pages
     try:
         target.ask(lambda admin: _ask_frontier(admin, target, found, as_typed))
-    except UnsupportedError as error:
+    except (UnsupportedError, UnwritableError) as error:
         if pages is None:
             raise
         note(f"{error}; using only the records")
     if pages is not None:
         found.has_records = True
-        found.record = latest_record(pages, found.url)
-        found.inlinks = find_inlinks(pages, found.url)
+        found.record, found.inlinks = look_up(pages, found.url)
     return found
 
 
@@ -182,6 +182,8 @@ def _details(found: _UrlReport) -> Iterator[tuple[str, str]]:
         yield "" if position else "linked from", page
     if more := found.inlinks.pages - len(found.inlinks.examples):
         yield "", f"and {more:,} more"
+    if not found.inlinks.complete:
+        yield "note", "other pages may link to it: only part of this large crawl was searched"
     if stored := found.stored:
         yield "queue", stored.key
         yield "next fetch", moment(stored.due) if stored.due else "never"
@@ -196,5 +198,6 @@ def _as_json(found: _UrlReport) -> dict[str, Any]:
         "item": found.stored and to_json(found.stored),
         "record": found.record,
         "linking_pages": found.inlinks.pages,
+        "linking_pages_complete": found.inlinks.complete,
         "dropped": dict(found.inlinks.dropped),
     }

@@ -40,11 +40,16 @@ class Inlinks:
     pages: int = 0
     examples: list[str] = field(default_factory=list)  # the first few of those pages
     dropped: Counter[str] = field(default_factory=Counter)  # how many dropped it, by reason
+    complete: bool = True  # False if only some of the records were searched
 
 
 def find_inlinks(pages: Path, url: str) -> Inlinks:
+    return count_inlinks(latest_records(pages), url)
+
+
+def count_inlinks(records: Iterable[Record], url: str) -> Inlinks:
     found = Inlinks()
-    for record in latest_records(pages):
+    for record in records:
         if url in (record.get("outlinks") or ()):
             found.pages += 1
             if len(found.examples) < _EXAMPLES:

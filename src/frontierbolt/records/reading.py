@@ -1,7 +1,7 @@
 """Reads a folder of records, which a crawl may still be writing."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -11,6 +11,7 @@ import msgspec
 from frontierbolt.errors import FrontierboltError
 
 Record: TypeAlias = dict[str, Any]
+RecordLine: TypeAlias = tuple[Path, int, bytes]  # a file, an offset in it, and the line there
 
 _NOT_MODIFIED = 304
 
@@ -46,8 +47,13 @@ def latest_records(folder: Path, only: str | None = None) -> Iterator[Record]:
     that is part of a loop becomes an ERROR: the parser cannot see that, since it gets one URL at a
     time. Memory grows with the number of URLs, but not with the size of their records.
     """
+    return latest_among(folder, _lines(folder), only)
+
+
+def latest_among(folder: Path, lines: Iterable[RecordLine], only: str | None = None) -> Iterator[Record]:
+    """Do the same as `latest_records`, for some of a folder's lines."""
     inodes = {path: path.stat().st_ino for path in folder.glob("*.jsonl")}  # `reparse` changes them
-    histories = _index(folder)
+    histories = _index(lines)
     loops = _loops({url: each.redirect_to for url, each in histories.items() if each.redirect_to})
     wanted: dict[Path, list[tuple[int, str]]] = {}
     for url, history in histories.items():
@@ -87,9 +93,9 @@ def located_records(folder: Path) -> Iterator[tuple[Path, int, Record]]:
         yield path, offset, _decode(line, Record, path, offset)
 
 
-def _index(folder: Path) -> dict[str, _History]:
+def _index(lines: Iterable[RecordLine]) -> dict[str, _History]:
     histories: dict[str, _History] = {}
-    for path, offset, line in _lines(folder):
+    for path, offset, line in lines:
         summary = _decode(line, _Summary, path, offset)
         position = _Position(summary.fetched_at, path, offset)
         unchanged = summary.http_status == _NOT_MODIFIED
@@ -117,7 +123,7 @@ def _loops(redirects: dict[str, str]) -> dict[str, int]:
     return lengths
 
 
-def _lines(folder: Path) -> Iterator[tuple[Path, int, bytes]]:
+def _lines(folder: Path) -> Iterator[RecordLine]:
     for path in sorted(folder.glob("*.jsonl")):
         with path.open("rb") as file:
             offset = 0

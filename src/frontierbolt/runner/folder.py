@@ -21,6 +21,10 @@ _USES_FILTERS = "uses_url_filters"
 _LOCK_TIMEOUT_SECONDS = 2.0
 
 
+class UnwritableError(FrontierboltError):
+    """The crawl folder cannot be written to."""
+
+
 class CrawlFolder:
     """The files of one crawl. Use `open` to read one and `claim` to write to one."""
 
@@ -157,7 +161,7 @@ class CrawlFolder:
         try:
             yield
         except OSError as error:
-            raise FrontierboltError(f"cannot write to {self.path}: {error.strerror}") from error
+            raise UnwritableError(f"cannot write to {self.path}: {error.strerror}") from error
 
 
 def _try_lock(file: IO[str], mode: int) -> bool:

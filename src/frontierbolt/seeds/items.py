@@ -1,9 +1,9 @@
 """A seed, and the JSON lines that `list` and the reference client write: one `URLItem` each."""
 
 import json
-from urllib.parse import quote
 from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
+from urllib.parse import quote
 
 import msgspec
 from google.protobuf import json_format
