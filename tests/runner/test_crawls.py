@@ -139,6 +139,25 @@ def test_a_crawl_that_can_fetch_nothing_says_why_and_fails(tmp_path):
     assert records(tmp_path / "crawl") == []
 
 
+@pytest.mark.slow
+def test_a_crawl_ends_while_the_retry_of_a_silent_host_is_in_flight(tmp_path):
+    attempts, released = [], threading.Event()
+
+    def silent(path, headers):
+        if path != "/robots.txt":
+            attempts.append(path)
+            released.wait(60)
+
+    with serve(Tree(5)) as site, serve(silent, host="127.0.0.2") as stuck:
+        settings = "--set", "frontierbolt.crawl.patience.secs=17", "--set", "http.timeout=10000"
+        result = run("crawl", f"{site.url}/0", stuck.url, "--delay", 0, *settings, cwd=tmp_path)
+        released.set()
+    assert result.out.startswith("Stopped waiting")
+    assert "127.0.0.2 (1): " in result.out
+    assert statuses(tmp_path / "crawl") == {"FETCHED": 5}
+    assert len(attempts) < 3
+
+
 def test_a_news_crawl_revisits_its_seed_and_fetches_articles_once(tmp_path):
     articles = ["/first"]
 

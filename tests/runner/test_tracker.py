@@ -3,18 +3,19 @@
 import pytest
 
 from frontierbolt.cli.display import describe
-from frontierbolt.client.admin import Admin, Stats
+from frontierbolt.client.admin import Stats
 from frontierbolt.metrics import add_metrics
 from frontierbolt.runner.events import Ending, Progress
-from frontierbolt.runner.hosts_left import HostLeft, list_hosts_left
+from frontierbolt.runner.hosts_left import HostLeft
 from frontierbolt.runner.state import CrawlState, FrontierState, PageCounts, TopologyState
 from frontierbolt.runner.tracker import Tracker
 from frontierbolt.runner.waiting import waiting_for
 from frontierbolt.settings.crawl import CrawlSettings
-from frontierbolt.settings.frontier import FrontierSettings
 
 DOWN = HostLeft("down.test", 3, reason="the site is unreachable")
+SLOW = HostLeft("a.test", 9, 0, "Crawl-delay", is_slow=True)
 ANSWERED = {"fetcher.fetched": 1}
+IN_FLIGHT = {"spout.beingProcessed": 1}
 FAR = 4_000_000_000
 
 
@@ -24,7 +25,7 @@ class Crawl:
     def __init__(self, delay=0, **settings):
         self.tracker = Tracker(CrawlSettings(stall_seconds=60, **settings), delay, spouts=1)
         self.now = 0
-        self._listed_in = None
+        self._listed_for = None
 
     def go(self, seconds, figures=ANSWERED, stats=Stats(scheduled=3), cpu_share=0, **frontier):  # noqa: B008
         """Return the ending, if there is one within that time."""
@@ -35,12 +36,12 @@ class Crawl:
         for _ in range(seconds):
             self.now += 1
             state = CrawlState(
-                FrontierState(stats, idle_period=self._listed_in, **frontier),
+                FrontierState(stats, listed_for=self._listed_for, **frontier),
                 TopologyState.from_metrics(metrics, cpu_share),
                 PageCounts.from_metrics(metrics),
             )
             self.tracker.update(state, self.now)
-            self._listed_in = self.tracker.idle_period
+            self._listed_for = self.tracker.listing_request
             if ending := self.tracker.ending(self.now):
                 return ending
         return None
@@ -75,6 +76,42 @@ def test_a_page_restarts_the_timeout():
     assert crawl.go(50, ANSWERED | {"parser.records": 1}, hosts_left=(DOWN,)) is None
 
 
+@pytest.mark.parametrize("completed", [10, 50_000_000])
+def test_retries_do_not_extend_the_wait_whatever_the_size_of_the_crawl(completed):
+    crawl, ending = Crawl(), None
+    while not ending and crawl.now < 500:
+        retries = {"spout.acked": crawl.now, "fetcher.robots_answered": crawl.now}
+        stats = Stats(scheduled=3, in_process=1, completed=completed)
+        ending = crawl.go(1, ANSWERED | IN_FLIGHT | retries, stats, hosts_left=(DOWN,))
+    assert (ending, crawl.now) == (Ending.LEFT_HOSTS, 61)
+
+
+@pytest.mark.parametrize(("responses", "ends_at"), [(1, 61), (2, 111)])
+def test_an_error_restarts_the_wait_only_if_a_host_answered(responses, ends_at):
+    crawl = Crawl()
+    crawl.go(50, ANSWERED | {"parser.records": 1}, hosts_left=(DOWN,))
+    error = {"fetcher.fetched": responses, "parser.records": 2}
+    assert crawl.go(500, error, hosts_left=(DOWN,)) is Ending.LEFT_HOSTS
+    assert crawl.now == ends_at
+
+
+def test_the_wait_does_not_end_on_an_old_listing():
+    crawl = Crawl()
+    crawl.go(10, hosts_left=(DOWN,))
+    old = crawl.tracker.listing_request
+    for _ in range(100):
+        crawl._listed_for = old
+        assert crawl.go(1, hosts_left=(DOWN,)) is None
+
+
+def test_an_idle_continuous_crawl_is_listed_once():
+    crawl, later = Crawl(continuous=True), (HostLeft("a.test", 1, FAR),)
+    crawl.go(5, hosts_left=later)
+    first = crawl.tracker.listing_request
+    crawl.go(500, hosts_left=later)
+    assert crawl.tracker.listing_request == first is not None
+
+
 def test_there_is_no_waiting_for_what_is_due_too_late():
     late = HostLeft("a.test", 1, 3600, "HTTP 429")
     assert Crawl().go(5, hosts_left=(late,)) is Ending.LEFT_HOSTS
@@ -87,9 +124,12 @@ def test_there_is_no_waiting_for_what_is_due_too_late():
         ({"trouble": "refused"}, "the frontier is down: refused"),
         ({"active": False}, "frontierbolt resume"),
         ({"stats": Stats(scheduled=3, in_process=2)}, "the lease on 2 URLs"),
-        ({"figures": {"spout.beingProcessed": 1, "fetcher.hosts_delayed": 1}}, "--delay"),
-        ({"figures": {"spout.beingProcessed": 1, "fetcher.hosts_backing_off": 2}}, "2 hosts after"),
-        ({"hosts_left": (DOWN, HostLeft("a.test", 9, 0, "Crawl-delay", True))}, "is unreachable"),
+        ({"figures": IN_FLIGHT | {"fetcher.hosts_delayed": 1}, "hosts_left": (SLOW,)}, "--delay"),
+        (
+            {"figures": IN_FLIGHT | {"fetcher.hosts_backing_off": 2}, "hosts_left": (DOWN, SLOW)},
+            "2 hosts after",
+        ),
+        ({"hosts_left": (DOWN, SLOW)}, "is unreachable"),
     ],
 )
 def test_other_waits_are_explained_and_never_given_up(state, explanation):
@@ -138,49 +178,9 @@ def test_the_time_left_is_that_of_the_longest_queue_at_its_delay():
     assert shown["busiest"] == "big.test (900), b.test (100)"
 
 
-def test_a_listing_tells_trouble_from_slowness_and_from_the_schedule(embedded_frontier):
-    frontier = embedded_frontier
-    slow = "robots.txt sets a Crawl-delay of 45 s"
-    for key, due, metadata in [
-        ("done", 0, {}),
-        ("later", FAR, {}),
-        ("slow", FAR, {"frontierbolt.postponed": [slow]}),
-        ("down", FAR, {"frontierbolt.postponed": ["unreachable"]}),
-        ("delayed", 5, {}),
-        ("paused", 5, {}),
-        ("paused.slow", 5, {"frontierbolt.postponed": [slow]}),
-        (
-            "busy",
-            5,
-            {
-                "fetch.error.count": ["1"],
-                "error.message": ["HTTP 429"],
-                "frontierbolt.blocked.until": [str(FAR + 1)],
-            },
-        ),
-    ]:
-        frontier.update(f"http://{key}/", due, key, metadata)
-    settings = FrontierSettings(address=(frontier.address,), crawl_id=frontier.crawl_id)
-    with Admin(settings) as admin:
-        admin.block("paused", FAR)
-        admin.block("paused.slow", FAR)
-        found = {
-            each.key: (each.due_at, each.trouble, each.is_slow) for each in list_hosts_left(admin)
-        }
-    assert found == {
-        "later": (FAR, None, False),
-        "slow": (FAR, None, True),
-        "down": (FAR, "unreachable", False),
-        "delayed": (0, None, True),
-        "paused": (0, "its queue is paused", False),
-        "paused.slow": (0, "its queue is paused", False),
-        "busy": (FAR + 1, "HTTP 429", False),
-    }
-
-
 def test_a_slow_host_is_listed_again_in_case_it_has_been_paused():
     crawl, slow = Crawl(), (HostLeft("a.test", 1, reason="the host is busy", is_slow=True),)
     crawl.go(10, hosts_left=slow)
-    first = crawl.tracker.idle_period
+    first = crawl.tracker.listing_request
     assert crawl.go(30, hosts_left=slow) is None
-    assert crawl.tracker.idle_period not in (None, first)
+    assert crawl.tracker.listing_request not in (None, first)

@@ -121,7 +121,11 @@ class Summary:
         hosts = self.result.hosts_left
         for host in hosts[:_HOSTS_SHOWN]:
             reason = host.reason or f"next due {moment(host.due_at)}"
-            yield f"{host.key} ({host.urls:,}): {reason}"
+            if host.failed_url and host.urls > 1:
+                reason = f"{reason} for {host.failed_url}"
+                yield plain(f"{host.key} ({host.urls:,} waiting): {reason}")
+            else:
+                yield f"{host.key} ({host.urls:,}): {reason}"
         if len(hosts) > _HOSTS_SHOWN:
             more = counted(len(hosts) - _HOSTS_SHOWN, "more host")
             yield f"and {more}: {self._command('stats --queues')}"

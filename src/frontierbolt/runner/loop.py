@@ -50,7 +50,7 @@ class CrawlLoop:
             self._update(restart=True)
             if ending := tracker.ending(time.time()):
                 return ending
-            self._monitor.idle_period = tracker.idle_period
+            self._monitor.listing_request = tracker.listing_request
             # After an outage the spout has dropped URLs whose leases still have minutes to run.
             now = time.monotonic()
             if tracker.has_stray_leases and now - cleared_at > _CLEAR_LEASES_GAP_SECONDS:

@@ -26,7 +26,8 @@ T = TypeVar("T")
 _PAGES_DIR = "frontierbolt.pages.dir"
 _METRICS_DIR = "frontierbolt.metrics.dir"
 _DRAIN_FILE = "frontierbolt.drain.file"
-_ALWAYS_STORED = ("isSeed", "isFeed", "isSitemap", "robots.crawl.delay", "error.message")
+_ALWAYS_STORED = ("isSeed", "isFeed", "isSitemap", "robots.crawl.delay")
+_FAILURE_KEYS = ("error.message", "fetch.exception")  # they say why a host still has URLs
 _VALIDATORS = ("protocol.etag", "protocol.last-modified")
 
 
@@ -64,6 +65,7 @@ def topology_settings(chosen: Mapping[str, Any], folder: CrawlFolder) -> dict[st
     conf["frontierbolt.metadata.persist"] = [
         *MetadataSettings.read(conf).also_persist,
         *_ALWAYS_STORED,
+        *_FAILURE_KEYS,
         *(_VALIDATORS if CrawlSettings.read(conf).continuous else ()),
     ]
     return topology_config(conf)

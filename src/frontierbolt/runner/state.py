@@ -6,7 +6,7 @@ from typing import Self
 
 from frontierbolt.client.admin import Stats
 from frontierbolt.metrics import MetricsByRole
-from frontierbolt.runner.hosts_left import HostLeft
+from frontierbolt.runner.hosts_left import HostLeft, ListingRequest
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class FrontierState:
     trouble: str | None = None  # why it cannot be reached
     busiest_hosts: tuple[tuple[str, int], ...] = ()  # with their scheduled URLs, the most first
     hosts_left: tuple[HostLeft, ...] = ()
-    idle_period: object = None  # the one during which `hosts_left` was listed
+    listed_for: ListingRequest | None = None  # the request that `hosts_left` answers
 
     @property
     def queued(self) -> int:

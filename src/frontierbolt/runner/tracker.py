@@ -3,15 +3,14 @@
 from collections import deque
 
 from frontierbolt.runner.events import Ending
-from frontierbolt.runner.hosts_left import HostLeft
-from frontierbolt.runner.state import CrawlState
+from frontierbolt.runner.hosts_left import HostLeft, ListingRequest
+from frontierbolt.runner.state import CrawlState, PageCounts
 from frontierbolt.settings.crawl import CrawlSettings
 
 _RATE_SECONDS = 5.0
 _LONGEST_STEP_SECONDS = 1.0  # a longer gap between updates means that this machine was asleep
 _METRICS_LAG_SECONDS = 1.5  # how far the components' counters may be behind the frontier's
 _RELIST_SECONDS = 30.0
-_URLS_LISTED_PER_SECOND = 5000
 
 
 class Tracker:
@@ -23,25 +22,24 @@ class Tracker:
         self.delay_seconds = delay_seconds
         self._settings = settings
         self._spouts = spouts
-        self._quiet_seconds = 0.0  # since the last record, while the crawl was able to run
+        self._quiet_seconds = 0.0  # since the last page, while the crawl was able to run
         self._idle_seconds = 0.0  # since a URL was last held or settled
         self._history: deque[tuple[float, int]] = deque()  # times, and records by then
         self._activity: object = None
-        self._listings = 0  # in this idle period
+        self._at_last_page = PageCounts()
 
     def update(self, state: CrawlState, now: float) -> None:
         self.state, records = state, state.pages.records
-        then, records_then = self._history[-1] if self._history else (now, 0)
+        then = self._history[-1][0] if self._history else now
         step = min(now - then, _LONGEST_STEP_SECONDS)
         running = state.topology.started and state.frontier.active and not state.frontier.trouble
-        quiet = running and records == records_then
-        self._quiet_seconds = self._quiet_seconds + step if quiet else 0
+        if has_new_page := _has_new_page(self._at_last_page, state.pages):
+            self._at_last_page = state.pages
+        self._quiet_seconds = self._quiet_seconds + step if running and not has_new_page else 0
         activity = records, state.pages.settled
         idle = running and not state.topology.held and activity == self._activity
         self._idle_seconds = self._idle_seconds + step if idle else 0
         self._activity = activity
-        if any(host.is_slow for host in self.hosts_left):  # it may have been paused since
-            self._listings = int(self._idle_seconds // _RELIST_SECONDS)
 
         if not records:
             self._history.clear()  # Storm's start-up does not count towards the rate
@@ -65,18 +63,19 @@ class Tracker:
         return max(queued / self.pages_per_second, longest * self.delay_seconds)
 
     @property
-    def idle_period(self) -> object:
-        """An ID for the current idle period, once it is long enough to justify listing URLs."""
-        urls = self.state.frontier.queued + self.state.frontier.stats.completed
-        wait = min(_METRICS_LAG_SECONDS + urls / _URLS_LISTED_PER_SECOND, self._timeout_seconds)
-        return (self._activity, self._listings) if self._idle_seconds > wait else None
+    def listing_request(self) -> ListingRequest | None:
+        """What to list the remaining hosts for, once the crawl is idle or its wait is ending."""
+        if self._idle_seconds <= _METRICS_LAG_SECONDS and not self._wait_is_ending:
+            return None
+        # A host may be paused meanwhile, so one that keeps the crawl waiting is listed again.
+        repeats = any(host.is_slow for host in self.state.frontier.hosts_left)
+        repeat = int(self._quiet_seconds // _RELIST_SECONDS) if repeats else 0
+        return ListingRequest(self._period, (self._activity, repeat))
 
     @property
     def hosts_left(self) -> tuple[HostLeft, ...]:
-        """The hosts that still have URLs, if they were listed in the current idle period."""
-        frontier = self.state.frontier
-        current = self._idle_seconds and frontier.idle_period == (self._activity, self._listings)
-        return frontier.hosts_left if current else ()
+        """The hosts that still have URLs, while the crawl is idle."""
+        return self._listed_hosts if self._idle_seconds else ()
 
     @property
     def has_stray_leases(self) -> bool:
@@ -94,16 +93,44 @@ class Tracker:
             return Ending.FINISHED
         if topology.spouts_at_limit >= self._spouts and not topology.held:
             return Ending.LIMIT
-        if self._settings.continuous or not self.hosts_left or frontier.stats.in_process:
-            return None
-        if any(host.is_slow for host in self.hosts_left):
-            return None
-        next_due = min(host.due_at for host in self.hosts_left) - wall_time
+        return Ending.LEFT_HOSTS if self._stops_waiting(wall_time) else None
+
+    def _stops_waiting(self, wall_time: float) -> bool:
+        hosts = self._listed_hosts
+        if self._settings.continuous or not hosts or self.has_stray_leases:
+            return False
+        if any(host.is_slow for host in hosts):
+            return False
         seconds_left = self._timeout_seconds - self._quiet_seconds
-        return Ending.LEFT_HOSTS if seconds_left <= 0 or next_due > seconds_left else None
+        if seconds_left <= 0:
+            return True  # whatever is in flight is for a host in trouble
+        next_due = min(host.due_at for host in hosts) - wall_time
+        return next_due > seconds_left and not self.state.frontier.stats.in_process
+
+    @property
+    def _listed_hosts(self) -> tuple[HostLeft, ...]:
+        frontier = self.state.frontier
+        current = frontier.listed_for and frontier.listed_for.period == self._period
+        return frontier.hosts_left if current and self._quiet_seconds else ()
+
+    @property
+    def _period(self) -> object:
+        """A listing holds until the next page. The end of the wait needs a new one."""
+        return self._at_last_page.records, self._wait_is_ending
+
+    @property
+    def _wait_is_ending(self) -> bool:
+        seconds = max(self._timeout_seconds - _METRICS_LAG_SECONDS, _METRICS_LAG_SECONDS)
+        return self._quiet_seconds > seconds and not self._settings.continuous
 
     @property
     def _timeout_seconds(self) -> float:
         # A mistyped seed should be reported soon. Any HTTP response shows that it is not one.
         share = 1 if self.state.pages.responses else 1 / 6
         return self._settings.stall_seconds * share + self.delay_seconds
+
+
+def _has_new_page(before: PageCounts, now: PageCounts) -> bool:
+    """Return whether a response has been recorded. The error of a silent host is not a page."""
+    answered = now.responses != before.responses or now.fetched != before.fetched
+    return answered and now.records != before.records

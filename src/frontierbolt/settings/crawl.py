@@ -28,8 +28,8 @@ class CrawlSettings(Group):
     stall_seconds: float = setting(
         "frontierbolt.crawl.patience.secs",
         65.0,
-        "A one-off crawl ends after this long without a page, if only paused or unreachable hosts "
-        "are left. If no host has answered at all, it ends after a sixth of that time.",
+        "A one-off crawl ends after this long without a page, unless a host is only waiting out "
+        "its delay. If no host has answered at all, it ends after a sixth of that time.",
         at_least=0,
     )
     parser: str = setting(
