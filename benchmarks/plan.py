@@ -29,6 +29,7 @@ class Sizes:
     held_urls: int = 10_000_000
     held_queues: int = 100_000
     markdown_pages: int = 40  # of each manual
+    command_hosts: int = 10_000  # with 10 URLs each to list, and 20 to inject and to look up
 
 
 TINY = Sizes(
@@ -45,6 +46,7 @@ TINY = Sizes(
     held_urls=102_400,
     held_queues=2_000,
     markdown_pages=2,
+    command_hosts=50,
 )
 
 

@@ -21,6 +21,7 @@ _NAMES = {
     r"^\S*java ": "JVM",
     r"(?:streamparse[._]run|_launch\.py) .*?(\w+(?:Bolt|Spout))": r"\1",
     r"-m frontierbolt crawl": "crawl",
+    r"-m frontierbolt ": "command",
     r"-m scrapy": "Scrapy",
     r"nginx": "nginx",
     r"broad_site": "sites",
