@@ -50,7 +50,9 @@ def latest_records(folder: Path, only: str | None = None) -> Iterator[Record]:
     return latest_among(folder, _lines(folder), only)
 
 
-def latest_among(folder: Path, lines: Iterable[RecordLine], only: str | None = None) -> Iterator[Record]:
+def latest_among(
+    folder: Path, lines: Iterable[RecordLine], only: str | None = None
+) -> Iterator[Record]:
     """Do the same as `latest_records`, for some of a folder's lines."""
     inodes = {path: path.stat().st_ino for path in folder.glob("*.jsonl")}  # `reparse` changes them
     histories = _index(lines)
