@@ -152,3 +152,21 @@ def test_the_adaptive_scheduler_dates_a_change_and_forgets_after_an_error():
     assert metadata["signatureChangeDate"] == ["2027-01-15T08:00:00.000Z"]
     assert minutes("ERROR", metadata, conf) is None
     assert metadata == {}
+
+
+@pytest.mark.parametrize(
+    ("conf", "metadata"),
+    [
+        ({"fetchInterval.default": 0.1, "fetchInterval.error": 0.1}, {}),
+        ({"fetchInterval.isSeed=true": 0.1}, {"isSeed": ["true"]}),
+        ({"fetchInterval.FETCHED.isSeed=true": 0.1}, {"isSeed": ["true"]}),
+        ({}, {"scheduler.delay.mins": ["0.1"]}),
+        (ADAPTIVE, {"fetchInterval": ["5"], "fetch.statusCode": ["304"]}),
+    ],
+)
+def test_without_revisits_only_a_failed_fetch_is_scheduled(conf, metadata):
+    assert minutes("FETCHED", dict(metadata), conf) is not None
+    conf = conf | {"frontierbolt.revisit": False}
+    for status in "FETCHED", "REDIRECTION", "ERROR":
+        assert minutes(status, dict(metadata), conf) is None
+    assert minutes("FETCH_ERROR", dict(metadata), conf) is not None

@@ -172,6 +172,8 @@ class Crawl:
         if stats.queues or saved:
             for change in settings.changes(saved, chosen):
                 notice(change)
+        if unused := settings.unused_intervals(merge(self._target.given), self._conf):
+            notice(f"No page is revisited without --continuous, despite {', '.join(unused)}")
         was, now = (CrawlSettings.read(conf).continuous for conf in (saved, chosen))
         if now and not was and stats.completed:
             notice("The URLs that are done were never given a date, so they will not be revisited")

@@ -39,7 +39,7 @@ _ALWAYS = {
 
 # Retries happen within seconds, and no page is scheduled for a revisit.
 _ONE_OFF = {
-    "fetchInterval.default": -1,
+    "frontierbolt.revisit": False,
     "fetchInterval.fetch.error": 0.05,
     "urlfrontier.backoff.base.secs": 2,
 }

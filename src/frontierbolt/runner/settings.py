@@ -1,6 +1,7 @@
 """Builds a crawl's settings and topology from what the user chose, now and in earlier runs."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from importlib import import_module
@@ -13,7 +14,7 @@ from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.secrets import without_secrets
-from frontierbolt.settings.status import MetadataSettings
+from frontierbolt.settings.status import MetadataSettings, ScheduleSettings
 from frontierbolt.storm.defaults import topology_config
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ _METRICS_DIR = "frontierbolt.metrics.dir"
 _DRAIN_FILE = "frontierbolt.drain.file"
 _ALWAYS_STORED = ("isSeed", "isFeed", "isSitemap", "robots.crawl.delay")
 _FAILURE_KEYS = ("error.message", "fetch.exception")  # they say why a host still has URLs
+_REVISIT_INTERVAL = re.compile(r"fetchInterval\.(?!fetch\.error$|FETCH_ERROR\.)")
 _VALIDATORS = ("protocol.etag", "protocol.last-modified")
 
 
@@ -48,6 +50,17 @@ def changes(saved: Mapping[str, Any], chosen: Mapping[str, Any]) -> Iterator[str
         if saved.get(key) != value:
             before = _shown(saved[key]) if key in saved else "the default"
             yield f"Changed {key} from {before} to {_shown(value)}"
+
+
+def unused_intervals(given: Mapping[str, Any], conf: Mapping[str, Any]) -> list[str]:
+    """Return the `given` keys that ask for revisits, if the crawl makes none."""
+    if ScheduleSettings.read(conf).revisit:
+        return []
+    return [
+        key
+        for key, minutes in given.items()
+        if _REVISIT_INTERVAL.match(key) and isinstance(minutes, int | float) and minutes >= 0
+    ]
 
 
 def _shown(value: object) -> str:

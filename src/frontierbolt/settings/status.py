@@ -72,6 +72,12 @@ class ScheduleSettings(Group):
     max_fetch_errors: int = setting(
         "max.fetch.errors", 3, "This many FETCH_ERRORs in a row make an ERROR.", at_least=1
     )
+    revisit: bool = setting(
+        "frontierbolt.revisit",
+        True,
+        "If false, only a FETCH_ERROR is scheduled, whatever the intervals and the scheduler say. "
+        "`crawl` makes it false without `--continuous`.",
+    )
     scheduler: str = setting(
         "scheduler.class",
         "org.apache.stormcrawler.persistence.DefaultScheduler",

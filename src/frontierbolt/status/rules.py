@@ -99,6 +99,8 @@ class StatusRules:
         return status
 
     def next_fetch(self, status: Status, metadata: Metadata, now: float) -> datetime | None:
+        if not self._settings.revisit and status not in (Status.DISCOVERED, Status.FETCH_ERROR):
+            return None
         minutes = self._scheduler.minutes_until_due(status, metadata, now)
         if minutes < 0:
             return None
