@@ -133,3 +133,12 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
     assert shown.endswith("2 new, 0 already known, 0 rejected\r\n")
     items = json_lines(run("list", "--json", "--dir", tmp_path / "new").stdout)
     assert [item["known"]["info"]["key"] for item in items] == ["a.test", "b.test"]
+
+
+def test_an_argument_is_a_url_or_a_file(embedded_frontier, tmp_path):
+    (tmp_path / "seeds").write_text("http://b.test/\n")
+    run("inject", "HTTP://a.test", "seeds", *at(embedded_frontier), cwd=tmp_path)
+    refused = run("inject", "http://c.test/", "seeds.zip", *at(embedded_frontier), code=2).stderr
+    assert "seeds.zip: No such file" in refused
+    assert "start it with https://" in refused
+    assert set(embedded_frontier.records()) == {"http://a.test/", "http://b.test/"}
