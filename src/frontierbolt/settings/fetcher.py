@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from frontierbolt.errors import SettingsError
+from frontierbolt.settings.access import HEADER_NAME
 from frontierbolt.settings.definition import Group, setting
 from frontierbolt.settings.updater import CacheSpec
 
@@ -19,6 +21,14 @@ def _check_token(name: str) -> None:
 def _check_header(text: str) -> None:
     if not text.isprintable():
         raise ValueError("one line of printable text, since it is sent in a header")
+
+
+def _check_header_names(names: tuple[str, ...]) -> None:
+    if not all(map(HEADER_NAME.fullmatch, names)):
+        raise SettingsError(  # a ValueError would show the value, which may be a secret
+            "frontierbolt.fetcher.headers is a list of the names of response headers to keep. "
+            "To send a header, use --header 'Name: value' or http.custom.headers"
+        )
 
 
 def _check_destinations(entries: tuple[str, ...]) -> None:
@@ -129,6 +139,7 @@ class FetcherSettings(Group):
         "frontierbolt.fetcher.headers",
         (),
         "More response headers to put in the metadata, as `protocol.NAME`. `*` is all of them.",
+        check=_check_header_names,
     )
     private_allowed: tuple[str, ...] = setting(
         "frontierbolt.private.allow",
