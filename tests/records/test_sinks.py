@@ -9,10 +9,11 @@ from warcio import ArchiveIterator
 
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.records.files import DiskError
-from frontierbolt.records.folder import repair_folder
+from frontierbolt.records.folder import open_folder, repair_folder
 from frontierbolt.records.lines import LinesSink
 from frontierbolt.records.reading import all_records, latest_record, latest_records
 from frontierbolt.records.warc import WarcSink
+from frontierbolt.settings.parser import LOCAL_RUN_VARIABLE, ParserSettings
 from support.parsing import SITE, read
 
 HEADS = {
@@ -178,3 +179,14 @@ def test_a_warc_cut_anywhere_is_repaired_to_whole_records(tmp_path):
         assert gzip.decompress(whole).startswith(gzip.decompress(path.read_bytes()))
         kept.append(len(archived(path)))
     assert kept == sorted(kept) and set(kept) == {0, 1, 2, 3, 4, 5}
+
+
+@pytest.mark.parametrize("local_run", [False, True])
+def test_a_relative_folder_gets_a_warning_but_not_in_a_local_run(
+    tmp_path, monkeypatch, caplog, local_run
+):
+    monkeypatch.chdir(tmp_path)
+    if local_run:
+        monkeypatch.setenv(LOCAL_RUN_VARIABLE, "1")
+    open_folder(ParserSettings(), "1")
+    assert ("Storm deletes" in caplog.text) is not local_run

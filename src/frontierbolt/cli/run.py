@@ -17,6 +17,7 @@ from frontierbolt.cli.options import settings_options
 from frontierbolt.cli.terminal import note
 from frontierbolt.errors import FrontierboltError, SettingsError
 from frontierbolt.settings.layers import Layer, check_values, merge
+from frontierbolt.settings.parser import LOCAL_RUN_VARIABLE
 
 if TYPE_CHECKING:
     from streamparse import Topology
@@ -65,6 +66,7 @@ def command(file: Path, seconds: float | None, layers: list[Layer]) -> None:
             log_file=log_file,
             resources=resources,
             on_event=_show,
+            environment={LOCAL_RUN_VARIABLE: "1"},
         ) as storm,
     ):
         deadline = math.inf

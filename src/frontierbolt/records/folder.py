@@ -1,12 +1,13 @@
 """Opens the sinks for the pages folder, and repairs the files that killed tasks left there."""
 
 import logging
+import os
 from pathlib import Path
 
 from frontierbolt.records import lines, warc
 from frontierbolt.records.files import NAME_GLOB, repair
 from frontierbolt.records.sink import Sink
-from frontierbolt.settings.parser import ParserSettings
+from frontierbolt.settings.parser import LOCAL_RUN_VARIABLE, ParserSettings
 
 logger = logging.getLogger(__name__)
 
@@ -17,8 +18,9 @@ def open_folder(settings: ParserSettings, task: str) -> list[Sink]:
     if not settings.pages_dir:
         return []
     folder = Path(settings.pages_dir).expanduser()
-    if not folder.is_absolute():
-        folder = folder.absolute()
+    may_be_deleted = not folder.is_absolute() and LOCAL_RUN_VARIABLE not in os.environ
+    folder = folder.absolute()
+    if may_be_deleted:
         logger.warning(
             "records go to %s, which Storm deletes if it is the worker's own folder: "
             "set frontierbolt.pages.dir to an absolute path",

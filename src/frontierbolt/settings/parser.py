@@ -15,6 +15,10 @@ def _check_patterns(patterns: tuple[str, ...]) -> None:
             raise ValueError(f"regular expressions ({pattern!r}: {error})") from None
 
 
+# `frontierbolt run` sets this variable, since its components work in the user's own folder.
+LOCAL_RUN_VARIABLE = "FRONTIERBOLT_LOCAL_RUN"
+
+
 @dataclass(frozen=True)
 class ParserSettings(Group):
     """Pages, links and scope"""
