@@ -5,10 +5,18 @@ from pathlib import Path
 import pytest
 
 from frontierbolt.cli.summary import Summary
+from frontierbolt.hints import target_flags
 from frontierbolt.runner.crawl import _failed_pages
 from frontierbolt.runner.events import CrawlResult, Ending
 from frontierbolt.runner.state import PageCounts
 from support.commands import make_folder, record
+
+
+@pytest.fixture(autouse=True)
+def in_the_folder_c():
+    token = target_flags.set(["--dir", "c"])
+    yield
+    target_flags.reset(token)
 
 
 def summary(counters, conf=None):

@@ -14,6 +14,7 @@ from frontierbolt.cli.summary import Summary
 from frontierbolt.cli.terminal import plain
 from frontierbolt.cpu import work_in_batches
 from frontierbolt.errors import FrontierboltError
+from frontierbolt.hints import target_flags
 from frontierbolt.runner.events import Ending
 from frontierbolt.runner.target import Target
 from frontierbolt.settings.layers import Layer, checked_layer
@@ -165,8 +166,9 @@ def command(
     work_in_batches()  # the JVM and the frontier inherit this
     with closing(open_display()) as display:
         target = Target(directory, [*layers, *given])
+        target_flags.set(target.flags)
         crawl = Crawl(target, display, urls=urls, seed_files=seed_files, demo=demo)
-        _stop_on_signals(crawl)
+        stop_on_signals(crawl)
         result = crawl.run()
 
     summary = Summary(result, directory, target.conf)
@@ -178,7 +180,7 @@ def command(
         raise click.Abort
 
 
-def _stop_on_signals(crawl: "Crawl") -> None:
+def stop_on_signals(crawl: "Crawl") -> None:
     """Make the first Ctrl-C drain the crawl, the second stop it, and the third abandon it."""
     presses = itertools.count(1)
 

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from frontierbolt.cli.terminal import note
+from frontierbolt.hints import target_flags
 from frontierbolt.runner.target import DEFAULT_DIR, Target
 from frontierbolt.settings.files import read_config_file
 from frontierbolt.settings.layers import Layer, checked_layer, read_assignments, unused_keys
@@ -91,6 +92,8 @@ def target_options(callback: Callback) -> Callback:
             layers.append(checked_layer("--crawl-id", {"urlfrontier.crawlid": crawl_id}))
         if directory is None and Target(None, layers).is_embedded:
             directory = DEFAULT_DIR
-        return callback(target=Target(directory, layers), **rest)
+        target = Target(directory, layers)
+        target_flags.set(target.flags)
+        return callback(target=target, **rest)
 
     return with_target

@@ -7,6 +7,7 @@ from frontierbolt.cli.options import target_options
 from frontierbolt.cli.terminal import note, plain
 from frontierbolt.client.admin import Admin
 from frontierbolt.errors import FrontierboltError
+from frontierbolt.hints import command_line
 from frontierbolt.runner.target import Target
 from frontierbolt.status.rules import LATEST_DATE
 from frontierbolt.text import counted
@@ -45,4 +46,5 @@ def set_paused(target: Target, host: str | None, *, paused: bool) -> None:
 def _note_blocked_queues(admin: Admin) -> None:
     blocked = admin.stats().active_queues - len(admin.queues(servable=True))
     if blocked > 0:
-        note(f"Still blocked: {counted(blocked, 'queue')}. See `stats --queues`, and use --host.")
+        stats = command_line("stats --queues")
+        note(f"Still blocked: {counted(blocked, 'queue')}. See `{stats}`, and use --host.")

@@ -8,6 +8,7 @@ import click
 from frontierbolt.cli.options import content_options, settings_options
 from frontierbolt.cli.terminal import note, plain
 from frontierbolt.errors import FrontierboltError
+from frontierbolt.hints import target_flags
 from frontierbolt.runner.target import DEFAULT_DIR, Target
 from frontierbolt.settings.layers import Layer, checked_layer
 from frontierbolt.text import counted
@@ -46,7 +47,9 @@ def command(directory: Path, layers: list[Layer], **flags: Any) -> None:
 
     from frontierbolt.runner.reparse import reparse  # slow to import, and --help needs none of it
 
-    counts = reparse(Target(directory, [*layers, *given]), note)
+    target = Target(directory, [*layers, *given])
+    target_flags.set(target.flags)
+    counts = reparse(target, note)
     print(f"Rebuilt {counted(counts.rebuilt, 'record')}")
     if counts.unchanged:
         print(

@@ -6,6 +6,7 @@ from frontierbolt.cli.hosts import read_host
 from frontierbolt.cli.options import target_options
 from frontierbolt.cli.pause import set_paused
 from frontierbolt.cli.terminal import note
+from frontierbolt.hints import command_line
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.runner.target import Target
 
@@ -22,4 +23,4 @@ def command(target: Target, host: str | None) -> None:
     """
     set_paused(target, host, paused=False)
     if target.directory and target.is_embedded and not CrawlFolder(target.directory).in_use():
-        note(f"No crawl is running. To continue: frontierbolt crawl --dir {target.directory}")
+        note(f"No crawl is running. To continue: {command_line('crawl')}")

@@ -13,6 +13,7 @@ from frontierbolt.cli.options import target_options
 from frontierbolt.cli.terminal import note, plain, print_table
 from frontierbolt.client.admin import Admin, QueueStats, Stats, UnreachableError, UnsupportedError
 from frontierbolt.client.listing import IncompleteListingError
+from frontierbolt.hints import command_line
 from frontierbolt.runner.target import Target
 
 Report = dict[str, Any]
@@ -133,7 +134,7 @@ def _print_json(report: Report) -> None:
 
 
 def _print_report(report: Report) -> None:
-    paused = " (paused: run `frontierbolt resume` to continue)" if report["paused"] else ""
+    paused = f" (paused: run `{command_line('resume')}` to continue)" if report["paused"] else ""
     rate = report.get("completed_per_second")
     print(f"crawl       {plain(report['crawl_id'])}{paused}")
     print(f"scheduled   {report['scheduled']:,} ({report['in_process']:,} in process)")

@@ -1,6 +1,7 @@
 """`frontierbolt status`: shows what the frontier and the records hold for one URL."""
 
 import json
+import shlex
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from frontierbolt.cli.options import target_options
 from frontierbolt.cli.terminal import moment, note, plain, print_table
 from frontierbolt.client.admin import Admin, StoredUrl, UnsupportedError
 from frontierbolt.errors import SettingsError
+from frontierbolt.hints import command_line
 from frontierbolt.parse.parameters import ParameterStripper
 from frontierbolt.records.explain import Inlinks, explain_inlinks, explain_record
 from frontierbolt.records.lookup import look_up
@@ -68,7 +70,8 @@ def command(target: Target, url: str, as_json: bool) -> None:
         note(f"A link to this URL is rewritten as {plain(link)}")
         found = _look_up(target, link, as_typed=link)
     if target.directory and target.is_embedded and not CrawlFolder(target.directory).in_use():
-        found.obstacle = found.obstacle or "the crawl has stopped: `frontierbolt crawl` resumes it"
+        stopped = f"the crawl has stopped: `{command_line('crawl')}` resumes it"
+        found.obstacle = found.obstacle or stopped
 
     if as_json:
         print(plain_json(json.dumps(_as_json(found), ensure_ascii=False)))
@@ -126,9 +129,10 @@ def _ask_frontier(admin: Admin, target: Target, found: _UrlReport, as_typed: str
         return
     found.url = stored.url
     if not admin.is_active():
-        found.obstacle = "the frontier is paused: `frontierbolt resume` resumes it"
+        found.obstacle = f"the frontier is paused: `{command_line('resume')}` resumes it"
     elif admin.stats(stored.key).scheduled > 0 and stored.key not in admin.queues(servable=True):
-        found.obstacle = "its queue is blocked, by `frontierbolt pause --host` or by back-off"
+        resume = command_line(f"resume --host {shlex.quote(host_of(stored.url))}")
+        found.obstacle = f"its queue is blocked, by a pause or by back-off: `{resume}` ends that"
 
 
 def _similar_urls(url: str) -> Iterator[str]:

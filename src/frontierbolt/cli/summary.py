@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from frontierbolt.cli.terminal import moment, plain
+from frontierbolt.hints import command_line
 from frontierbolt.runner.events import CrawlResult, Ending
-from frontierbolt.runner.target import DEFAULT_DIR
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.links import ALLOWED_TRAPS
 from frontierbolt.text import counted, how_to_install
@@ -57,10 +57,10 @@ class Summary:
         if result.pages_dir is not None and result.pages_dir.is_dir():
             yield f"  records       {_relative(result.pages_dir)}{os.sep}"
         if pages.errors:
-            yield f"  errors        {self._command('export --broken')}"
+            yield f"  errors        {command_line('export --broken')}"
         if result.queued:
             left = counted(result.queued, "URL")
-            yield f"  left          {left}; to go on: {self._command('crawl')}"
+            yield f"  left          {left}; to go on: {command_line('crawl')}"
             if not result.hosts_failed:  # otherwise `failure` names them
                 yield from (f"                {line}" for line in self._hosts_left())
         yield from (f"  hint          {hint}" for hint in self._hints())
@@ -83,7 +83,7 @@ class Summary:
             failed = counted(pages.unparsed, "page")
             yield f"  not parsed    {self._parser()} failed on {failed}; see {log}"
         if pages.incomplete:
-            command = self._command("export --fields url,incomplete")
+            command = command_line("export --fields url,incomplete")
             yield f"  incomplete    {counted(pages.incomplete, 'record')}; to see why: {command}"
         if pages.pdfs_skipped:
             skipped = counted(pages.pdfs_skipped, "PDF")
@@ -114,7 +114,7 @@ class Summary:
         if traps:
             allowed = [*self.result.allowed_traps, traps[0][0]]
             value = json.dumps(allowed) if len(allowed) > 1 else allowed[0]
-            command = self._command(f"crawl --set {shlex.quote(f'{ALLOWED_TRAPS}={value}')}")
+            command = command_line(f"crawl --set {shlex.quote(f'{ALLOWED_TRAPS}={value}')}")
             yield f"                to fetch a family's cut links and go on from them: {command}"
 
     def _hosts_left(self) -> Iterator[str]:
@@ -128,12 +128,7 @@ class Summary:
                 yield f"{host.key} ({host.urls:,}): {reason}"
         if len(hosts) > _HOSTS_SHOWN:
             more = counted(len(hosts) - _HOSTS_SHOWN, "more host")
-            yield f"and {more}: {self._command('stats --queues')}"
-
-    def _command(self, words: str) -> str:
-        if self.directory == DEFAULT_DIR:
-            return f"frontierbolt {words}"
-        return f"frontierbolt {words} --dir {shlex.quote(str(self.directory))}"
+            yield f"and {more}: {command_line('stats --queues')}"
 
 
 def _relative(path: Path) -> Path:

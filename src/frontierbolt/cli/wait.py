@@ -10,6 +10,7 @@ from frontierbolt.cli.options import target_options
 from frontierbolt.cli.terminal import moment, note
 from frontierbolt.client.admin import Admin, Stats, UnreachableError, UnsupportedError
 from frontierbolt.errors import FrontierboltError
+from frontierbolt.hints import command_line
 from frontierbolt.runner.target import Target
 from frontierbolt.text import counted
 
@@ -118,7 +119,7 @@ class _Watcher:
                 f"Nothing is due before {moment(due)}. With --idle, this would stop now."
             )
         elif not admin.is_active():
-            self.note_once("The frontier is paused: run `frontierbolt resume` to continue.")
+            self.note_once(f"The frontier is paused: run `{command_line('resume')}` to continue.")
         elif time.monotonic() - self._changed_at >= _STALL_SECONDS:
             self.note_once("No progress: check that a topology is running and no queue is blocked.")
         return None

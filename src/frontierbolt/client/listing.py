@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.errors import FrontierboltError
+from frontierbolt.hints import command_line
 
 # A listing is given up after this many calls, or this long, without a new URL.
 _MAX_FRUITLESS_CALLS = 200
@@ -22,7 +23,7 @@ class IncompleteListingError(FrontierboltError):
     def __init__(self, listed: int, counted: int, what: str) -> None:
         super().__init__(
             f"the listing is incomplete: the frontier gave {listed:,} of {counted:,} {what}. "
-            "If a crawl is running, stop it or run `frontierbolt pause`, and try again"
+            f"If a crawl is running, stop it or run `{command_line('pause')}`, and try again"
         )
 
 

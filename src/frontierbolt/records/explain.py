@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from frontierbolt.hints import command_line
 from frontierbolt.parse.families import family_of
 from frontierbolt.parse.page import notes_of
 from frontierbolt.parse.scope import Drop
@@ -80,7 +81,7 @@ def explain_inlinks(url: str, inlinks: Inlinks) -> str:
     remedy = ""
     if Drop.TRAP in inlinks.dropped and (family := family_of(url)):
         assignment = shlex.quote(f"{ALLOWED_TRAPS}={family.pattern}")
-        remedy = f" To allow them, run `frontierbolt crawl` with --set {assignment}"
+        remedy = f" To allow them, run `{command_line('crawl')}` with --set {assignment}"
     if reasons := _describe(reason for reason, _ in inlinks.dropped.most_common()):
         return f"Not fetched: it was seen as a link and not followed, because {reasons}.{remedy}"
     return "Not fetched: it was seen as a link, but the frontier does not hold it yet."

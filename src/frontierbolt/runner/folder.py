@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from frontierbolt.errors import FrontierboltError
+from frontierbolt.hints import command_line
 from frontierbolt.settings.links import FILTERS_FILE
 
 FORMAT = 1
@@ -35,6 +36,7 @@ class CrawlFolder:
         self.logs = self.path / "logs"
         self.metrics = self.path / "metrics"
         self.scratch = self.path / ".storm"  # there only while a topology runs
+        self.reader_position = self.path / "reader.json"  # how far `frontierbolt.crawl` has read
         self.lock_fds: tuple[int, ...] = ()  # for children that must keep the folder claimed
         self._manifest = self.path / "crawl.json"
         self._lock = self.path / "crawl.lock"
@@ -45,7 +47,7 @@ class CrawlFolder:
         folder = cls(path)
         if not folder.exists():
             raise FrontierboltError(
-                f"there is no crawl in {path}: start one with `frontierbolt crawl URL`, "
+                f"there is no crawl in {path}: start one with `{command_line('crawl URL')}`, "
                 "or name another folder with --dir"
             )
         folder.saved_settings()

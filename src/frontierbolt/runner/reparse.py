@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from frontierbolt.cpu import usable_cores
 from frontierbolt.errors import FrontierboltError
+from frontierbolt.hints import command_line
 from frontierbolt.parse.body import encode_body
 from frontierbolt.parse.urls import normalise
 from frontierbolt.records.archive import ArchivedResponse, read_responses, warc_files
@@ -49,7 +50,7 @@ def reparse(target: Target, notice: Callable[[str], None]) -> ReparseCounts:
         if not warc_files(pages):
             raise FrontierboltError(
                 f"there are no WARC files in {pages}. To keep them, crawl with --warc. To fetch "
-                "these pages again with other settings, use `frontierbolt crawl --refresh`"
+                f"these pages again with other settings, use `{command_line('crawl --refresh')}`"
             )
         repair_folder(pages)
         visits = _visits(pages)

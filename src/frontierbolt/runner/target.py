@@ -57,6 +57,19 @@ class Target:
             return Path(elsewhere)
         return CrawlFolder.open(self.directory).pages if self.directory else None
 
+    @property
+    def flags(self) -> list[str]:
+        """The flags that name this crawl to another command."""
+        given, flags = merge(self.given), []
+        elsewhere = names_a_frontier(given)  # then the folder has no default
+        if self.directory and (elsewhere or self.directory != DEFAULT_DIR):
+            flags += ["--dir", str(self.directory)]
+        if elsewhere:
+            flags += ["--frontier", ",".join(FrontierSettings.read(given).addresses)]
+        if crawl_id := given.get("urlfrontier.crawlid"):
+            flags += ["--crawl-id", crawl_id]
+        return flags
+
     @contextmanager
     def connection(self, *, create: bool = False, share: bool = False) -> Iterator[dict[str, Any]]:
         """Yield settings for reaching the frontier, and serve it meanwhile if nothing else does.

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 
+from frontierbolt.hints import command_line
 from frontierbolt.runner.state import TopologyState
 from frontierbolt.runner.tracker import Tracker
 from frontierbolt.text import counted, duration
@@ -24,7 +25,7 @@ def waiting_for(tracker: Tracker) -> str:
     if frontier.trouble:
         return f"the frontier is down: {frontier.trouble}"
     if not frontier.active:
-        return "the frontier is paused; `frontierbolt resume` lets it go on"
+        return f"the frontier is paused; `{command_line('resume')}` lets it go on"
     if not topology.started:
         return "Storm is starting"
     if tracker.has_stray_leases:
@@ -38,7 +39,7 @@ def waiting_for(tracker: Tracker) -> str:
             return f"{host.key} is tried {when}: {host.reason}"
         return f"the next visit is due {when}"
     if frontier.finished:
-        return "nothing is scheduled; `frontierbolt inject` adds seeds"
+        return f"nothing is scheduled; `{command_line('inject URL')}` adds seeds"
     return _bottleneck(topology, frontier.stats.active_queues, tracker.delay_seconds)
 
 
