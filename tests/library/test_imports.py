@@ -48,7 +48,8 @@ HTTP = {
 }
 COMMAND_LINE = {"click", "rich", "jgo", "cjdk", "fabric", "pkg_resources"}
 OURS = {
-    f"frontierbolt.{name}" for name in ("cli", "runner", "fetch", "parse", "embedded", "testing")
+    f"frontierbolt.{name}"
+    for name in ("api", "cli", "runner", "fetch", "parse", "embedded", "testing")
 }
 
 

@@ -63,7 +63,13 @@ class LiveDisplay(Listener):
 
         # Nothing is markup: host names and error messages come from the web.
         self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
-        self._live = Live(console=self._console, auto_refresh=False, transient=True)
+        # Rich moves what a script prints to this console, so that the block stays below it.
+        self._live = Live(
+            console=self._console,
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=sys.stdout.isatty(),
+        )
         columns = progress.BarColumn, progress.TaskProgressColumn, progress.TimeRemainingColumn
         self._bar = progress.Progress(*(column() for column in columns), "{task.description}")
         self._seeds = self._bar.add_task("", total=None)

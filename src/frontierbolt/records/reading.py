@@ -69,7 +69,9 @@ def latest_among(
                 raise FrontierboltError(f"{path} was replaced while it was being read: try again")
             for offset, fetched_at in sorted(entries):
                 file.seek(offset)
-                record = _decode(file.readline(), Record, path, offset) | {"fetched_at": fetched_at}
+                record = decode_line(file.readline(), Record, path, offset) | {
+                    "fetched_at": fetched_at
+                }
                 if length := loops.get(record["url"]):
                     record |= {"status": "ERROR", "error": f"a redirect loop of {length} URLs"}
                 yield record
@@ -92,13 +94,13 @@ def all_records(folder: Path) -> Iterator[Record]:
 def located_records(folder: Path) -> Iterator[tuple[Path, int, Record]]:
     """Yield every record with its file and its offset there."""
     for path, offset, line in _lines(folder):
-        yield path, offset, _decode(line, Record, path, offset)
+        yield path, offset, decode_line(line, Record, path, offset)
 
 
 def _index(lines: Iterable[RecordLine]) -> dict[str, _History]:
     histories: dict[str, _History] = {}
     for path, offset, line in lines:
-        summary = _decode(line, _Summary, path, offset)
+        summary = decode_line(line, _Summary, path, offset)
         position = _Position(summary.fetched_at, path, offset)
         unchanged = summary.http_status == _NOT_MODIFIED
         history = histories.setdefault(summary.url, _History(position))
@@ -137,7 +139,7 @@ def _lines(folder: Path) -> Iterator[RecordLine]:
                 offset += len(line)
 
 
-def _decode(line: bytes, kind: Any, path: Path, offset: int) -> Any:
+def decode_line(line: bytes, kind: Any, path: Path, offset: int) -> Any:
     try:
         return msgspec.json.decode(line, type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:

@@ -5,6 +5,8 @@ this module builds the class when it is asked for that name.
 """
 
 import pkgutil
+import sys
+from contextlib import redirect_stdout
 
 from frontierbolt.bolts import FetcherBolt, FetchParseBolt, ParserBolt
 
@@ -27,4 +29,5 @@ def combine(custom: type) -> type[FetchParseBolt]:
 def __getattr__(name: str) -> type[FetchParseBolt]:
     if ":" not in name:
         raise AttributeError(name)
-    return combine(pkgutil.resolve_name(name.replace("/", ".")))
+    with redirect_stdout(sys.stderr):  # a task's standard output carries Storm's protocol
+        return combine(pkgutil.resolve_name(name.replace("/", ".")))

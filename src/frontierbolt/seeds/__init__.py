@@ -15,14 +15,16 @@ from frontierbolt.textfile import MAX_LINE, read_lines
 __all__ = ["Rejected", "Seed", "SeedFile", "parse_urls"]
 
 
-def parse_urls(arguments: Iterable[str]) -> list[Seed]:
+def parse_urls(
+    arguments: Iterable[str], file_advice: str = "a file of seeds goes after --seeds"
+) -> list[Seed]:
     """Return the seeds given on a command line. A wrong one raises `SettingsError`."""
     seeds = []
     for argument in arguments:
         try:
             seeds.append(new_seed("argument", unwrap(argument), {}))
         except ValueError as error:
-            hint = "; a file of seeds goes after --seeds" if _is_file(argument) else ""
+            hint = f"; {file_advice}" if _is_file(argument) else ""
             raise SettingsError(f"{hide_secrets('seed', argument)!r}: {error}{hint}") from None
     return seeds
 
