@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from frontierbolt.cli.crawl import SETTING_KEYS, command
+from frontierbolt.cli.crawl import command
+from frontierbolt.runner.options import SETTING_KEYS
 from support.crawls import Command, lines_written, records
 from support.sites import Tree, serve
 

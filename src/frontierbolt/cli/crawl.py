@@ -16,35 +16,12 @@ from frontierbolt.cpu import work_in_batches
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.hints import target_flags
 from frontierbolt.runner.events import Ending
+from frontierbolt.runner.options import option_layers
 from frontierbolt.runner.target import Target
-from frontierbolt.settings.layers import Layer, checked_layer
+from frontierbolt.settings.layers import Layer
 
 if TYPE_CHECKING:
     from frontierbolt.runner.crawl import Crawl
-
-SETTING_KEYS = {
-    "frontier": "urlfrontier.address",
-    "crawl_id": "urlfrontier.crawlid",
-    "delay": "fetcher.server.delay",
-    "concurrency": "fetcher.threads.per.queue",
-    "max_pages": "frontierbolt.max.pages",
-    "max_depth": "frontierbolt.max.depth",
-    "scope": "frontierbolt.scope",
-    "include": "frontierbolt.include",
-    "exclude": "frontierbolt.exclude",
-    "strip_param": "frontierbolt.strip.params",
-    "field": "frontierbolt.fields",
-    "markdown": "frontierbolt.markdown",
-    "parser": "frontierbolt.crawl.parser",
-    "fetcher": "frontierbolt.crawl.fetcher",
-    "header": "http.custom.headers",
-    "cookies": "frontierbolt.cookies.file",
-    "proxy": "http.proxy",
-    "cacert": "frontierbolt.cacert.file",
-    "continuous": "frontierbolt.crawl.continuous",
-    "warc": "frontierbolt.warc",
-    "render": "frontierbolt.render",
-}
 
 
 class _OnePerLine(click.types.StringParamType):
@@ -147,19 +124,8 @@ def command(
     """
     if demo and (urls or seed_files):
         raise click.UsageError("--demo has its own seed, and takes no others")
-    if flags["frontier"]:
-        flags["frontier"] = flags["frontier"].split(",")
-    given = [
-        checked_layer(f"--{name.replace('_', '-')}", {key: flags[name]})
-        for name, key in SETTING_KEYS.items()
-        if flags[name] not in (None, ())
-    ]
-    if flags["user"] is not None:
-        user, colon, password = flags["user"].partition(":")
-        if not colon:
-            raise click.UsageError("--user needs a colon: write it as USER:PASSWORD")
-        login = {"http.basicauth.user": user, "http.basicauth.password": password}
-        given.append(checked_layer("--user", login))
+    options = {name: value for name, value in flags.items() if value != ()}
+    given = option_layers(options, spell=lambda name: f"--{name.replace('_', '-')}")
 
     from frontierbolt.runner.crawl import Crawl  # slow to import, and --help needs none of it
 
