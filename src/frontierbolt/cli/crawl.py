@@ -72,6 +72,11 @@ class _OnePerLine(click.types.StringParamType):
 )
 @click.option("--continuous/--no-continuous", default=None, help="Keep running, and revisit pages.")
 @click.option("--render/--no-render", default=None, help="Run each page's scripts in Chromium.")
+@click.option(
+    "--check-links/--no-check-links",
+    default=None,
+    help="Also check links that are not followed, images, scripts, styles and #anchors.",
+)
 @click.option("--warc/--no-warc", default=None, help="Also write WARC files.")
 @content_options
 @click.option(

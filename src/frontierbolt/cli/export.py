@@ -8,6 +8,7 @@ from typing import TextIO
 
 import click
 
+from frontierbolt.cli.link_check import note_unchecked, why_incomplete
 from frontierbolt.cli.options import target_options
 from frontierbolt.cli.terminal import note
 from frontierbolt.errors import FrontierboltError, SettingsError
@@ -17,6 +18,7 @@ from frontierbolt.records.selection import Selection
 from frontierbolt.runner.target import Target
 from frontierbolt.settings.content import RECORD_FIELDS
 from frontierbolt.settings.frontier import FrontierSettings
+from frontierbolt.settings.link_check import LinkCheckSettings
 from frontierbolt.text import counted, how_to_install
 
 _FORMATS = {
@@ -48,6 +50,7 @@ _OTHER_FORMATS = re.compile(
 @click.option(
     "--broken", is_flag=True, help="Only failed URLs, with every page that links to them."
 )
+@click.option("--fail", is_flag=True, help="Exit with 1 if there is any row.")
 @click.option(
     "--formula-guard/--no-formula-guard",
     default=True,
@@ -68,11 +71,13 @@ def command(
     match: str | None,
     unique: bool,
     broken: bool,
+    fail: bool,
     formula_guard: bool,
     output: Path | None,
 ) -> None:
     """Write the latest record of each URL in a crawl folder."""
-    selection = Selection(_records_folder(target), broken, _pattern(match), unique)
+    checks_links = LinkCheckSettings.read(target.conf).enabled
+    selection = Selection(_records_folder(target), broken, _pattern(match), unique, checks_links)
     layout = layout or _format_of(output)
     _check_output(output, layout, selection)
     chosen = _chosen_fields(fields, selection) if fields else None
@@ -91,6 +96,14 @@ def command(
     else:
         with _open(output, "utf-8") as file:
             write_lines(selection, file, chosen)
+    if broken and checks_links:
+        note_unchecked(selection)
+    if broken and (fail or checks_links) and (reason := why_incomplete(target, selection)):
+        if fail:
+            raise FrontierboltError(reason)
+        note(f"The list is incomplete: {reason}")
+    if fail and (count := sum(1 for _ in selection)):
+        raise FrontierboltError(f"found {counted(count, 'broken link' if broken else 'record')}")
 
 
 def _open(output: Path | None, encoding: str) -> TextIO:

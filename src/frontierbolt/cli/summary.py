@@ -13,6 +13,7 @@ from frontierbolt.cli.terminal import moment, plain
 from frontierbolt.hints import command_line
 from frontierbolt.runner.events import CrawlResult, Ending
 from frontierbolt.settings.crawl import CrawlSettings
+from frontierbolt.settings.link_check import LinkCheckSettings
 from frontierbolt.settings.links import ALLOWED_TRAPS
 from frontierbolt.text import counted, how_to_install
 
@@ -56,8 +57,12 @@ class Summary:
             yield f"  restarts      {result.restarts}"
         if result.pages_dir is not None and result.pages_dir.is_dir():
             yield f"  records       {_relative(result.pages_dir)}{os.sep}"
-        if pages.errors:
-            yield f"  errors        {command_line('export --broken')}"
+        broken = command_line("export --broken")
+        if LinkCheckSettings.read(self.conf).enabled:
+            checked = counted(pages.links_checked, "more URL")
+            yield f"  links         {checked} checked; to list the broken ones: {broken}"
+        elif pages.errors:
+            yield f"  errors        {broken}"
         if result.queued:
             left = counted(result.queued, "URL")
             yield f"  left          {left}; to go on: {command_line('crawl')}"

@@ -14,7 +14,13 @@ import pycurl
 
 from frontierbolt.fetch import encodings
 from frontierbolt.fetch.certificates import read_certificates
-from frontierbolt.fetch.transport import FetchFailure, Request, Response, SiteUnreachable
+from frontierbolt.fetch.transport import (
+    FetchFailure,
+    ProxyUnreachable,
+    Request,
+    Response,
+    SiteUnreachable,
+)
 from frontierbolt.settings.access import AccessSettings
 
 _MAX_CONNECTIONS = 2000  # kept open; libcurl checks each idle one every second
@@ -139,7 +145,7 @@ class CurlTransport:
     def _failure(self, transfer: "_Transfer", handle: pycurl.Curl) -> Exception | None:
         """Return the exception for a transfer that has no usable response."""
         if self._proxy and 407 in (transfer.status, handle.getinfo(pycurl.HTTP_CONNECTCODE)):
-            return SiteUnreachable(_PROXY_LOGIN)
+            return ProxyUnreachable(_PROXY_LOGIN)
         if transfer.error is None or transfer.has_partial_response():
             return None
         code, message = transfer.error
@@ -149,12 +155,14 @@ class CurlTransport:
             cause = _connection_error(code, message, handle.getinfo(pycurl.OS_ERRNO))
             if self._proxy and code != pycurl.E_PEER_FAILED_VERIFICATION:
                 cause = f"no connection through the proxy: {cause}"
+                if not _proxy_tried_site(handle, message):
+                    return ProxyUnreachable(cause)
             return SiteUnreachable(cause)
         if code == pycurl.E_OPERATION_TIMEDOUT:
             return TimeoutError()
         closed = not transfer.status and code in (pycurl.E_GOT_NOTHING, pycurl.E_RECV_ERROR)
         if closed and self._proxy and self._proxy.forwards(transfer.request.url):
-            return SiteUnreachable("the proxy closed the connection without a response")
+            return ProxyUnreachable("the proxy closed the connection without a response")
         return FetchFailure(message, pycurl.easy_strerror(code))
 
 
@@ -269,6 +277,12 @@ class _Transfer:
     def _stop_waiting(self) -> None:
         if not self._done.done():
             self._done.set_exception(pycurl.error(pycurl.E_OPERATION_TIMEDOUT, ""))
+
+
+def _proxy_tried_site(handle: pycurl.Curl, message: str) -> bool:
+    """Return whether the proxy accepted the request, so that a failure is the site's."""
+    answer = handle.getinfo(pycurl.HTTP_CONNECTCODE)
+    return bool(answer == 200 or answer >= 500 or "complete SOCKS" in message)
 
 
 def _connection_error(code: int, message: str, errno: int) -> str:

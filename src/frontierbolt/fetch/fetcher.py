@@ -20,6 +20,7 @@ from frontierbolt.fetch.clock import TICK_SECONDS, monotonic_time
 from frontierbolt.fetch.curl import CurlTransport
 from frontierbolt.fetch.dns import Lookup, system_lookup
 from frontierbolt.fetch.hosts import FetchTarget, Hosts, Interrupted
+from frontierbolt.fetch.link_check import GivenUp, LinkChecks, finish_check, limit_check
 from frontierbolt.fetch.origins import split_origin
 from frontierbolt.fetch.queues import Turn
 from frontierbolt.fetch.redirects import MAX_REPEATS, Detours, url_to_repeat
@@ -48,6 +49,7 @@ from frontierbolt.settings.regulator import RegulatorSettings
 from frontierbolt.settings.status import KeySettings, ScheduleSettings
 from frontierbolt.settings.storm import StormSettings
 from frontierbolt.status import fetch_keys
+from frontierbolt.status.checks import is_check
 from frontierbolt.status.keys import QueueKeys
 from frontierbolt.status.metadata import Metadata, first, is_last_attempt, values_of
 
@@ -95,6 +97,7 @@ class Fetcher:
         session = Session(settings, access, open_transport(self._curl), lookup, prepare)
         self._keeps_cookies = session.cookies is not None
         self._detours = Detours()
+        self._checks = LinkChecks(conf, clock)
         self._hosts = Hosts(settings, self._backoff, session, deadline, clock, page_slots)
         self._robots = RobotsCache(settings, self._hosts, self._delay_after_robots, metrics, clock)
         self._responses = ResponseRules(
@@ -133,6 +136,7 @@ class Fetcher:
                 result = results.rejected(metadata, "malformed URL", "not an http or https URL")
             else:
                 target = self._target(normalised, metadata)
+                self._checks.classify(target, is_check=is_check(url))
                 earlier = values_of(metadata, fetch_keys.REPEATS)
                 repeats = [spelling for spelling in earlier if normalise(spelling) == normalised]
                 robots = await self._rules_for(target, start_by)
@@ -143,10 +147,13 @@ class Fetcher:
             self._counters["refused"] += 1
             message = "the host was not seeded, and is not in frontierbolt.private.allow"
             result = results.rejected(metadata, "private address", message)
+        except GivenUp as error:
+            result = results.rejected(metadata, *error.args)
         except Postponed as postponement:
             if self._clock() - arrived_at > self._tuple_seconds:
                 raise Abandoned from None  # its replay may have been fetched by now
-            result = self._postpone(metadata, postponement)
+            final = self._checks.after_outage(target, postponement)
+            result = final or self._postpone(metadata, postponement)
             if repeats:
                 result.metadata[fetch_keys.REPEATS] = repeats
         if (crawl_delay := self._crawl_delay(robots)) > self._long_delay:
@@ -158,6 +165,7 @@ class Fetcher:
         return FetchTarget(url, split_origin(url)[0], self._keys.key_for(url, metadata), metadata)
 
     async def _rules_for(self, target: FetchTarget, start_by: float) -> Robots:
+        self._checks.raise_if_given_up(target)
         self._hosts.check_site(target)
         if self._settings.skip_robots:
             return _NO_RULES
@@ -183,6 +191,9 @@ class Fetcher:
                     return result
             except Interrupted:
                 self._counters["interrupted"] += 1
+            except GivenUp:
+                turn.delay = 0  # nothing was sent
+                raise
             finally:
                 turns.finish(turn)
         reason = (
@@ -195,30 +206,42 @@ class Fetcher:
         self, target: FetchTarget, turn: Turn[Waiter], repeats: list[str]
     ) -> FetchResult | None:
         """Send one request. Return None if it added to `repeats`, so that another is needed."""
+        self._checks.raise_if_given_up(target)
         self._hosts.check_site(target)  # it may have gone down while this URL waited
         url, metadata, sent_at = (
             repeats[-1] if repeats else target.url,
             target.metadata,
             time.time(),
         )
+        response = None
         try:
             response = await self._send(url, target, turn)
         except SiteUnreachable as failure:
-            raise self._hosts.record_outage(target, f"the site is unreachable: {failure}") from None
+            reason = f"the site is unreachable: {failure}"
+            raise self._hosts.record_outage(target, reason, failure) from None
         except FetchFailure as failure:
             self._counters["exception"] += 1
+            self._checks.record_failure(target, failure)
             pause = self._hosts.record_failure(target, failure)
             result = results.failed(metadata, failure.label, str(failure))
         else:
-            pause = self._hosts.record_response(target, response)
-            again = url_to_repeat(url, response, keeps_cookies=self._keeps_cookies)
+            given_up = self._checks.record_response(target, response)
+            pause = None if given_up else self._hosts.record_response(target, response)
+            keeps_cookies = self._keeps_cookies and not target.is_external
+            again = url_to_repeat(url, response, keeps_cookies=keeps_cookies)
             if again and len(repeats) < MAX_REPEATS:
                 repeats.append(again)
                 return None
             result = self._responses.result_of(url, metadata, response, sent_at)
-            if self._keeps_cookies and (start := self._detours.record(url, metadata, response)):
+            if (
+                keeps_cookies
+                and not target.is_check
+                and (start := self._detours.record(url, metadata, response))
+            ):
                 due = time.time() + _MIN_POSTPONEMENT_SECONDS
                 result.retry = start[0], results.postponed(start[1], "it needed a cookie", due)
+        if target.is_check:
+            finish_check(target, result, response)
         if pause is not None:
             self._block(result, pause.until)
         return result
@@ -234,14 +257,15 @@ class Fetcher:
             wants_error_body=self._archive,
             private_hosts=target.private_hosts,
         )
-        response = await self._hosts.send(request, turn)
+        max_seconds = target.check_seconds if target.is_external else math.inf
+        response = await self._hosts.send(limit_check(target, request), turn, max_seconds)
         # Another attempt may get the whole page. After the last one, part of it is kept.
         if response.lacks_declared_bytes and not is_last_attempt(metadata, self._max_errors):
             raise FetchFailure(INCOMPLETE_BODY)
         self._counters["fetched"] += 1
         self._counters["bytes_fetched"] += len(response.body)
         self._counters[f"status_{response.status}"] += 1
-        if self._renderer:
+        if self._renderer and not target.is_check:
             response = await self._renderer.render(request, response)
         self._counters["trimmed"] += response.truncated is not None
         return response

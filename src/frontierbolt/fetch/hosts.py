@@ -4,6 +4,7 @@ A *host* is the unit that shares a delay and is paused by a 429. A *site* is a s
 port: it has its own robots.txt, and may be down while the host's other sites are up.
 """
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -26,6 +27,9 @@ class FetchTarget:
     site: str
     host: str
     metadata: Metadata
+    is_check: bool = False  # only its status is wanted, and its anchors if it is in scope
+    is_external: bool = False  # a check that is out of scope
+    check_seconds: float = math.inf  # if its site takes longer to answer, the link is broken
 
     @property
     def private_hosts(self) -> list[str]:
@@ -60,9 +64,11 @@ class Hosts:
         self._stalls.tick()
         self.turns.tick()
 
-    async def send(self, request: Request, turn: Turn[Waiter]) -> Response:
+    async def send(
+        self, request: Request, turn: Turn[Waiter], max_seconds: float = math.inf
+    ) -> Response:
         started_at = self._clock()
-        request.deadline = time.monotonic() + self._timeout_seconds
+        request.deadline = time.monotonic() + min(self._timeout_seconds, max_seconds)
         try:
             return await send_within_limits(self._transport, request)
         except AddressRefused:
@@ -89,16 +95,19 @@ class Hosts:
         return self._pause_host(target, f"a request to the host failed: {failure}", None)
 
     def record_outage(
-        self, target: FetchTarget, reason: str, response: Response | None = None
+        self, target: FetchTarget, reason: str, cause: Response | FetchFailure
     ) -> Postponed:
         """Pause a site that is unreachable, or whose robots.txt is. Return the postponement."""
+        response = cause if isinstance(cause, Response) else None
         retry_after = None if response is None else retry_after_of(response)
         now = self._clock()
         pause = self._down.pause(target.site, now, reason, retry_after)
         overloaded = response is not None and response.status in self._backoff.status_codes
         if overloaded:
             self.turns.queues.pause(target.host, pause.until, now)
-        return Postponed(pause.reason, pause.until, whole_host=overloaded)
+        postponement = Postponed(pause.reason, pause.until, whole_host=overloaded)
+        postponement.cause = cause
+        return postponement
 
     def check_site(self, target: FetchTarget) -> None:
         """Raise `Postponed` if the site is paused after an outage."""

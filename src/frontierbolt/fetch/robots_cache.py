@@ -114,9 +114,10 @@ class RobotsCache:
             size_limit=lambda content_type: NO_LIMIT if limit < 0 else limit,
             wants_error_body=False,
             private_hosts=page.private_hosts,
+            external=page.is_external,
         )
         try:
-            response = await self._hosts.send(request, turn)
+            response = await self._hosts.send(request, turn, page.check_seconds)
             self._metrics.count("robots.answered")
             if target.host != page.host:  # a redirect led here, and this host may want a pause
                 self._hosts.record_response(target, response)
@@ -133,7 +134,8 @@ class RobotsCache:
                 turn.delay = self._delay_after(robots)
             return robots
         except FetchFailure as failure:
-            raise self._hosts.record_outage(page, f"robots.txt is unreachable: {failure}") from None
+            reason = f"robots.txt is unreachable: {failure}"
+            raise self._hosts.record_outage(page, reason, failure) from None
         except AddressRefused:
             if not redirects:
                 raise

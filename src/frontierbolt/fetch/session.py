@@ -59,7 +59,9 @@ class Session:
     async def send(self, request: Request) -> Response:
         given = request.headers
         request = dataclasses.replace(request, headers=dict(given))
-        if inspect.isawaitable(prepared := self._prepare(request)):
+        if request.external:
+            request.anonymous = True
+        elif inspect.isawaitable(prepared := self._prepare(request)):
             await prepared
         try:
             origin, path = split_origin(request.url)

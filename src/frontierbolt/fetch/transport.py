@@ -32,6 +32,10 @@ class SiteUnreachable(FetchFailure):
     """The site, the network or the proxy is down. The site's URLs are postponed."""
 
 
+class ProxyUnreachable(SiteUnreachable):
+    """The proxy is down or refuses the login, so nothing is known about the site."""
+
+
 class AddressRefused(Exception):
     """The host has only private addresses, and the user neither seeded nor allowed it."""
 
@@ -50,6 +54,7 @@ class Request:
     wants_error_body: bool = True  # if not, a status of 300 or more needs no body
     private_hosts: Collection[str] = ()  # the seeded hosts, which may have private addresses
     anonymous: bool = False  # if so, it carries no login and no cookies
+    external: bool = False  # it checks a link out of scope, so gets no secret and no hook
     addresses: Sequence[str] = ()  # the host's checked IP addresses, set by the session
 
     @property

@@ -16,6 +16,7 @@ class Postponed(Exception):
         self.reason = reason
         self.until = until
         self.whole_host = whole_host
+        self.cause: object = None  # the failure or the response that began an outage
 
 
 class Abandoned(Exception):

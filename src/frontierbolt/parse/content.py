@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from w3lib.encoding import html_to_unicode, resolve_encoding
@@ -15,10 +15,11 @@ from frontierbolt.parse.listings import Listing, read_listing
 from frontierbolt.parse.mime import mime_type
 from frontierbolt.parse.outlinks import IS_FEED, IS_SITEMAP, Outlinks, is_flagged
 from frontierbolt.parse.page import Page, note_incomplete
+from frontierbolt.parse.references import LINK_CHECK, References, fragments_by_url
 from frontierbolt.parse.resolve import Resolver
 from frontierbolt.parse.scope import Drop
 from frontierbolt.parse.trial import exceeded_limit
-from frontierbolt.parse.urls import normalise
+from frontierbolt.parse.urls import has_other_scheme, normalise
 from frontierbolt.settings.content import ContentSettings, parse_fields
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.parser import ParserSettings
@@ -90,6 +91,14 @@ class ContentReader:
         if "noindex" in page.record:
             page.record.update(title=None, text=None)
 
+    def read_anchors(self, page: Page, url: str) -> None:
+        """Record the anchors of a page that is only checked, if its whole HTML was fetched."""
+        if page.content and TRIMMED not in page.metadata and (kind := _html_type(page)):
+            _, markup = _decode(page, kind, url)
+            markup = xhtml.as_html(markup) if kind == _XHTML else markup
+            if not exceeded_limit(markup, self._settings.max_nesting):
+                page.record[LINK_CHECK] = {"anchors": References(markup).anchors}
+
     def _listing(self, page: Page, url: str, flagged: bool, is_seed: bool) -> Listing | None:
         listing = read_listing(
             page.content,
@@ -129,6 +138,8 @@ class ContentReader:
                 outlinks.add_redirect(target, from_seed=is_seed)
         nofollow = "nofollow" in page.record
         outlinks.add_html_links(document.links, resolve, nofollow=nofollow, text=document.text)
+        if outlinks.checks_links:
+            page.record[LINK_CHECK] = _link_check(markup, document.links, resolve, outlinks)
         if document.canonical is not None:
             page.record["canonical"] = resolve(document.canonical)
         content = document.text or " ".join([*document.sources, *outlinks.found])
@@ -154,6 +165,20 @@ class ContentReader:
             page.record["text"] = " ".join(text.split())
             if self._to_markdown:
                 page.record["markdown"] = text
+
+
+def _link_check(
+    markup: str, links: Iterable[str], resolve: Resolver, outlinks: Outlinks
+) -> dict[str, object]:
+    """Return what `export --broken` needs to know about an HTML page, besides its outlinks."""
+    references = References(markup)
+    urls = {link: outlinks.url_of(link, resolve) for link in [*links, *references.resources]}
+    return {
+        "anchors": references.anchors,
+        "fragments": fragments_by_url(links, urls.get),
+        "resources": list(dict.fromkeys(filter(None, map(urls.get, references.resources)))),
+        "malformed": [link for link, url in urls.items() if not (url or has_other_scheme(link))],
+    }
 
 
 def _decode(page: Page, kind: str, url: str) -> tuple[str, str]:

@@ -10,12 +10,15 @@ from frontierbolt.parse.resolve import Resolver
 from frontierbolt.parse.scope import IS_SEED, Drop, Scope
 from frontierbolt.parse.traps import TrapDetector
 from frontierbolt.parse.url_filters import UrlFilters
-from frontierbolt.parse.urls import has_other_scheme, host_of
+from frontierbolt.parse.urls import has_other_scheme, host_of, is_loopback
+from frontierbolt.settings.link_check import LinkCheckSettings
 from frontierbolt.settings.links import LinkSettings
 from frontierbolt.settings.parser import ParserSettings
+from frontierbolt.status.checks import as_check
 from frontierbolt.status.metadata import (
     DEPTH,
     MAX_DEPTH,
+    PRIVATE_HOSTS,
     SCOPE,
     Metadata,
     count_of,
@@ -27,6 +30,7 @@ IS_SITEMAP = "isSitemap"
 IS_FEED = "isFeed"
 HOPS = "frontierbolt.hops"  # counts redirects and sitemap indexes in a row, which add no depth
 
+_NEVER_CHECKED = (Drop.FILTER, Drop.LONG_CHAIN)
 _MAX_CHARACTERS = 16 * 2**20  # of one page's URLs together: they cross Storm as one message
 
 
@@ -40,6 +44,7 @@ class LinkRules:
     def __init__(self, conf: Mapping[str, Any]) -> None:
         settings = LinkSettings.read(conf)
         self.scope = Scope(ParserSettings.read(conf))
+        self.checks_links = LinkCheckSettings.read(conf).enabled
         self.strip = ParameterStripper(settings)
         self.filters = UrlFilters(settings.filters_file) if settings.filters_file else None
         self.traps = TrapDetector(settings.allowed_traps) if settings.detect_traps else None
@@ -60,12 +65,14 @@ class Outlinks:
         self.followed: dict[str, Metadata | None] = {}  # each with its own metadata, if any
         self.drops: Counter[Drop] = Counter()
         self.unlisted: Counter[Drop] = Counter()  # the drops that are not in `found`
+        self.checks_links = rules.checks_links
         self._url = url
         self._metadata = metadata
         self._settings = settings
         self._rules = rules
         self._scope = rules.scope
         self._rejected: set[str] = set()  # by the URL filters
+        self._redirect: str | None = None
         self._accepts = accepts
         self._hosts = tuple(values_of(metadata, SCOPE))
         self._depth = count_of(metadata, DEPTH)
@@ -115,8 +122,8 @@ class Outlinks:
         It is never rewritten. A site that insists on a parameter would redirect again, to a URL
         that the frontier already knows, and the page would be lost.
         """
-        if self._rules.filters and self._rules.filters.apply(url, self._url) is None:
-            self._rejected.add(url)
+        self._note_if_rejected(url)
+        self._redirect = url
         own = self._same_depth()
         own |= {key: ["true"] for key in (IS_SITEMAP, IS_FEED) if is_flagged(self._metadata, key)}
         if from_seed:
@@ -131,6 +138,24 @@ class Outlinks:
         if not self._settings.follow_redirects:
             reason = Drop.SWITCHED_OFF
         self.found[url] = self._decide(url, reason or self._chain_drop_reason(), own, math.inf)
+
+    def add_checks(self, resources: Iterable[str]) -> None:
+        """Add a check for each resource, and for each link that is not followed."""
+        for url in dict.fromkeys([*self.found, *resources]):
+            if url not in self.followed and self.found.get(url) not in _NEVER_CHECKED:
+                self._add_check(url, self._same_depth() if url == self._redirect else {})
+
+    def add_redirect_of_check(self, url: str) -> None:
+        """Add a check of the URL that a checked link redirects to."""
+        self._note_if_rejected(url)
+        self.found[url] = self._chain_drop_reason()
+        if self.found[url] is None:
+            self._add_check(url, self._same_depth())
+
+    def url_of(self, link: str, resolve: Resolver) -> str | None:
+        """Return a link's URL as it is listed and requested."""
+        url = resolve(link)
+        return url and self._rewritten(url)
 
     def add_unusable(self, link: str) -> None:
         if has_other_scheme(link):
@@ -151,6 +176,21 @@ class Outlinks:
             if reason is not None:
                 by_reason.setdefault(reason.value, []).append(url)
         return by_reason
+
+    def _add_check(self, url: str, own: Metadata) -> None:
+        host = host_of(url)
+        if url in self._rejected or self._scope.excludes(url):
+            return
+        if self._scope.covers(host, self._hosts) and not self._accepts(url):
+            return
+        if is_loopback(host) and is_loopback(host_of(self._url)):
+            # The page's author can already reach this machine's loopback, so nothing is exposed.
+            own[PRIVATE_HOSTS] = [*dict.fromkeys([*values_of(self._metadata, PRIVATE_HOSTS), host])]
+        self.followed[as_check(url)] = own or None
+
+    def _note_if_rejected(self, url: str) -> None:
+        if self._rules.filters and self._rules.filters.apply(url, self._url) is None:
+            self._rejected.add(url)
 
     def _add_links(self, urls: Mapping[str, bool], page_reason: Drop | None, limit: int) -> None:
         capacity = self._capacity(limit)

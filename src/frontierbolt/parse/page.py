@@ -10,6 +10,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from frontierbolt.parse.mime import mime_type
 from frontierbolt.parse.trial import parse_tree
+from frontierbolt.status.checks import CHECK_ONLY, checked_link, is_check
 from frontierbolt.status.fetch_keys import FETCH_TIME
 from frontierbolt.status.metadata import (
     DEPTH,
@@ -59,7 +60,7 @@ def notes_of(record: dict[str, Any]) -> list[str]:
 def new_record(url: str, status: Status, metadata: Metadata) -> dict[str, Any]:
     """Return the fields that every record has, with the values known before parsing."""
     path = values_of(metadata, URL_PATH)
-    return {
+    record = {
         "url": url,
         "status": status.value,
         "http_status": count_of(metadata, HTTP_STATUS) or None,
@@ -74,6 +75,9 @@ def new_record(url: str, status: Status, metadata: Metadata) -> dict[str, Any]:
         "language": None,
         "content_hash": None,
     }
+    if is_check(url):
+        record |= {"url": checked_link(url), CHECK_ONLY: True}
+    return record
 
 
 def _fetch_time(metadata: Metadata) -> datetime:

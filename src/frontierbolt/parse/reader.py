@@ -16,6 +16,7 @@ from frontierbolt.parse.content import ContentReader
 from frontierbolt.parse.errors import PageError
 from frontierbolt.parse.outlinks import HOPS, IS_SITEMAP, LinkRules, Outlinks, is_flagged
 from frontierbolt.parse.page import Page, new_record, note_incomplete, notes_of
+from frontierbolt.parse.references import LINK_CHECK, fragments_by_url
 from frontierbolt.parse.resolve import Resolver
 from frontierbolt.parse.scope import IS_SEED, Drop
 from frontierbolt.parse.trial import TrialError
@@ -24,6 +25,7 @@ from frontierbolt.settings.content import MAIN_FIELDS, NOTE_FIELDS, ContentSetti
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.settings.status import MetadataSettings, ScheduleSettings
+from frontierbolt.status.checks import SETS_COOKIE, is_check
 from frontierbolt.status.fetch_keys import ETAG, EXCEPTION, LAST_MODIFIED, SITEMAPS
 from frontierbolt.status.metadata import (
     AS_IS_DATE,
@@ -74,7 +76,9 @@ class ParseResult:
         for reason, number in self.drops.items():
             counts["outlink_filtered"] += number
             counts[f"dropped_{reason}"] += number
-        if self.final:
+        if self.final and is_check(self.page.url):
+            counts.update(["records", "links_checked"])
+        elif self.final:
             counts.update(["records", f"records_{self.recorded_status.lower()}"])
         if self.fault is not None:
             counts["parse exception"] = 1
@@ -161,13 +165,19 @@ class PageReader:
         follow = self._follow
         outlinks = Outlinks(url, metadata, self._settings, self._rules, lambda u: follow(u, page))
         result.followed, result.drops = outlinks.followed, outlinks.drops
-        if sitemaps := metadata.pop(SITEMAPS, None):
+        sitemaps = metadata.pop(SITEMAPS, None)
+        if is_check(page.url):
+            self._read_check(page, url, status, outlinks)
+            return
+        if sitemaps:
             outlinks.add_sitemaps(sitemaps, Resolver(url), listed=False)
         has_content = status is Status.FETCHED and page.record["http_status"] != 304
         if has_content:
             self._content.read(page, url, outlinks, is_seed=self._is_seed(metadata))
         elif status is Status.REDIRECTION:
             self._redirect(page, url, outlinks)
+        if outlinks.checks_links:
+            outlinks.add_checks(page.record.get(LINK_CHECK, {}).get("resources", ()))
         page.record["outlinks"] = list(outlinks.found)
         if dropped := outlinks.dropped():
             page.record["dropped"] = dropped
@@ -175,6 +185,18 @@ class PageReader:
             note_incomplete(page, f"some links are missing from outlinks ({number} {reason})")
         if has_content and "noindex" not in page.record:
             _add_fields(page.record, self._extract(page))
+
+    def _read_check(self, page: Page, url: str, status: Status, outlinks: Outlinks) -> None:
+        """Read the response to a check. Only a redirect leads on from it."""
+        if status is Status.FETCHED:
+            self._content.read_anchors(page, url)
+        elif status is Status.REDIRECTION:
+            if page.metadata.pop(SETS_COOKIE, None):
+                page.record[SETS_COOKIE] = True
+                if normalise(first(page.metadata, REDIRECT_TO) or "", url) == url:
+                    page.record["redirect_to"] = url  # a loop, but not the page's fault
+                    return
+            self._redirect(page, url, outlinks)
 
     def _redirect(self, page: Page, url: str, outlinks: Outlinks) -> None:
         location = first(page.metadata, REDIRECT_TO)
@@ -188,7 +210,14 @@ class PageReader:
             if not has_other_scheme(location):
                 raise PageError(f"a redirect to a malformed URL: {location!r:.200}")
         else:
-            outlinks.add_redirect(target, from_seed=self._is_seed(page.metadata))
+            if is_check(page.url):
+                outlinks.add_redirect_of_check(target)
+            else:
+                outlinks.add_redirect(target, from_seed=self._is_seed(page.metadata))
+            if outlinks.checks_links and "#" in location:
+                page.record[LINK_CHECK] = {
+                    "fragments": fragments_by_url([location], lambda _: target)
+                }
             if outlinks.found[target] is Drop.LONG_CHAIN:
                 raise PageError(f"more than {self._settings.max_redirects} redirects in a row")
         page.record["redirect_to"] = target or location

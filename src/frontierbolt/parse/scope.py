@@ -65,11 +65,14 @@ class Scope:
         limit = self._settings.max_segment_repeats
         if len(segments) > limit and max(Counter(segments).values()) > limit:
             return Drop.REPEATED_PATH
-        if any(pattern.search(url) for pattern in self._exclude):
+        if self.excludes(url):
             return Drop.EXCLUDED
         if self._include and not any(pattern.search(url) for pattern in self._include):
             return Drop.NOT_INCLUDED
         return None
+
+    def excludes(self, url: str) -> bool:
+        return any(pattern.search(url) for pattern in self._exclude)
 
     def covers(self, host: str, hosts: tuple[str, ...]) -> bool:
         if self._settings.scope == "any" or host in hosts:

@@ -4,6 +4,7 @@ A URL is resolved as a browser would resolve it, then rewritten only in ways tha
 the same resource. The order of the query, doubled slashes and escaped delimiters do not change.
 """
 
+import ipaddress
 import re
 import string
 from urllib.parse import quote
@@ -51,6 +52,14 @@ def host_of(url: str) -> str:
     """Return a normalised URL's host, without the port. An IPv6 address keeps its brackets."""
     authority = url.split("/", 3)[2]
     return authority if authority.endswith("]") else authority.rsplit(":", 1)[0]
+
+
+def is_loopback(host: str) -> bool:
+    """Return whether a normalised URL's host is `localhost` or a loopback address."""
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def has_other_scheme(url: str) -> bool:

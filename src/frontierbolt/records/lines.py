@@ -8,14 +8,17 @@ import msgspec
 
 from frontierbolt.parse.page import Page
 from frontierbolt.records.files import RotatingFiles
+from frontierbolt.status.checks import is_check
 from frontierbolt.text import well_formed
 
 SUFFIX = ".jsonl"
+CHECKS_FOLDER = "checks"  # inside the pages folder, where no reader of pages looks
 
 
 class LinesSink:
     def __init__(self, folder: Path, task: str, max_bytes: int) -> None:
         self._files = RotatingFiles(folder, task, SUFFIX, max_bytes)
+        self._checks = RotatingFiles(folder / CHECKS_FOLDER, task, SUFFIX, max_bytes)
 
     def write(self, page: Page) -> None:
         try:
@@ -23,13 +26,18 @@ class LinesSink:
         except UnicodeEncodeError:
             text = json.dumps(msgspec.to_builtins(page.record), ensure_ascii=False, allow_nan=False)
             line = well_formed(text).encode()
-        self._files.add(line + b"\n")
+        files = self._checks if is_check(page.url) else self._files
+        files.add(line + b"\n")
 
     def sync(self) -> None:
-        self._files.sync()
+        try:
+            self._files.sync()
+        finally:
+            self._checks.sync()
 
     def close(self) -> None:
         self._files.close()
+        self._checks.close()
 
 
 def whole_length(data: mmap.mmap) -> int:

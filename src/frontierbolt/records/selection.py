@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from frontierbolt.parse.hashing import hash_of_text
+from frontierbolt.records.link_report import BROKEN_FIELDS, LinkReport
 from frontierbolt.records.reading import Record, all_records, latest_records
 from frontierbolt.settings.content import CONTENT_FIELDS, MAIN_FIELDS
-
-_BROKEN_FIELDS = ("url", "status", "http_status", "error", "fetched_at")
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,11 @@ class Selection:
     broken: bool = False
     match: re.Pattern[str] | None = None
     unique: bool = False
+    checks_links: bool = False  # the crawl did, so more is known about what is broken
+
+    @cached_property
+    def link_report(self) -> LinkReport:
+        return LinkReport(self.pages)
 
     def __iter__(self) -> Iterator[Record]:
         if not self.unique:
@@ -30,15 +35,19 @@ class Selection:
     def columns(self) -> list[str]:
         """Return the standard columns, then every other field that some record has."""
         if self.broken:
-            return [*_BROKEN_FIELDS, "linked_from"]
+            return [*BROKEN_FIELDS, "linked_from"]
         names = {name for record in all_records(self.pages) for name in record}
         others = sorted(names.difference(MAIN_FIELDS, CONTENT_FIELDS))
         return [*MAIN_FIELDS, *others, *(name for name in CONTENT_FIELDS if name in names)]
 
+    def matches(self, record: Record) -> bool:
+        return self.match is None or bool(self.match.search(record["url"]))
+
     def _matching(self) -> Iterator[Record]:
-        for record in _broken(self.pages) if self.broken else latest_records(self.pages):
-            if self.match is None or self.match.search(record["url"]):
-                yield record
+        if self.broken and self.checks_links:
+            return filter(self.matches, self.link_report.broken)
+        records = _broken(self.pages) if self.broken else latest_records(self.pages)
+        return filter(self.matches, records)
 
 
 def _duplicates(records: Iterable[Record]) -> set[str]:
@@ -70,7 +79,7 @@ def _broken(pages: Path) -> Iterator[Record]:
     redirects: dict[str, str] = {}
     for record in latest_records(pages):
         if record["status"] == "ERROR":
-            failed[record["url"]] = {name: record.get(name) for name in _BROKEN_FIELDS}
+            failed[record["url"]] = {name: record.get(name) for name in BROKEN_FIELDS}
         elif record.get("redirect_to"):
             redirects[record["url"]] = record["redirect_to"]
 

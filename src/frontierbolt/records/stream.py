@@ -8,6 +8,7 @@ import msgspec
 
 from frontierbolt.parse.errors import PageError
 from frontierbolt.parse.reader import ParseResult
+from frontierbolt.status.checks import is_check
 from frontierbolt.text import well_formed
 
 NAME = "records"
@@ -31,8 +32,8 @@ def check(result: ParseResult) -> None:
 
 
 def record_of(result: ParseResult) -> Any:
-    """Return the record as plain JSON values, or None for an attempt that has no record."""
-    if not result.final:
+    """Return the record as plain JSON values, or None for a check or an attempt that has none."""
+    if not result.final or is_check(result.page.url):
         return None
     return _plain(msgspec.to_builtins(result.page.record, str_keys=True), depth=0)
 

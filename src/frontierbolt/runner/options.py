@@ -38,6 +38,7 @@ class CrawlOptions(TypedDict, total=False):
     continuous: Annotated[bool | None, "frontierbolt.crawl.continuous"]
     warc: Annotated[bool | None, "frontierbolt.warc"]
     render: Annotated[bool | None, "frontierbolt.render"]
+    check_links: Annotated[bool | None, "frontierbolt.check.links"]
 
 
 SETTING_KEYS: dict[str, str] = {

@@ -25,6 +25,7 @@ class PageCounts:
     incomplete: int = 0
     empty_shells: int = 0
     pdfs_skipped: int = 0
+    links_checked: int = 0
 
     @classmethod
     def from_metrics(cls, metrics: MetricsByRole) -> Self:
@@ -42,6 +43,7 @@ class PageCounts:
             incomplete=parser["incomplete"],
             empty_shells=parser["empty_shells"],
             pdfs_skipped=parser["pdfs_skipped"],
+            links_checked=parser["links_checked"],
         )
 
 

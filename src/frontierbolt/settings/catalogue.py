@@ -10,6 +10,7 @@ from frontierbolt.settings.definition import Group, Setting
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.indexer import IndexerSettings
+from frontierbolt.settings.link_check import LinkCheckSettings
 from frontierbolt.settings.links import LinkSettings
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.settings.regulator import RegulatorSettings
@@ -31,6 +32,7 @@ GROUPS: tuple[type[Group], ...] = (
     RegulatorSettings,
     ParserSettings,
     LinkSettings,
+    LinkCheckSettings,
     IndexerSettings,
     ContentSettings,
     StormSettings,

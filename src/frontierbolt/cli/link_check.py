@@ -1,0 +1,34 @@
+"""What `export --broken` says, beside its rows, about the links that were not checked."""
+
+from frontierbolt.cli.terminal import note
+from frontierbolt.records.selection import Selection
+from frontierbolt.runner.target import Target
+from frontierbolt.settings.crawl import CrawlSettings
+from frontierbolt.text import counted
+
+_PAGES_SHOWN = 3
+
+
+def note_unchecked(selection: Selection) -> None:
+    for row in filter(selection.matches, selection.link_report.unchecked):
+        pages = row["linked_from"]
+        shown = ", ".join(pages[:_PAGES_SHOWN]) or "no page"
+        more = f" and {len(pages) - _PAGES_SHOWN:,} more" if len(pages) > _PAGES_SHOWN else ""
+        reason = row["error"].removeprefix("not checked: ")
+        note(f"Not checked: {row['url']} ({reason}), linked from {shown}{more}")
+
+
+def why_incomplete(target: Target, selection: Selection) -> str | None:
+    """Return why the list of broken links may lack some, if it may."""
+    if selection.checks_links and (pages := selection.link_report.pages_without_checks):
+        return (
+            f"the links of {counted(pages, 'page')} were not checked, because --check-links was "
+            "off then. Crawl into a new --dir"
+        )
+    has_frontier = target.directory is not None or not target.is_embedded
+    if not has_frontier or CrawlSettings.read(target.conf).continuous:
+        return None
+    if target.ask(lambda admin: admin.is_finished(trust_counters=target.is_embedded)):
+        return None
+    again = f"crawl --dir {target.directory}" if target.directory else "wait"
+    return f"the crawl has not finished, so some links are unchecked. Run `frontierbolt {again}`"

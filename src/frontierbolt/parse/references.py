@@ -1,0 +1,58 @@
+"""Reads what link checking needs from an HTML page: its anchors, resources and fragments."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from urllib.parse import unquote
+
+from selectolax.lexbor import LexborHTMLParser
+
+from frontierbolt.parse.html import inline_shadow_roots
+from frontierbolt.parse.trial import parse_tree
+
+LINK_CHECK = "link_check"  # the record's field
+
+_RELATIONS = ("stylesheet", "icon", "apple-touch-icon", "manifest", "preload", "modulepreload")
+_RESOURCES = {  # attribute: the elements in which it names a resource
+    "src": ":is(img, script, source, track, audio, video, embed, input[type=image i])[src]",
+    "href": ", ".join(f"link[href][rel~={relation} i]" for relation in _RELATIONS),
+    "poster": "video[poster]",
+    "data": "object[data]",
+}
+# A candidate's URL may hold commas. It ends at white space, and its size ends at a comma.
+_SRCSET_CANDIDATE = re.compile(r"([^\s,]\S*+)(?:(?<=,)|[^,]*+)")
+_ROUTE_MARKS = ("/", "!")  # a script reads such a fragment, and no element is named by it
+
+
+class References:
+    """The anchors that one HTML document defines, and the resources that it uses."""
+
+    def __init__(self, markup: str) -> None:
+        tree = parse_tree(markup)
+        inline_shadow_roots(tree)
+        names = [*_values(tree, "[id]", "id"), *_values(tree, "a[name]", "name")]
+        self.anchors = list(dict.fromkeys(names))
+        self.resources = [link for link in _resources(tree) if link.partition("#")[0].strip()]
+
+
+def fragments_by_url(
+    links: Iterable[str], resolve: Callable[[str], str | None]
+) -> dict[str, list[str]]:
+    """Return the fragments that must name an anchor, under the URL that they are in."""
+    fragments: dict[str, set[str]] = {}
+    for link in links:
+        fragment = link.strip().partition("#")[2].partition(":~:")[0]  # less any text fragment
+        needs_anchor = unquote(fragment).lower() not in ("", "top")
+        if needs_anchor and not fragment.startswith(_ROUTE_MARKS) and (url := resolve(link)):
+            fragments.setdefault(url, set()).add(fragment)
+    return {url: sorted(names) for url, names in fragments.items()}
+
+
+def _resources(tree: LexborHTMLParser) -> Iterator[str]:
+    for attribute, selector in _RESOURCES.items():
+        yield from _values(tree, selector, attribute)
+    for srcset in _values(tree, "img[srcset], source[srcset]", "srcset"):
+        yield from (url.rstrip(",") for url in _SRCSET_CANDIDATE.findall(srcset))
+
+
+def _values(tree: LexborHTMLParser, selector: str, attribute: str) -> list[str]:
+    return [value for node in tree.css(selector) if (value := node.attrs.get(attribute))]
