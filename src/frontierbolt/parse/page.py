@@ -60,7 +60,7 @@ def notes_of(record: dict[str, Any]) -> list[str]:
 def new_record(url: str, status: Status, metadata: Metadata) -> dict[str, Any]:
     """Return the fields that every record has, with the values known before parsing."""
     path = values_of(metadata, URL_PATH)
-    record = {
+    record: dict[str, Any] = {
         "url": url,
         "status": status.value,
         "http_status": count_of(metadata, HTTP_STATUS) or None,

@@ -35,7 +35,7 @@ class LinkReport:
         self._read_results()
         self._excuse_cookie_loops()
         self._read_links()
-        rows = [
+        rows: list[Record] = [
             row | {"linked_from": sorted(self._sources.get(url, ()))}
             for url, row in sorted(self._rows.items())
         ]
