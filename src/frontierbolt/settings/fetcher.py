@@ -92,10 +92,13 @@ class FetcherSettings(Group):
         at_least=-1,
     )
     sitemap_bytes: int = setting(
-        "frontierbolt.sitemap.content.limit", 50 * _MIB, "The same for a sitemap.", at_least=-1
+        "frontierbolt.sitemap.content.limit",
+        50 * _MIB,
+        "Bytes of a sitemap that are kept.",
+        at_least=-1,
     )
     robots_bytes: int = setting(
-        "http.robots.content.limit", 512 * 1024, "The same for robots.txt.", at_least=-1
+        "http.robots.content.limit", 512 * 1024, "Bytes of robots.txt that are kept.", at_least=-1
     )
     agent_name: str = setting(
         "http.agent.name",

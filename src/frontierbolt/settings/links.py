@@ -52,7 +52,7 @@ class LinkSettings(Group):
     allowed_traps: tuple[str, ...] = setting(
         ALLOWED_TRAPS,
         (),
-        "Families of URLs that are never cut, as the summary prints them. `*` matches any text.",
+        "Families of URLs to follow anyway, as the summary prints them. `*` matches any text.",
         check=_check_families,
     )
     filters_file: str = setting(

@@ -100,7 +100,10 @@ class ParserSettings(Group):
         at_least=-1,
     )
     max_listed_links: int = setting(
-        "frontierbolt.sitemap.max.links", 100_000, "The same for a sitemap or feed.", at_least=-1
+        "frontierbolt.sitemap.max.links",
+        100_000,
+        "Most links to follow from a sitemap or feed.",
+        at_least=-1,
     )
     obey_nofollow: bool = setting(
         "robots.noFollow.strict", True, "Do not follow links or pages that are marked `nofollow`."

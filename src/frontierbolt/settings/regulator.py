@@ -34,26 +34,26 @@ class RegulatorSettings(Group):
         "urlfrontier.backoff.base.secs", 60.0, "First pause, without a Retry-After.", at_least=0.01
     )
     factor: float = setting(
-        "urlfrontier.backoff.factor", 2.0, "Each further pause is this much longer.", at_least=1
+        "urlfrontier.backoff.factor", 2.0, "Each further pause is multiplied by this.", at_least=1
     )
     max_seconds: float = setting(
         "urlfrontier.backoff.max.secs",
         86400.0,
-        "Pauses grow no further than this.",
+        "Longest pause, in seconds.",
         at_least=0.01,
         at_most=_TEN_YEARS,
     )
     jitter: float = setting(
         "urlfrontier.backoff.jitter",
         0.1,
-        "Up to this share is added at random, so that paused hosts do not all return at once.",
+        "Up to this fraction is added at random, so that paused hosts do not all return at once.",
         at_least=0,
         at_most=1,
     )
     decay_seconds: float = setting(
         "urlfrontier.backoff.decay.secs",
         1800.0,
-        "Seconds after the end of a pause until the next one has the first length again.",
+        "After this many seconds without a pause, the back-off starts over.",
         at_least=0,
     )
     pace_by_robots: bool = setting(

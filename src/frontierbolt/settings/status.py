@@ -111,13 +111,13 @@ class ScheduleSettings(Group):
     adaptive_increase: float = setting(
         "scheduler.adaptive.fetchInterval.rate.incr",
         0.5,
-        "An unchanged page's interval grows by this share.",
+        "An unchanged page's interval grows by this fraction.",
         at_least=0,
     )
     adaptive_decrease: float = setting(
         "scheduler.adaptive.fetchInterval.rate.decr",
         0.5,
-        "A changed page's interval moves this share of the way to the shortest.",
+        "A changed page's interval moves this fraction of the way to the shortest.",
         at_least=0,
         at_most=1,
     )

@@ -29,7 +29,7 @@ class StormSettings(Group):
     metrics_interval_seconds: float = setting(
         "frontierbolt.metrics.interval.secs",
         10.0,
-        "How often those files are brought up to date.",
+        "How often those files are updated.",
         at_least=0.05,
     )
     summary_interval_seconds: float = setting(

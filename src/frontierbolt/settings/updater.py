@@ -66,7 +66,7 @@ class UpdaterSettings(Group):
     max_bytes: int = setting(
         "frontierbolt.updater.max.bytes",
         32 * 1024 * 1024,
-        "The window in bytes. Intake stops once this many are held.",
+        "The window in bytes. The bolt stops reading at this many.",
         at_least=1,
     )
     backstop_ms: float = setting(
