@@ -1,4 +1,4 @@
-"""The examples of docs/library.md and docs/cluster.md do what those pages say."""
+"""The examples for your own topology do what the manual says."""
 
 import importlib
 import math
@@ -14,7 +14,9 @@ from frontierbolt.testing import BoltHost
 from support.components import Spout, Updater
 
 ROOT = Path(__file__).parents[2]
+GUIDE = (ROOT / "docs/own-topology.md").read_text()
 LIBRARY = (ROOT / "docs/library.md").read_text()
+STORMCRAWLER = (ROOT / "docs/stormcrawler.md").read_text()
 CLUSTER = (ROOT / "docs/cluster.md").read_text()
 
 CRAWLER_CONF = """
@@ -40,7 +42,7 @@ def component(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
 
     def load(name):
-        (tmp_path / f"manual_{name}.py").write_text(example(LIBRARY, f"class {name}("))
+        (tmp_path / f"manual_{name}.py").write_text(example(GUIDE + LIBRARY, f"class {name}("))
         importlib.invalidate_caches()
         return getattr(importlib.import_module(f"manual_{name}"), name)
 
@@ -49,7 +51,7 @@ def component(tmp_path, monkeypatch):
 
 def test_the_topology_is_the_example_that_runs_on_storm():
     source = (ROOT / "examples/own-fetcher/topologies/mine.py").read_text()
-    assert example(LIBRARY, "class Mine(") == source
+    assert example(GUIDE, "class Mine(") == source
 
 
 def test_the_table_of_the_config_line_is_whole_and_right():
@@ -90,7 +92,7 @@ def test_a_topology_takes_stormcrawlers_settings_but_not_its_classes(tmp_path, m
     Path("crawler-conf.yaml").write_text(CRAWLER_CONF)
     names = {}
 
-    exec(example(CLUSTER, "crawler-conf.yaml"), names)
+    exec(example(STORMCRAWLER, "crawler-conf.yaml"), names)
 
     fetcher = FetcherSettings.read(names["config"])
     assert (fetcher.agent_name, fetcher.delay_seconds) == ("sharedbot", 2.5)

@@ -55,7 +55,7 @@ def test_a_field(definition, value):
 
 
 def test_the_table_of_selectors_in_the_docs():
-    doc = (Path(__file__).parents[2] / "docs" / "pages.md").read_text(encoding="utf-8")
+    doc = (Path(__file__).parents[2] / "docs" / "scraping.md").read_text(encoding="utf-8")
     markup = re.search(r"Matches in `(.*?)`", doc)[1]
     rows = re.findall(r"(?m)^\| `(p.*?)` \| `(\[.*?)` \|", doc)
     assert len(rows) == 5

@@ -22,7 +22,9 @@ def test_the_table_of_urls():
 
 
 def test_every_reason_is_explained_and_every_setting_exists():
-    assert [reason for reason in Drop if f"| `{reason}` |" not in DOC] == []
+    table = DOC.partition("### Why a link is dropped")[2].partition("\n## ")[0]
+    reasons = "".join(re.findall(r"(?m)^\| (.*?) \|", table))
+    assert [reason for reason in Drop if f"`{reason}`" not in reasons] == []
     keys = set(re.findall(r"`((?:frontierbolt|parser|robots|sitemap|redirections)\.[\w.]+)`", DOC))
     assert len(keys) > 10
     assert [key for key in keys if definition_for(key) is None] == []

@@ -15,10 +15,10 @@ MANUAL = (Path(__file__).parents[2] / "docs" / "crawling.md").read_text()
 
 
 def test_every_flag_is_listed_with_its_setting():
-    rows = [line for line in MANUAL.splitlines() if line.startswith("| `")]
+    rows = re.findall(r"^\| (.*`--.*) \| (.*) \|$", MANUAL, re.MULTILINE)
     for option in command.params[1:]:
-        row = next(row for row in rows if f"`{option.opts[0]}" in row.split(" | ")[0])
-        assert SETTING_KEYS.get(option.name, "") in row
+        (settings,) = (settings for flags, settings in rows if f"`{option.opts[0]}`" in flags)
+        assert SETTING_KEYS.get(option.name, "") in settings
 
 
 @pytest.mark.slow
