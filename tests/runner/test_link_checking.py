@@ -6,6 +6,7 @@ import shlex
 import socket
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,6 +17,7 @@ from frontierbolt.records.lines import LinesSink
 from frontierbolt.records.link_report import LinkReport
 from frontierbolt.records.reading import latest_records
 from frontierbolt.records.sink import store
+from frontierbolt.runner.requeue import Action, urls_to_requeue
 from frontierbolt.settings.status import MetadataSettings
 from frontierbolt.status.checks import as_check
 from frontierbolt.status.metadata import AS_IS_DATE, Status
@@ -105,6 +107,22 @@ def test_external_links_are_requested_once_without_secrets_and_lead_no_further(t
     assert report.broken[1]["linked_from"] == pages
     assert list(errors(report.unchecked)) == [f"{far.url}/cookie", f"{far.url}/no"]
     assert [record["url"] for record in latest_records(tmp_path)] == pages
+
+
+@pytest.mark.parametrize(
+    ("action", "paths"), [(Action.RETRY, ["/gone"]), (Action.REFRESH, ["/gone", "/moved", "/ok"])]
+)
+def test_a_later_run_checks_links_again_and_does_not_crawl_them(tmp_path, action, paths):
+    with (
+        site({"/ok": "fine", "/moved": moved("/gone")}, "127.0.0.2") as far,
+        site({"/": anchors(f"{far.url}/ok", f"{far.url}/moved")}) as home,
+    ):
+        check(f"{home.url}/", tmp_path)
+
+    conf = CHECKING | {"frontierbolt.pages.dir": str(tmp_path)}
+    seeds = urls_to_requeue(conf, SimpleNamespace(urls=list), action)
+    scopes = {seed.url: seed.metadata["frontierbolt.scope"] for seed in seeds if far.url in seed.url}
+    assert scopes == {as_check(far.url + path): ["127.0.0.1"] for path in paths}
 
 
 def test_anchors_resources_and_links_that_are_not_followed(tmp_path):

@@ -24,6 +24,8 @@ def crawl(
     *,
     dir: PathName = "crawl",
     demo: bool = False,
+    retry: bool = False,
+    refresh: bool = False,
     config: PathName | Iterable[PathName] = (),
     settings: Mapping[str, Any] | None = None,
     progress: bool = False,
@@ -38,7 +40,10 @@ def crawl(
     A seed is a URL, or the `Path` of a file of seeds. Options are the flags of `frontierbolt
     crawl`, and `settings` is its `--set`. The same call resumes the crawl in `dir`.
     """
-    request = make_request(seeds, dir, demo=demo, config=config, settings=settings, options=options)
+    switches = {"demo": demo, "retry": retry, "refresh": refresh}
+    request = make_request(
+        seeds, dir, switches=switches, config=config, settings=settings, options=options
+    )
     return RunningCrawl(request, progress=progress)
 
 

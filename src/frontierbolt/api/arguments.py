@@ -15,14 +15,15 @@ from frontierbolt.seeds import parse_urls
 from frontierbolt.settings.files import read_config_file
 from frontierbolt.settings.layers import Layer, checked_layer
 
-_OPTIONS = [*CrawlOptions.__annotations__, "dir", "demo", "config", "settings", "progress"]
+_KEYWORDS = ("demo", "retry", "refresh", "config", "settings", "progress")
+_OPTIONS = [*CrawlOptions.__annotations__, "dir", *_KEYWORDS]
 
 
 def make_request(
     seeds: object,
     directory: object,
     *,
-    demo: bool,
+    switches: Mapping[str, bool],
     config: object,
     settings: object,
     options: Mapping[str, Any],
@@ -34,12 +35,12 @@ def make_request(
             advice = f"did you mean {close[0]}?" if close else "other settings go in settings="
             raise SettingsError(f"{name} is not an option of crawl(): {advice}")
     urls, files = _split_seeds(seeds)
-    if demo and (urls or files):
+    if switches["demo"] and (urls or files):
         raise SettingsError("demo=True has its own seed, and takes no others")
     layers = [read_config_file(to_path("config", file)) for file in _one_or_many(config)]
     layers += [_settings_layer(settings), *option_layers(options, spell=str)]
     target = Target(to_path("dir", directory).absolute(), layers)
-    return CrawlRequest(target, {"urls": urls, "seed_files": files, "demo": demo})
+    return CrawlRequest(target, {"urls": urls, "seed_files": files, **switches})
 
 
 def to_path(name: str, value: object) -> Path:

@@ -13,7 +13,9 @@ from frontierbolt.fetch.results import FetchResult, failed
 from frontierbolt.fetch.transport import Request, Response, SiteUnreachable, Transport
 from frontierbolt.fetch.turns import Abandoned
 from frontierbolt.parse.body import encode_body
+from frontierbolt.records.reading import recorded_urls
 from frontierbolt.settings.fetcher import FetcherSettings
+from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.status.metadata import Metadata, coerce_metadata
 from frontierbolt.storm.bolt import LoopBolt
 
@@ -59,6 +61,7 @@ class FetcherBolt(LoopBolt):
             prepare=self.prepare_request,
             open_transport=self.open_transport,
             page_slots=self._page_slots,
+            earlier_urls=recorded_urls(ParserSettings.read(conf).pages_dir),
         )
         await self._fetcher.run()
 

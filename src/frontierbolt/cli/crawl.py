@@ -41,6 +41,8 @@ class _OnePerLine(click.types.StringParamType):
     help="Seeds in a list, CSV, TSV or JSON lines; - is standard input. May be repeated.",
 )
 @click.option("--demo", is_flag=True, help="Crawl a small site that is served on this machine.")
+@click.option("--retry", is_flag=True, help="Fetch only the errors again, and what they lead to.")
+@click.option("--refresh", is_flag=True, help="Visit every URL again, and follow new links.")
 @click.option(
     "--dir",
     "directory",
@@ -52,6 +54,9 @@ class _OnePerLine(click.types.StringParamType):
 @click.option("--delay", metavar="SECONDS", help="Pause between requests to a host.  [default: 1]")
 @click.option("--concurrency", metavar="N", help="Requests in flight to a host.  [default: 1]")
 @click.option("--max-pages", metavar="N", help="Stop each run after N URLs; -1 is no limit.")
+@click.option(
+    "--max-pages-per-host", metavar="N", help="Fetch at most N URLs of a host, over all runs."
+)
 @click.option("--max-depth", metavar="N", help="Follow at most N links from a seed.")
 @click.option(
     "--scope",
@@ -119,6 +124,8 @@ def command(
     urls: tuple[str, ...],
     seed_files: tuple[str, ...],
     demo: bool,
+    retry: bool,
+    refresh: bool,
     directory: Path,
     layers: list[Layer],
     **flags: Any,
@@ -138,7 +145,15 @@ def command(
     with closing(open_display()) as display:
         target = Target(directory, [*layers, *given])
         target_flags.set(target.flags)
-        crawl = Crawl(target, display, urls=urls, seed_files=seed_files, demo=demo)
+        crawl = Crawl(
+            target,
+            display,
+            urls=urls,
+            seed_files=seed_files,
+            demo=demo,
+            retry=retry,
+            refresh=refresh,
+        )
         stop_on_signals(crawl)
         result = crawl.run()
 

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TextIO
@@ -15,6 +16,8 @@ from frontierbolt.errors import FrontierboltError, SettingsError
 from frontierbolt.records.export import one_per_link, write_csv, write_lines
 from frontierbolt.records.markdown_files import write_markdown_files
 from frontierbolt.records.selection import Selection
+from frontierbolt.runner.folder import CrawlFolder
+from frontierbolt.runner.runs import latest_run
 from frontierbolt.runner.target import Target
 from frontierbolt.settings.content import RECORD_FIELDS
 from frontierbolt.settings.frontier import FrontierSettings
@@ -50,6 +53,9 @@ _OTHER_FORMATS = re.compile(
 @click.option(
     "--broken", is_flag=True, help="Only failed URLs, with every page that links to them."
 )
+@click.option(
+    "--changed", is_flag=True, help="Only what was new, changed or gone in the latest run."
+)
 @click.option("--fail", is_flag=True, help="Exit with 1 if there is any row.")
 @click.option(
     "--formula-guard/--no-formula-guard",
@@ -71,6 +77,7 @@ def command(
     match: str | None,
     unique: bool,
     broken: bool,
+    changed: bool,
     fail: bool,
     formula_guard: bool,
     output: Path | None,
@@ -78,6 +85,9 @@ def command(
     """Write the latest record of each URL in a crawl folder."""
     checks_links = LinkCheckSettings.read(target.conf).enabled
     selection = Selection(_records_folder(target), broken, _pattern(match), unique, checks_links)
+    if changed:
+        run = latest_run(CrawlFolder(target.directory).run) if target.directory else None
+        selection = replace(selection, changed=True, since=run.began_at if run else None)
     layout = layout or _format_of(output)
     _check_output(output, layout, selection)
     chosen = _chosen_fields(fields, selection) if fields else None

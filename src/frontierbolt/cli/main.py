@@ -23,6 +23,7 @@ COMMANDS = {
     "reparse": "Rebuild a folder's records from its WARC files.",
     "pause": "Stop a frontier from handing out URLs.",
     "resume": "Undo a pause.",
+    "forget": "Drop a host's waiting URLs, and keep it out.",
     "wait": "Block until a crawl is finished.",
     "config": "Print the settings in force and where each came from.",
     "serve": "Run the embedded frontier alone.",

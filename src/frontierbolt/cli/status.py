@@ -21,12 +21,14 @@ from frontierbolt.records.lookup import look_up
 from frontierbolt.records.reading import Record
 from frontierbolt.runner.defaults import defaults
 from frontierbolt.runner.folder import CrawlFolder, UnwritableError
+from frontierbolt.runner.set_aside import read_dropped
 from frontierbolt.runner.target import Target
 from frontierbolt.seeds import parse_urls
 from frontierbolt.seeds.items import to_json
 from frontierbolt.settings.links import LinkSettings
 from frontierbolt.status.keys import host_of
 from frontierbolt.status.metadata import ERROR_CAUSE, ERROR_COUNT, POSTPONED, count_of, first
+from frontierbolt.status.rules import LATEST_DATE
 from frontierbolt.text import counted, plain_json
 
 _SHOWN_FIELDS = (
@@ -48,6 +50,7 @@ class _UrlReport:
     obstacle: str | None = None  # why its queue is not being served
     record: Record | None = None
     has_records: bool = False
+    was_dropped: bool = False
     inlinks: Inlinks = field(default_factory=Inlinks)
 
     @property
@@ -93,6 +96,9 @@ def _look_up(target: Target, url: str, as_typed: str) -> _UrlReport:
         if pages is None:
             raise
         note(f"{error}; using only the records")
+    if target.directory:
+        dropped = read_dropped(CrawlFolder(target.directory).dropped)
+        found.was_dropped = any(seed.url == found.url for seed, _ in dropped)
     if pages is not None:
         found.has_records = True
         found.record, found.inlinks = look_up(pages, found.url)
@@ -146,6 +152,8 @@ def _similar_urls(url: str) -> Iterator[str]:
 def _explain(found: _UrlReport) -> str:
     if found.record:
         return explain_record(found.record)
+    if found.stored and not found.stored.due and found.was_dropped:
+        return "Dropped without a request, by --exclude or `frontierbolt forget`."
     if found.stored:
         return _explain_stored(found.stored, found.obstacle, found.has_records)
     if found.inlinks.pages:
@@ -160,6 +168,8 @@ def _explain_stored(stored: StoredUrl, obstacle: str | None, has_records: bool) 
     if not stored.due:
         where = "It has no record here." if has_records else "With --dir, its record would say how."
         return f"Completed: fetched, or failed permanently. {where}"
+    if stored.due == LATEST_DATE and (reason := first(stored.metadata, POSTPONED)):
+        return f"Set aside: it is {reason}."
     when = "its turn" if stored.due <= time.time() else moment(stored.due)
     if postponed := first(stored.metadata, POSTPONED):
         cause = f" It was postponed: {postponed}."

@@ -29,7 +29,7 @@ _HEADLINES = {
 # What to try, by the words in a host's or a page's failure.
 _HINTS = {
     "HTTP 401": "a site wants a login (HTTP 401). Give --user, --header or --cookies, with a seed "
-    "on that site, and a new --dir",
+    "on that site, and --retry",
     "HTTP 407": "give the proxy's login, as in --proxy http://USER:PASSWORD@HOST:PORT",
     "bad certificate": "if a private authority signed the certificate, trust it with --cacert FILE",
 }
@@ -51,6 +51,8 @@ class Summary:
         if dropped := Counter(pages.dropped_links).most_common():
             reasons = ", ".join(f"{n:,} ({reason.replace('_', ' ')})" for reason, n in dropped)
             yield f"  not followed  {reasons}"
+        for reason, urls in result.set_aside.items():
+            yield f"  not fetched   {counted(urls, 'queued URL')} {reason}"
         yield from self._traps()
         yield from self._missing_content()
         if result.restarts:

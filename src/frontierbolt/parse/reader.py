@@ -18,6 +18,7 @@ from frontierbolt.parse.outlinks import HOPS, IS_SITEMAP, LinkRules, Outlinks, i
 from frontierbolt.parse.page import Page, new_record, note_incomplete, notes_of
 from frontierbolt.parse.references import LINK_CHECK, fragments_by_url
 from frontierbolt.parse.resolve import Resolver
+from frontierbolt.parse.revisits import Revisits
 from frontierbolt.parse.scope import IS_SEED, Drop
 from frontierbolt.parse.trial import TrialError
 from frontierbolt.parse.urls import has_other_scheme, host_of, normalise
@@ -33,6 +34,7 @@ from frontierbolt.status.metadata import (
     ERROR_CAUSE,
     ERROR_MESSAGE,
     ERROR_SOURCE,
+    RECORD_HASH,
     REDIRECT_TO,
     SCOPE,
     Metadata,
@@ -97,7 +99,7 @@ class ParseResult:
         cause = well_formed(cause[:_MAX_ERROR_LENGTH])
         metadata = self.page.metadata
         # Without validators, a later visit gets the content again and not a 304.
-        remove(metadata, AS_IS_DATE, REDIRECT_TO, ERROR_MESSAGE, ETAG, LAST_MODIFIED)
+        remove(metadata, AS_IS_DATE, REDIRECT_TO, ERROR_MESSAGE, ETAG, LAST_MODIFIED, RECORD_HASH)
         put(metadata, ERROR_CAUSE, cause)
         put(metadata, ERROR_SOURCE, "content parsing")
         self.status, self.final, self.fault = Status.ERROR, True, fault
@@ -121,6 +123,7 @@ class PageReader:
         metadata_settings = MetadataSettings.read(conf)
         self._tracks_depth = metadata_settings.track_depth
         self._stored = MetadataRules(metadata_settings).stored
+        self._revisits = Revisits(conf)
         self._follow = follow
         self._extract = extract
 
@@ -136,6 +139,7 @@ class PageReader:
             result.status = coerce_status(status)
             self._fill_in(result)
             page.metadata = _clean(page.metadata)  # a hook may have left it in any state
+            self._prepare_revisit(result)
         except TrialError:
             raise
         except Exception as fault:
@@ -197,6 +201,14 @@ class PageReader:
                     page.record["redirect_to"] = url  # a loop, but not the page's fault
                     return
             self._redirect(page, url, outlinks)
+
+    def _prepare_revisit(self, result: ParseResult) -> None:
+        page = result.page
+        if result.status is not Status.FETCHED:
+            if result.final:  # the page's next content needs a full record
+                remove(page.metadata, RECORD_HASH)
+        elif page.record["http_status"] != 304:
+            self._revisits.finish_record(page)
 
     def _redirect(self, page: Page, url: str, outlinks: Outlinks) -> None:
         location = first(page.metadata, REDIRECT_TO)

@@ -12,11 +12,13 @@ from typing import Any, TypeAlias
 
 from cachetools import LRUCache
 
+from frontierbolt.records import reading
 from frontierbolt.settings.indexer import IndexerSettings
 from frontierbolt.status import fetch_keys, schedule
 from frontierbolt.status.metadata import (
     ERROR_CAUSE,
     ERROR_SOURCE,
+    RECORD_HASH,
     REDIRECT_TO,
     Metadata,
     Status,
@@ -37,8 +39,8 @@ _VALIDATORS = fetch_keys.ETAG, fetch_keys.LAST_MODIFIED, schedule.LAST_MODIFIED
 
 
 def is_unchanged(record: dict[str, Any]) -> bool:
-    """Return whether the record is a 304. It has no content, and must not replace the last."""
-    return record.get("http_status") == 304 and record.get("status") == Status.FETCHED
+    """Return whether the record is a 304 or as short. It must not replace the last."""
+    return reading.is_unchanged(record) and record.get("status") == Status.FETCHED
 
 
 @dataclass(eq=False)
@@ -76,7 +78,7 @@ class PendingPage:
         """Return the tuple for the status updater."""
         if self.record.get("status") != Status.FETCHED:
             # If the page comes back, a 304 would leave it out of the index.
-            remove(self.metadata, *_VALIDATORS)
+            remove(self.metadata, *_VALIDATORS, RECORD_HASH)
         return [self.url, self.metadata, self.status, self.outlinks]
 
 

@@ -22,6 +22,7 @@ class _Summary(msgspec.Struct):
     http_status: int | None
     fetched_at: str
     redirect_to: str | None = None
+    unchanged: Any = None
 
 
 class _Position(NamedTuple):
@@ -35,7 +36,7 @@ class _Position(NamedTuple):
 @dataclass(slots=True)
 class _History:
     latest: _Position
-    unchanged: bool = False  # the latest is a 304
+    unchanged: bool = False  # the latest is a 304 or a short record
     content: _Position | None = None  # the latest that was fetched in full
     redirect_to: str | None = None  # of the latest that is not a 304
 
@@ -81,6 +82,11 @@ def latest_record(folder: Path, url: str) -> Record | None:
     return next(latest_records(folder, url), None)
 
 
+def is_unchanged(record: Record) -> bool:
+    """Return whether the record only says that the URL's last full record is still up to date."""
+    return record.get("http_status") == _NOT_MODIFIED or record.get("unchanged") is True
+
+
 def has_body(record: Record) -> bool:
     """Return whether the page was downloaded, even if it then could not be parsed."""
     return 200 <= (record.get("http_status") or 0) < 300
@@ -89,6 +95,13 @@ def has_body(record: Record) -> bool:
 def all_records(folder: Path) -> Iterator[Record]:
     """Yield every record as it was written. A URL may appear more than once."""
     return (record for _, _, record in located_records(folder))
+
+
+def recorded_urls(pages_dir: str) -> Iterator[str]:
+    """Yield the URL of every record in the folder that the setting names, if it names one."""
+    if pages_dir:
+        for path, offset, line in _lines(Path(pages_dir).expanduser()):
+            yield decode_line(line, _Summary, path, offset).url
 
 
 def located_records(folder: Path) -> Iterator[tuple[Path, int, Record]]:
@@ -102,7 +115,7 @@ def _index(lines: Iterable[RecordLine]) -> dict[str, _History]:
     for path, offset, line in lines:
         summary = decode_line(line, _Summary, path, offset)
         position = _Position(summary.fetched_at, path, offset)
-        unchanged = summary.http_status == _NOT_MODIFIED
+        unchanged = summary.http_status == _NOT_MODIFIED or summary.unchanged is True
         history = histories.setdefault(summary.url, _History(position))
         if position >= history.latest:
             history.latest, history.unchanged = position, unchanged

@@ -7,9 +7,10 @@ from functools import cached_property
 from pathlib import Path
 
 from frontierbolt.parse.hashing import hash_of_text
+from frontierbolt.records.changes import find_changes
 from frontierbolt.records.link_report import BROKEN_FIELDS, LinkReport
 from frontierbolt.records.reading import Record, all_records, latest_records
-from frontierbolt.settings.content import CONTENT_FIELDS, MAIN_FIELDS
+from frontierbolt.settings.content import CONTENT_FIELDS, MAIN_FIELDS, REVISIT_FIELDS
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Selection:
     match: re.Pattern[str] | None = None
     unique: bool = False
     checks_links: bool = False  # the crawl did, so more is known about what is broken
+    changed: bool = False
+    since: str | None = None  # when the latest run began
 
     @cached_property
     def link_report(self) -> LinkReport:
@@ -34,20 +37,31 @@ class Selection:
 
     def columns(self) -> list[str]:
         """Return the standard columns, then every other field that some record has."""
+        return ["change", *self._record_columns()] if self.changed else self._record_columns()
+
+    def _record_columns(self) -> list[str]:
         if self.broken:
             return [*BROKEN_FIELDS, "linked_from"]
         names = {name for record in all_records(self.pages) for name in record}
-        others = sorted(names.difference(MAIN_FIELDS, CONTENT_FIELDS))
+        others = sorted(names.difference(MAIN_FIELDS, CONTENT_FIELDS, REVISIT_FIELDS))
         return [*MAIN_FIELDS, *others, *(name for name in CONTENT_FIELDS if name in names)]
 
     def matches(self, record: Record) -> bool:
         return self.match is None or bool(self.match.search(record["url"]))
 
     def _matching(self) -> Iterator[Record]:
-        if self.broken and self.checks_links:
-            return filter(self.matches, self.link_report.broken)
-        records = _broken(self.pages) if self.broken else latest_records(self.pages)
-        return filter(self.matches, records)
+        records = filter(self.matches, self._records())
+        if not self.changed:
+            return records
+        changes = find_changes(self.pages, self.since)
+        return (
+            each | {"change": changes[each["url"]]} for each in records if each["url"] in changes
+        )
+
+    def _records(self) -> Iterable[Record]:
+        if not self.broken:
+            return latest_records(self.pages)
+        return self.link_report.broken if self.checks_links else _broken(self.pages)
 
 
 def _duplicates(records: Iterable[Record]) -> set[str]:

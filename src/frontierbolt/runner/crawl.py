@@ -24,6 +24,8 @@ from frontierbolt.runner.frontier import ManagedFrontier
 from frontierbolt.runner.hosts_left import list_hosts_left
 from frontierbolt.runner.loop import CrawlLoop
 from frontierbolt.runner.monitor import FrontierMonitor
+from frontierbolt.runner.next_run import NextRun
+from frontierbolt.runner.requeue import Action
 from frontierbolt.runner.seeding import store_seeds
 from frontierbolt.runner.supervisor import Supervisor
 from frontierbolt.runner.target import Target
@@ -52,7 +54,11 @@ class Crawl:
         urls: Sequence[str] = (),
         seed_files: Sequence[str] = (),
         demo: bool = False,
+        retry: bool = False,
+        refresh: bool = False,
     ) -> None:
+        if retry and refresh:
+            raise SettingsError("--refresh fetches the errors again too, so leave out --retry")
         assert target.directory is not None
         self.storm_started = False
         secrets = Layer("the secrets file or variable", read_secrets(target.conf))
@@ -62,6 +68,7 @@ class Crawl:
         self._urls = urls
         self._seed_files = seed_files
         self._demo = demo
+        self._action = Action.RETRY if retry else Action.REFRESH if refresh else None
         self._stop_requests = 0
 
     def run(self) -> CrawlResult:
@@ -99,6 +106,8 @@ class Crawl:
             if not seeds:
                 self._require_urls()  # first, so that a mistyped crawl ID or address is not saved
             self._queue_allowed_links()  # first, since it compares with the saved settings
+            self._next_run = NextRun(conf, self._admin, folder, self._listener, self._action)
+            self._next_run.requeue(embedded=self._frontier is not None)  # likewise
             self._save_settings(chosen)
             if seeds:
                 try:
@@ -174,9 +183,6 @@ class Crawl:
                 notice(change)
         if unused := settings.unused_intervals(merge(self._target.given), self._conf):
             notice(f"No page is revisited without --continuous, despite {', '.join(unused)}")
-        was, now = (CrawlSettings.read(conf).continuous for conf in (saved, chosen))
-        if now and not was and stats.completed:
-            notice("The URLs that are done were never given a date, so they will not be revisited")
         self._save_manifest(chosen)
 
     def _save_manifest(self, chosen: dict[str, Any]) -> None:
@@ -194,13 +200,12 @@ class Crawl:
 
         pages = Path(name) if (name := self._conf["frontierbolt.pages.dir"]) else None
         try:
-            if self._is_finished():
-                self._listener.notice(
-                    "Nothing is left to fetch. To crawl these pages again, name a new --dir"
-                )
-                result = CrawlResult(Ending.FINISHED)
+            if not self._next_run.sort_queued() or self._is_finished():
+                self._listener.notice(self._next_run.why_nothing_is_left())
+                result = self._next_run.skip()
             else:
-                result = self._run_topology()
+                self._next_run.begin()
+                result = self._next_run.end(self._run_topology())
         finally:
             if pages:
                 repair_folder(pages)  # a parser does this as it starts, but none may follow

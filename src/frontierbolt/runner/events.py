@@ -1,6 +1,6 @@
 """What a crawl reports to its caller, while it runs and when it ends."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
@@ -63,6 +63,7 @@ class CrawlResult:
     traps: Sequence[tuple[str, int]] = ()  # the families that were cut, with their links
     allowed_traps: Sequence[str] = ()
     failed_pages: Sequence[FailedPage] = ()  # the last few, if no run has fetched a page
+    set_aside: Mapping[str, int] = field(default_factory=dict)  # queued URLs, by reason
 
     @property
     def hosts_failed(self) -> bool:

@@ -35,6 +35,9 @@ class CrawlFolder:
         self.pages = self.path / "pages"
         self.logs = self.path / "logs"
         self.metrics = self.path / "metrics"
+        self.run = self.path / "run.json"
+        self.forgotten = self.path / "forgotten.txt"
+        self.dropped = self.path / "dropped.jsonl"
         self.scratch = self.path / ".storm"  # there only while a topology runs
         self.reader_position = self.path / "reader.json"  # how far `frontierbolt.crawl` has read
         self.lock_fds: tuple[int, ...] = ()  # for children that must keep the folder claimed

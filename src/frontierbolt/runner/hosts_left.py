@@ -9,6 +9,7 @@ from typing import NamedTuple
 from frontierbolt.client.admin import Admin, QueueStats, StoredUrl, UnsupportedError
 from frontierbolt.status.fetch_keys import BLOCKED_UNTIL, CRAWL_DELAY, EXCEPTION
 from frontierbolt.status.metadata import ERROR_COUNT, ERROR_MESSAGE, POSTPONED, count_of, first
+from frontierbolt.status.rules import LATEST_DATE
 
 # As the fetcher words them.
 _CRAWL_DELAY_REASON = "robots.txt sets a Crawl-delay"
@@ -107,6 +108,8 @@ def _is_slow(attempt: _Attempt, *, is_due: bool) -> bool:
 
 def _last_attempt(stored: StoredUrl) -> _Attempt | None:
     metadata, due = stored.metadata, stored.due
+    if due == LATEST_DATE:  # it is set aside
+        return None
     postponed = first(metadata, POSTPONED)
     if postponed and postponed != _BUSY_REASON:
         return _Attempt(_Cause.HOST_WIDE, due, postponed)

@@ -21,6 +21,7 @@ class CrawlOptions(TypedDict, total=False):
     delay: Annotated[float | None, "fetcher.server.delay"]
     concurrency: Annotated[int | None, "fetcher.threads.per.queue"]
     max_pages: Annotated[int | None, "frontierbolt.max.pages"]
+    max_pages_per_host: Annotated[int | None, "frontierbolt.max.pages.per.host"]
     max_depth: Annotated[int | None, "frontierbolt.max.depth"]
     scope: Annotated[Literal["host", "domain", "any"] | None, "frontierbolt.scope"]
     include: Annotated[Texts | None, "frontierbolt.include"]

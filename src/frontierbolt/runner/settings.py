@@ -13,6 +13,7 @@ from frontierbolt.runner.defaults import defaults
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.frontier import FrontierSettings
+from frontierbolt.settings.revisits import FORGOTTEN_FILE
 from frontierbolt.settings.secrets import without_secrets
 from frontierbolt.settings.status import MetadataSettings, ScheduleSettings
 from frontierbolt.storm.defaults import topology_config
@@ -68,18 +69,19 @@ def _shown(value: object) -> str:
 
 
 def topology_settings(chosen: Mapping[str, Any], folder: CrawlFolder) -> dict[str, Any]:
-    for key in _METRICS_DIR, _DRAIN_FILE:
+    for key in _METRICS_DIR, _DRAIN_FILE, FORGOTTEN_FILE:
         if chosen.get(key):
             raise SettingsError(f"{key} is {chosen[key]!r}, but `crawl` keeps that in its folder")
     conf = defaults(chosen) | {key: value for key, value in chosen.items() if value is not None}
     conf = _with_absolute_pages_dir({_PAGES_DIR: folder.pages} | conf)
+    conf[FORGOTTEN_FILE] = str(folder.forgotten)
     conf[_METRICS_DIR] = str(folder.metrics)
     conf[_DRAIN_FILE] = str(folder.scratch / "drain")
     conf["frontierbolt.metadata.persist"] = [
         *MetadataSettings.read(conf).also_persist,
         *_ALWAYS_STORED,
         *_FAILURE_KEYS,
-        *(_VALIDATORS if CrawlSettings.read(conf).continuous else ()),
+        *_VALIDATORS,
     ]
     return topology_config(conf)
 

@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from frontierbolt.parse.families import family_of
-from frontierbolt.parse.scope import Drop, seed_metadata
-from frontierbolt.parse.urls import host_of
+from frontierbolt.parse.scope import Drop
+from frontierbolt.records.ancestry import Ancestry
 from frontierbolt.records.reading import Record, all_records
 from frontierbolt.seeds import Seed
 from frontierbolt.settings.links import LinkSettings
 from frontierbolt.settings.status import MetadataSettings
-from frontierbolt.status.metadata import DEPTH, SCOPE
 from frontierbolt.status.transfer import MetadataRules
 from frontierbolt.text import wildcards
 
@@ -33,34 +32,16 @@ def allows_more(saved: Mapping[str, Any], conf: Mapping[str, Any]) -> bool:
 
 
 def allowed_links(pages: Path, conf: Mapping[str, Any]) -> Iterator[Seed]:
-    """Yield the cut links that `conf` allows, with their depth, referrer and scope.
-
-    A frontier keeps no metadata for a completed page, so this is rebuilt from the records.
-    """
+    """Yield the cut links that `conf` allows, with their depth, referrer and scope."""
     settings = LinkSettings.read(conf)
     allowed = wildcards(settings.allowed_traps if settings.detect_traps else ["*"])
     tracking = MetadataSettings.read(conf)
     rules = MetadataRules(tracking)
-    referrers = {record["url"]: record["referrer"] for record in all_records(pages)}
+    ancestry = Ancestry(pages, has_referrers=tracking.track_path)
     for record, link, family in _cut_links(pages):
         if allowed.fullmatch(family):
             page = record["url"]
-            seed = _seed_of(page, referrers) if tracking.track_path else None
-            metadata = seed_metadata(seed) if seed else {}
-            metadata[SCOPE] = sorted({*metadata.get(SCOPE, ()), host_of(page)})
-            metadata[DEPTH] = [str(record["depth"])]
-            yield Seed(page, link, rules.inherited(page, metadata))
-
-
-def _seed_of(url: str, referrers: Mapping[str, str | None]) -> str | None:
-    """Follow referrers back to a seed. Return None if a record is missing or they form a loop."""
-    visited = set()
-    while url in referrers and url not in visited:
-        visited.add(url)
-        if (referrer := referrers[url]) is None:
-            return url
-        url = referrer
-    return None
+            yield Seed(page, link, rules.inherited(page, ancestry.metadata_of(page)))
 
 
 def _cut_links(pages: Path) -> Iterator[tuple[Record, str, str]]:

@@ -14,6 +14,7 @@ from frontierbolt.settings.link_check import LinkCheckSettings
 from frontierbolt.settings.links import LinkSettings
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.settings.regulator import RegulatorSettings
+from frontierbolt.settings.revisits import RevisitSettings
 from frontierbolt.settings.spout import SpoutSettings
 from frontierbolt.settings.status import KeySettings, MetadataSettings, ScheduleSettings
 from frontierbolt.settings.storm import StormSettings
@@ -33,6 +34,7 @@ GROUPS: tuple[type[Group], ...] = (
     ParserSettings,
     LinkSettings,
     LinkCheckSettings,
+    RevisitSettings,
     IndexerSettings,
     ContentSettings,
     StormSettings,

@@ -13,8 +13,9 @@ MAIN_FIELDS = (
     *("error", "redirect_to", "outlinks", "text"),
 )
 NOTE_FIELDS = ("dropped", "nofollow", "noindex", "truncated")
+REVISIT_FIELDS = ("validators", "unchanged", "change")
 CONTENT_FIELDS = ("canonical", "language", "content_hash", "incomplete", "markdown")
-RECORD_FIELDS = (*MAIN_FIELDS, *NOTE_FIELDS, *CONTENT_FIELDS)
+RECORD_FIELDS = (*MAIN_FIELDS, *NOTE_FIELDS, *CONTENT_FIELDS, *REVISIT_FIELDS)
 
 _FIELD = re.compile(r"\s*(\w[\w-]*)(\[\])?\s*=\s*(\S.*?)\s*", re.DOTALL)
 # The selectors up to the next `::text` or `::attr(x)` that ends one, or else all that are left.

@@ -31,6 +31,7 @@ SERVED_KEY = "frontierbolt.key"
 SERVED_CRAWL_ID = "frontierbolt.crawlid"
 
 POSTPONED = "frontierbolt.postponed"  # why a URL was rescheduled without being fetched
+RECORD_HASH = "frontierbolt.record.hash"  # of the URL's last full record
 
 # The hosts that links from a seed may lead to. Always stored and inherited.
 SCOPE = "frontierbolt.scope"

@@ -1,0 +1,109 @@
+"""Takes out of a crawl the queued URLs that it must not fetch, and puts back those that it may.
+
+A URL that only has to wait stays in the frontier, with the latest possible date. One that is
+excluded or forgotten is dropped: it is saved in the folder with its metadata, and then completed.
+"""
+
+import json
+import os
+import time
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from frontierbolt.client.admin import Admin, StoredUrl
+from frontierbolt.fetch.admission import Admission, Refusal
+from frontierbolt.records.files import replace_file
+from frontierbolt.records.reading import recorded_urls
+from frontierbolt.runner.folder import CrawlFolder
+from frontierbolt.seeds import Seed
+from frontierbolt.seeds.items import from_json, to_json
+from frontierbolt.seeds.loader import load_seeds
+from frontierbolt.settings.parser import ParserSettings
+from frontierbolt.status.metadata import POSTPONED, remove
+from frontierbolt.status.rules import LATEST_DATE, NEVER
+
+
+@dataclass
+class QueueCounts:
+    fetchable: int = 0
+    set_aside: Counter[str] = field(default_factory=Counter)  # by reason
+
+
+def sort_queued(
+    conf: Mapping[str, Any], admin: Admin, folder: CrawlFolder, only: Collection[str] | None = None
+) -> QueueCounts | None:
+    """Apply the settings to every queued URL, and set aside those that are not among `only`.
+
+    Return None, with no listing, if there are no rules and never were. No topology may be running.
+    """
+    admission = Admission(conf)
+    if only is None and not admission.has_rules and not folder.dropped.exists():
+        return None
+    folder.dropped.touch()  # so that a later run looks for URLs to put back, even with no rules
+    admission.count(recorded_urls(ParserSettings.read(conf).pages_dir))
+    _restore_dropped(conf, folder.dropped, admission)
+    counts, dropped, redated = QueueCounts(), [], []
+    for stored in admin.urls():
+        if not stored.due:
+            continue
+        refusal = admission.refusal(stored.url, stored.metadata)
+        if refusal is None and only is not None and stored.url not in only:
+            refusal = Refusal.NOT_RETRIED
+        if refusal is None:
+            counts.fetchable += 1
+        else:
+            counts.set_aside[refusal.value] += 1
+        if refusal in (Refusal.EXCLUDED, Refusal.FORGOTTEN):
+            dropped.append(stored)
+        elif (refusal is not None) != (stored.due == LATEST_DATE):
+            redated.append(_redated(stored, refusal))
+    drop(conf, folder.dropped, dropped)
+    _write(conf, redated)
+    return counts
+
+
+def drop(conf: Mapping[str, Any], path: Path, urls: Collection[StoredUrl]) -> None:
+    """Save the URLs in the file at `path`, and then complete them in the frontier."""
+    with path.open("a", encoding="ascii") as file:
+        file.write("\n")  # ends any line that a kill left partial
+        file.writelines(json.dumps(to_json(stored)) + "\n" for stored in urls)
+        file.flush()
+        os.fsync(file.fileno())
+    _write(conf, [Seed(each.url, each.url, {}, each.key, due=NEVER) for each in urls])
+
+
+def read_dropped(path: Path) -> Iterator[tuple[Seed, str]]:
+    """Yield each dropped URL with its line in the file, if there is a file."""
+    with suppress(FileNotFoundError), path.open(encoding="ascii") as file:
+        for line in file:
+            with suppress(ValueError):  # a blank or partial line, for which no URL was completed
+                yield from_json(str(path), line.strip()), line
+
+
+def _restore_dropped(conf: Mapping[str, Any], path: Path, admission: Admission) -> None:
+    restored, kept = {}, {}
+    for seed, line in read_dropped(path):
+        if admission.refusal(seed.url, seed.metadata) in (None, Refusal.HOST_LIMIT):
+            restored[seed.url] = seed
+        else:
+            kept[seed.url] = line
+    _write(conf, list(restored.values()))
+    replace_file(path, "".join(kept.values()).encode())
+
+
+def _redated(stored: StoredUrl, refusal: Refusal | None) -> Seed:
+    metadata = dict(stored.metadata)
+    remove(metadata, POSTPONED)
+    if refusal:
+        metadata[POSTPONED] = [refusal.value]
+    due = LATEST_DATE if refusal else int(time.time())
+    return Seed(stored.url, stored.url, metadata, stored.key, due=due)
+
+
+def _write(conf: Mapping[str, Any], seeds: list[Seed]) -> None:
+    if seeds:
+        load_seeds(conf, [seeds], notify=lambda _: None)
