@@ -121,7 +121,9 @@ def test_a_later_run_checks_links_again_and_does_not_crawl_them(tmp_path, action
 
     conf = CHECKING | {"frontierbolt.pages.dir": str(tmp_path)}
     seeds = urls_to_requeue(conf, SimpleNamespace(urls=list), action)
-    scopes = {seed.url: seed.metadata["frontierbolt.scope"] for seed in seeds if far.url in seed.url}
+    scopes = {
+        seed.url: seed.metadata["frontierbolt.scope"] for seed in seeds if far.url in seed.url
+    }
     assert scopes == {as_check(far.url + path): ["127.0.0.1"] for path in paths}
 
 
