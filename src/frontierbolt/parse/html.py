@@ -23,7 +23,6 @@ _REFRESH = re.compile(r"\s*([\d.]++)(?>\s*+[;,]\s*|\s+)(?:url\s*=\s*)?+(.+)", re
 _SHADOW_ROOTS = "template[shadowrootmode=open i], template[shadowrootmode=closed i]"
 
 _MAX_SHELL_CHARACTERS = 80
-_PROGRAMS = "script:not([type*=json i])"
 _MOUNT_POINTS = "#root, #app, #__next, #__nuxt, app-root, [ng-app], div[id]:empty, main:empty"
 _OTHER_CONTENT = "a[href], audio, embed, form, iframe, img, object, video"
 
@@ -65,7 +64,7 @@ def read_document(markup: str) -> Document:
     inline_shadow_roots(tree)
     attributes = tree.root.attributes
     document.language = (attributes.get("lang") or attributes.get("xml:lang") or "").strip() or None
-    has_program = tree.css_first(_PROGRAMS) is not None
+    has_program = False
     hidden = []
     for node in [node for node in tree.root.traverse() if node.tag in _RELEVANT]:
         tag = node.tag
@@ -76,6 +75,8 @@ def read_document(markup: str) -> Document:
             continue
         if tag in _LINK_ATTRIBUTES:
             _read_link(node.attrs, _LINK_ATTRIBUTES[tag], document)
+        elif tag == "script":
+            has_program = has_program or "json" not in (node.attrs.get("type") or "").lower()
         elif tag == "meta":
             _read_meta(node, document)
         elif tag == "link" and document.canonical is None:
@@ -117,7 +118,7 @@ def text_of(element: LexborNode) -> str:
 
 def inline_shadow_roots(tree: LexborHTMLParser) -> None:
     """Move the content of declarative shadow roots into the tree, since a browser shows it."""
-    templates = tree.css(_SHADOW_ROOTS)
+    templates = tree.css(_SHADOW_ROOTS) if tree.tags("template") else []  # the faster search
     while templates:
         template = templates.pop()
         if template.first_child is not None:  # inside SVG it is an ordinary element

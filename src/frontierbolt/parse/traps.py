@@ -21,6 +21,7 @@ _ALLOWANCE = 150  # links; also the most that a family can save up
 _REWARD = 5  # links, for each page with new content
 _MAX_CHARGE = 50  # for one page, so that a few large index pages do not use up the allowance
 _REPEATS_IN_A_ROW = 5
+_SMALL = 20  # URLs in a section. Text is compared only above this, which spares a broad crawl
 
 _MAX_HASHES = 400_000  # about 30 MB
 _SECTION_OVERHEAD = 20  # the memory of an empty section, in hashes
@@ -49,12 +50,20 @@ class _Section:
 
     content: set[int] = field(default_factory=set)
     followed: set[int] = field(default_factory=set)
+    unread: set[int] = field(default_factory=set)  # the pages that came while it was small
     filters: set[int] = field(default_factory=set)  # each `name=value` that was a whole query
     is_repeat: dict[int, bool] = field(default_factory=dict)  # by URL, so a replay gets the same
     accounts: defaultdict[str, _Account] = field(default_factory=lambda: defaultdict(_Account))
 
     def size(self) -> int:
-        parts = self.content, self.followed, self.filters, self.is_repeat, self.accounts
+        parts = (
+            self.content,
+            self.followed,
+            self.unread,
+            self.filters,
+            self.is_repeat,
+            self.accounts,
+        )
         return _SECTION_OVERHEAD + sum(map(len, parts))
 
     def add_content(self, texts: Iterable[str]) -> set[str]:
@@ -101,6 +110,10 @@ class TrapDetector:
 
     def _is_repeat(self, url: str, family: Family, text: str, links: Collection[str]) -> bool:
         section = self._section(family)
+        is_small = max(len(section.followed), len(section.unread)) < _SMALL
+        if is_small or hash(url) in section.unread:
+            section.unread.add(hash(url))
+            return False
         # Most words have been seen before, and splitting is much faster than a regular expression.
         words = section.add_content(f" {word}" for word in set(_TIME.sub(" ", text).split()))
         tokens = {*_TOKEN.findall(" ".join(words)), *_link_content(family, links)}

@@ -56,6 +56,12 @@ def coerce_status(value: object) -> Status:
     raise UnstorableError(f"unknown status {value!r:.80}; expected one of {', '.join(Status)}")
 
 
+class _Checked(msgspec.Struct, array_like=True):
+    """msgspec analyses a struct's types once, and a bare type on every call."""
+
+    metadata: Metadata
+
+
 def coerce_metadata(value: object) -> Metadata:
     """Copy a tuple's `metadata` field. A bare value is a list of one, and null is empty."""
     if value is None:
@@ -63,7 +69,7 @@ def coerce_metadata(value: object) -> Metadata:
     if not isinstance(value, dict):
         raise UnstorableError(f"metadata is {value!r:.80}; expected an object of string lists")
     with suppress(msgspec.ValidationError, UnicodeError):  # the usual case, checked and copied in C
-        metadata = msgspec.convert(value, Metadata)
+        metadata = msgspec.convert((value,), _Checked).metadata
         if all(metadata.values()):
             return metadata
     metadata = {}

@@ -19,6 +19,9 @@ from frontierbolt.storm.local.log import LogEvent, StormLog
 
 _CLEANUP_SECONDS = 3.0  # what a supervisor allows between SIGTERM and SIGKILL
 
+# glibc keeps freed memory in an arena for each thread, and Storm has over a hundred threads.
+_MEMORY = {"MALLOC_ARENA_MAX": "2"}
+
 
 class LocalStorm:
     """Starts at once, and runs until it is stopped, it fails, or this process dies.
@@ -109,7 +112,7 @@ class LocalStorm:
 def _environment(resources: Path | None, config: Mapping[str, Any]) -> dict[str, str]:
     # Storm applies topology.environment only to workers that are processes of their own.
     extra = config.get("topology.environment") or {}
-    environment = os.environ | {name: str(value) for name, value in extra.items()}
+    environment = _MEMORY | os.environ | {name: str(value) for name, value in extra.items()}
     if resources is not None:
         paths = [str(resources.absolute()), environment.get("PYTHONPATH")]
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
