@@ -7,8 +7,7 @@ from functools import partial
 import pytest
 
 from frontierbolt.parse.child import call_in_child
-from frontierbolt.parse.errors import PageError
-from frontierbolt.parse.trial import TrialError
+from frontierbolt.parse.errors import ChildError, PageError
 
 
 def call(function, *arguments):
@@ -41,5 +40,5 @@ def test_printing_does_not_damage_the_reply():
 
 
 def test_a_missing_library_is_not_a_page_error():
-    with pytest.raises(TrialError):
+    with pytest.raises(ChildError):
         call(__import__, "not_installed")

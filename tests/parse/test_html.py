@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from frontierbolt.parse import trial
-from frontierbolt.parse.errors import PageError
+from frontierbolt.parse import child, trial
+from frontierbolt.parse.errors import ChildError, PageError
 from support.parsing import SITE, anchors, read
 
 
@@ -308,13 +308,13 @@ def test_the_memory_that_one_page_took_does_not_count_against_the_next():
 
 
 def test_a_child_that_was_killed_is_not_the_next_pages_fault():
-    trial._child().kill()
+    child._child().kill()
     assert read(SLOPPY["terms"]).status == "FETCHED"
 
 
 @pytest.mark.parametrize("program", ["/no/such/python", "false"])
 def test_a_child_that_cannot_run_is_not_the_pages_fault(program, monkeypatch):
-    trial._stop_child()
+    child.stop_child()
     monkeypatch.setattr(sys, "executable", program)
-    with pytest.raises(trial.TrialError):
+    with pytest.raises(ChildError):
         read(SLOPPY["terms"])

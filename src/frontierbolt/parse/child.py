@@ -1,6 +1,6 @@
 """Calls a function in a child process, with limits on CPU time and memory.
 
-The libraries that convert HTML and read PDFs run native code, which cannot be interrupted and
+The libraries that read HTML and PDFs run native code, which cannot be interrupted and
 which a hostile page can crash. One child serves every call, and is replaced when it dies. Only one
 thread may use it.
 """
@@ -16,8 +16,7 @@ import sys
 from collections.abc import Callable
 from typing import TypeVar
 
-from frontierbolt.parse.errors import PageError
-from frontierbolt.parse.trial import TrialError
+from frontierbolt.parse.errors import ChildError, PageError
 
 T = TypeVar("T")
 
@@ -26,7 +25,7 @@ def call_in_child(function: Callable[[], T], task: str, *, seconds: float, mebib
     """Return `function()`, or raise PageError if it fails or exceeds a limit.
 
     `function` and its result must be picklable. `task` starts each message, as in "reading the
-    PDF". TrialError means that the child cannot run at all.
+    PDF". ChildError means that the child cannot run at all.
     """
     request = pickle.dumps((function, task, seconds, mebibytes))
     for _ in range(2):  # the first child may have been killed for some other reason
@@ -37,10 +36,10 @@ def call_in_child(function: Callable[[], T], task: str, *, seconds: float, mebib
             child.stdin.flush()
             reply: T | PageError = pickle.load(child.stdout)
         except (BrokenPipeError, EOFError, pickle.UnpicklingError):
-            _stop_child()
+            stop_child()
         except BaseException:  # or the next call would read this call's reply
             child.kill()
-            _stop_child()
+            stop_child()
             raise
         else:
             if isinstance(reply, PageError):
@@ -49,7 +48,7 @@ def call_in_child(function: Callable[[], T], task: str, *, seconds: float, mebib
         if child.returncode == -signal.SIGPROF:
             raise PageError(f"{task} takes more than {seconds:g} s")
     if child.returncode >= 0:
-        raise TrialError(f"the process for {task} exited with code {child.returncode}")
+        raise ChildError(f"the process for {task} exited with code {child.returncode}")
     raise PageError(f"{task} crashes or takes over {mebibytes} MiB (signal {-child.returncode})")
 
 
@@ -62,11 +61,12 @@ def _child() -> subprocess.Popen[bytes]:
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
         )
     except OSError as error:
-        raise TrialError(f"cannot start {__name__}: {error}") from error
+        raise ChildError(f"cannot start {__name__}: {error}") from error
 
 
-def _stop_child() -> None:
-    _child().communicate()
+def stop_child() -> None:
+    if _child.cache_info().currsize:
+        _child().communicate()
     _child.cache_clear()
 
 

@@ -13,14 +13,13 @@ from typing import Any
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.parse.body import decode_body
 from frontierbolt.parse.content import ContentReader
-from frontierbolt.parse.errors import PageError
+from frontierbolt.parse.errors import ChildError, PageError
 from frontierbolt.parse.outlinks import HOPS, IS_SITEMAP, LinkRules, Outlinks, is_flagged
 from frontierbolt.parse.page import Page, new_record, note_incomplete, notes_of
 from frontierbolt.parse.references import LINK_CHECK, fragments_by_url
 from frontierbolt.parse.resolve import Resolver
 from frontierbolt.parse.revisits import Revisits
 from frontierbolt.parse.scope import IS_SEED, Drop
-from frontierbolt.parse.trial import TrialError
 from frontierbolt.parse.urls import has_other_scheme, host_of, normalise
 from frontierbolt.settings.content import MAIN_FIELDS, NOTE_FIELDS, ContentSettings
 from frontierbolt.settings.fetcher import FetcherSettings
@@ -140,7 +139,7 @@ class PageReader:
             self._fill_in(result)
             page.metadata = _clean(page.metadata)  # a hook may have left it in any state
             self._prepare_revisit(result)
-        except TrialError:
+        except ChildError:
             raise
         except Exception as fault:
             page.metadata = received

@@ -2,30 +2,23 @@
 
 Some markup takes the HTML parser quadratic time or memory: deep nesting, a tag with many
 attributes, or unclosed formatting tags, which it copies into every later paragraph. The parser
-cannot be interrupted, but a process can be. The child runs this file, which imports nothing from
-the package so that it starts quickly. Only one thread may use it.
+cannot be interrupted, but a process can be.
 """
 
-import contextlib
 import functools
-import pickle
-import resource
 import signal
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode, SelectolaxError
 
+from frontierbolt.parse.child import call_in_child, stop_child
+from frontierbolt.parse.errors import PageError
+
 _MAX_ATTRIBUTES = 2000
 _SMALL_CHARACTERS = 100_000  # with few tags, such a page takes a second or two at worst
 _PREFIX_CHARACTERS = 20_000  # tried first, so that most bad pages fail in milliseconds
-_RESTART_AFTER_SECONDS = 0.25  # a slow page leaves the child holding much memory
-
-
-class TrialError(Exception):
-    """The child process cannot run. No page is at fault."""
+_RESTART_AFTER_SECONDS = 0.5  # a slow page leaves the child holding much memory
 
 
 def parse_tree(markup: str) -> LexborHTMLParser:
@@ -38,61 +31,31 @@ def exceeded_limit(markup: str, max_depth: int) -> str | None:
     start_tags = markup.count("<") - markup.count("</")
     if len(markup) < _SMALL_CHARACTERS and start_tags <= max_depth:
         return None
-    seconds = max(2, len(markup) // 5_000_000)
-    for _ in range(2):  # the first child may have been killed for some other reason
-        child, started = _child(), time.monotonic()
-        assert child.stdin and child.stdout
-        with contextlib.suppress(BrokenPipeError, EOFError):
-            child.stdin.write(pickle.dumps((markup, max_depth, seconds)))
-            child.stdin.flush()
-            message: str | None = pickle.load(child.stdout)
-            if time.monotonic() - started > _RESTART_AFTER_SECONDS:
-                _stop_child()
-            return message
-        _stop_child()
-        if child.returncode == -signal.SIGPROF:
-            return f"parsing the page takes more than {seconds} s"
-    if child.returncode >= 0:
-        raise TrialError(f"{__file__} exited with code {child.returncode}")
-    return f"the page crashes the HTML parser (signal {-child.returncode})"
-
-
-@functools.cache
-def _child() -> subprocess.Popen[bytes]:
-    command = [sys.executable, "-P", __file__]
+    seconds, mebibytes = max(2, len(markup) // 5_000_000), 256 + len(markup) // 10_000
+    trial = functools.partial(_try_prefix_and_whole, markup, max_depth)
+    started = time.monotonic()
     try:
-        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    except OSError as error:
-        raise TrialError(f"cannot start {__file__}: {error}") from error
+        return call_in_child(trial, "parsing the page", seconds=seconds, mebibytes=mebibytes)
+    except PageError as error:
+        return str(error)
+    finally:
+        if time.monotonic() - started > _RESTART_AFTER_SECONDS:
+            stop_child()
 
 
-def _stop_child() -> None:
-    _child().communicate()
-    _child.cache_clear()
+def _try_prefix_and_whole(markup: str, max_depth: int) -> str | None:
+    try:
+        prefix = parse_tree(markup[:_PREFIX_CHARACTERS])
+        if message := _exceeded_shape(prefix.root, max_depth):
+            return message
+        tree = parse_tree(markup)
+    except SelectolaxError as error:  # how lexbor reports that it is out of memory
+        raise MemoryError from error
+    signal.setitimer(signal.ITIMER_PROF, 0)  # the rest takes linear time
+    return _exceeded_shape(tree.root, max_depth)
 
 
-def _serve() -> None:
-    """Answer requests until the parent closes standard input or dies."""
-    usual_memory = resource.getrlimit(resource.RLIMIT_DATA)
-    while sys.stdin.buffer.peek():  # type: ignore[union-attr]
-        markup, max_depth, seconds = pickle.load(sys.stdin.buffer)
-        mebibytes = 256 + len(markup) // 10_000
-        with contextlib.suppress(ValueError):  # the system may not allow this limit
-            resource.setrlimit(resource.RLIMIT_DATA, (mebibytes * 2**20, usual_memory[1]))
-        try:
-            message = _try(markup[:_PREFIX_CHARACTERS], max_depth, seconds)
-            message = message or _try(markup, max_depth, seconds)
-        except (MemoryError, SelectolaxError):
-            message = f"parsing the page takes more than {mebibytes} MiB"
-        resource.setrlimit(resource.RLIMIT_DATA, usual_memory)
-        sys.stdout.buffer.write(pickle.dumps(message))
-        sys.stdout.buffer.flush()
-
-
-def _try(markup: str, max_depth: int, seconds: int) -> str | None:
-    signal.setitimer(signal.ITIMER_PROF, seconds)  # after this much CPU time, SIGPROF kills us
-    root = parse_tree(markup).root
-    signal.setitimer(signal.ITIMER_PROF, 0)
+def _exceeded_shape(root: LexborNode | None, max_depth: int) -> str | None:
     level = [root] if root else []
     for _ in range(max_depth + 2):  # <html> and <body> do not count
         if any(len(node.attrs) > _MAX_ATTRIBUTES for node in level):
@@ -108,7 +71,3 @@ def _children(node: LexborNode) -> Iterator[LexborNode]:
     if node.tag == "template" and node.first_child is None:
         node = next(iter(node.template_fragments()), node)
     return node.iter()
-
-
-if __name__ == "__main__":
-    _serve()
