@@ -29,11 +29,11 @@ class StatusUpdaterBolt(LoopBolt):
     _role = "updater"
 
     def queue_key(self, url: str, metadata: Metadata) -> str:
-        """Return the queue for a new URL. Do not change `metadata`, which links share."""
+        """Return the queue for a new URL. Do not change `metadata`: it is shared."""
         return self._tuples.keys.key_for(url, metadata)
 
     def next_fetch(self, url: str, status: Status, metadata: Metadata) -> datetime | None:
-        """Return when a URL is due again after an attempt to fetch it, or None for never."""
+        """Return the next fetch date after a fetch attempt, or None for never."""
         return self._tuples.rules.next_fetch(status, metadata, time.time())
 
     def _open(self, conf: dict[str, Any]) -> None:

@@ -1,7 +1,7 @@
 """Fetches one URL: checks robots.txt, waits for the host's turn, and sends the request.
 
-Storm times a tuple out, so a URL waits only as long as leaves time for the request and the later
-bolts. A URL that cannot start by then is postponed: it goes back to the frontier with a date.
+The wait, the request and the later bolts must all fit in Storm's tuple timeout. A URL whose request
+cannot start in time is postponed: it goes back to the frontier with a later date.
 One event loop owns all the state here.
 """
 
@@ -55,11 +55,11 @@ from frontierbolt.status.keys import QueueKeys
 from frontierbolt.status.metadata import Metadata, first, is_last_attempt, values_of
 from frontierbolt.status.rules import LATEST_DATE
 
-# The shares of the tuple timeout that the fetcher, and one request, may use.
+# Fractions of the tuple timeout: for the whole fetch, and for one request.
 _FETCHER_SHARE = 0.8
 _REQUEST_SHARE = 0.5
 
-# A URL that is served again before the spout has seen its ack must wait for its lease to expire.
+# Lets the ack reach the spout. A URL served again before that waits for its lease to expire.
 _MIN_POSTPONEMENT_SECONDS = 2.0
 
 _NO_RULES = Robots()
@@ -79,7 +79,7 @@ class Fetcher:
         clock: Callable[[], float] = monotonic_time,
     ) -> None:
         settings, browser = FetcherSettings.read(conf), BrowserSettings.read(conf)
-        if browser.render:  # so a page waits for the browser in its queue, before its deadline runs
+        if browser.render:  # pages then wait in the host queue, before their request timeout starts
             concurrency = min(settings.concurrency, browser.max_pages)
             settings = dataclasses.replace(settings, concurrency=concurrency)
         self._settings = settings
@@ -172,7 +172,7 @@ class Fetcher:
         return result
 
     async def _count_earlier_urls(self) -> None:
-        """Wait until the earlier URLs have been counted, once and on another thread."""
+        """Count earlier URLs towards the per-host limit, once, on another thread."""
         if self._counting is None:
             counting = asyncio.to_thread(self._admission.count, self._earlier_urls)
             self._counting = asyncio.create_task(counting)
@@ -208,7 +208,7 @@ class Fetcher:
         by_robots = delay > self._settings.delay_seconds
         while turn := await turns.take(target.host, delay, start_by, by_robots=by_robots):
             try:
-                # The host may have been forgotten while this URL waited.
+                # `forget` may have dropped the host while this URL waited.
                 if self._admission.refusal(target.url, target.metadata) is Refusal.FORGOTTEN:
                     turn.delay = 0
                     return self._set_aside(target.metadata, Refusal.FORGOTTEN)
@@ -224,13 +224,13 @@ class Fetcher:
         reason = (
             f"robots.txt sets a Crawl-delay of {delay:g} s" if by_robots else "the host is busy"
         )
-        # The URL returns when half of the host's queue is still left, so the host stays busy.
+        # Retry when the host's queue is half empty, so that the host is never idle.
         raise self._hosts.postponement(target, reason, at_least_seconds=self._max_wait / 2)
 
     async def _request(
         self, target: FetchTarget, turn: Turn[Waiter], repeats: list[str]
     ) -> FetchResult | None:
-        """Send one request. Return None if it added to `repeats`, so that another is needed."""
+        """Send one request. On a redirect to repeat, add it to `repeats` and return None."""
         self._checks.raise_if_given_up(target)
         self._hosts.check_site(target)  # it may have gone down while this URL waited
         url, metadata, sent_at = (
@@ -275,7 +275,7 @@ class Fetcher:
         metadata = target.metadata
         request = Request(
             url,
-            # A page's data may have changed although its source has not.
+            # A rendered page can change even if its HTML does not.
             {} if self._renderer else results.conditional_headers(metadata),
             metadata=metadata,
             size_limit=functools.partial(self._size_limit, url, metadata),
@@ -284,7 +284,7 @@ class Fetcher:
         )
         max_seconds = target.check_seconds if target.is_external else math.inf
         response = await self._hosts.send(limit_check(target, request), turn, max_seconds)
-        # Another attempt may get the whole page. After the last one, part of it is kept.
+        # Retry an incomplete body. On the last attempt, keep what arrived.
         if response.lacks_declared_bytes and not is_last_attempt(metadata, self._max_errors):
             raise FetchFailure(INCOMPLETE_BODY)
         self._counters["fetched"] += 1
@@ -318,7 +318,7 @@ class Fetcher:
         return max(self._crawl_delay(robots), self._settings.delay_seconds)
 
     def _delay_after_robots(self, robots: Robots) -> float:
-        """Return the delay after robots.txt. The rules could expire during a long Crawl-delay."""
+        """Return the delay after robots.txt. Skip a long Crawl-delay, or the rules may expire."""
         delay = self._delay(robots)
         return delay if delay <= self._long_delay else self._settings.delay_seconds
 

@@ -1,6 +1,6 @@
 """Sends requests, and pauses the hosts and sites that are overloaded or down.
 
-A *host* is the unit that shares a delay and is paused by a 429. A *site* is a scheme, host and
+Delays and 429 pauses apply to a whole *host*. A *site* is one combination of scheme, host and
 port: it has its own robots.txt, and may be down while the host's other sites are up.
 """
 
@@ -27,9 +27,9 @@ class FetchTarget:
     site: str
     host: str
     metadata: Metadata
-    is_check: bool = False  # only its status is wanted, and its anchors if it is in scope
-    is_external: bool = False  # a check that is out of scope
-    check_seconds: float = math.inf  # if its site takes longer to answer, the link is broken
+    is_check: bool = False  # a link check: reads the status, and anchors if in scope
+    is_external: bool = False  # a link check out of scope
+    check_seconds: float = math.inf  # a slower answer counts as a broken link
 
     @property
     def private_hosts(self) -> list[str]:
@@ -80,7 +80,7 @@ class Hosts:
             raise
 
     def record_response(self, target: FetchTarget, response: Response) -> Pause | None:
-        """Pause the host if the response asks for that. Call this before the turn is finished."""
+        """Pause the host on a back-off status, such as 429. Call this before `turns.finish`."""
         now = self._clock()
         self._down.reset(target.site, now)
         if response.status in self._backoff.status_codes:
@@ -97,7 +97,7 @@ class Hosts:
     def record_outage(
         self, target: FetchTarget, reason: str, cause: Response | FetchFailure
     ) -> Postponed:
-        """Pause a site that is unreachable, or whose robots.txt is. Return the postponement."""
+        """Pause a site when it or its robots.txt is unreachable. Return the postponement."""
         response = cause if isinstance(cause, Response) else None
         retry_after = None if response is None else retry_after_of(response)
         now = self._clock()

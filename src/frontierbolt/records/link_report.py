@@ -1,4 +1,4 @@
-"""Finds the broken links of a crawl that checked them, from the records of its pages and checks."""
+"""Finds broken links in a crawl's page records and link-check records."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -12,13 +12,13 @@ from frontierbolt.status.checks import NOT_CHECKED, SETS_COOKIE
 
 BROKEN_FIELDS = ("url", "status", "http_status", "error", "fetched_at")
 
-_NOT_REQUESTED = ("robots.txt:", "private address:", f"{NOT_CHECKED}:")  # how such errors start
+_NOT_REQUESTED = ("robots.txt:", "private address:", f"{NOT_CHECKED}:")  # error prefixes
 
 
 class LinkReport:
-    """The links that are `broken`, and those that are `unchecked` since nothing is known of them.
+    """Lists the `broken` links, and the `unchecked` ones, which could not be tested.
 
-    Each is a row with `linked_from`. Two passes keep the links that work out of memory.
+    Each is a row with `linked_from`. Two passes avoid storing who links to good URLs.
     """
 
     def __init__(self, pages: Path) -> None:
@@ -47,7 +47,7 @@ class LinkReport:
             latest_records(self._pages), latest_records(self._pages / CHECKS_FOLDER)
         ):
             url, details = record["url"], record.get(LINK_CHECK, {})
-            if url in self._results:  # a URL that was also crawled is judged as a page
+            if url in self._results:  # the page record overrides the link check
                 continue
             self._results[url] = {name: record.get(name) for name in BROKEN_FIELDS}
             if record.get(SETS_COOKIE):
@@ -64,7 +64,7 @@ class LinkReport:
                 self._anchors[url] = set(details["anchors"])
 
     def _excuse_cookie_loops(self) -> None:
-        """Mark as unchecked a redirect loop that sets a cookie, which a browser would send back."""
+        """Mark redirect loops that set a cookie as unchecked. They may work in a browser."""
         for start in self._cookie_setters:
             url: str | None = start
             while url in self._rows:
@@ -107,7 +107,7 @@ class LinkReport:
             seen.add(url)
             yield url
             url = self._redirects[url]
-        if url in seen:  # it runs through both pages and checks, so no record is an ERROR yet
+        if url in seen:  # a loop across pages and checks, which `latest_records` misses
             self._rows[url] = self._results[url] | {"status": "ERROR", "error": "a redirect loop"}
         yield url
 

@@ -1,4 +1,4 @@
-"""What a run does to the frontier and the folder before its topology starts, and after it ends."""
+"""Updates the frontier and the crawl folder before and after the topology runs."""
 
 import time
 from collections import Counter
@@ -45,10 +45,10 @@ class NextRun:
         self._counts: QueueCounts | None = None
 
     def requeue(self, *, embedded: bool) -> None:
-        """Queue URLs again for the action, or because the folder was not continuous until now."""
+        """Requeue URLs for --retry or --refresh, or when a crawl first becomes continuous."""
         if self._action:
             seeds = list(urls_to_requeue(self._conf, self._admin, self._action))
-            if seeds:  # otherwise `export --changed` still describes the run before
+            if seeds:  # with none, `export --changed` keeps showing the last run
                 Run(iso_instant(time.time())).save(self._folder.run)
             store_seeds(self._conf, [seeds], self._listener)
             self._listener.notice(f"Queued {counted(len(seeds), 'URL')} for {self._action.value}")
@@ -98,18 +98,18 @@ class NextRun:
         Run(run.began_at, is_over=self._continuous).save(self._folder.run)
 
     def end(self, result: CrawlResult) -> CrawlResult:
-        """Return the result with the URLs that were set aside counted apart from those left."""
+        """Return the result, with separate counts of queued and set-aside URLs."""
         if result.ending in (Ending.FINISHED, Ending.LEFT_HOSTS):
             Run(self._began_at, is_over=True).save(self._folder.run)
         before = self._counts.set_aside if self._counts else Counter()
         set_aside = Counter({reason: n for reason, n in before.items() if reason in _DROPPED})
         counts = None
-        if result.ending is not Ending.INTERRUPTED:  # a listing may take long
-            with suppress(FrontierboltError):  # the next run sorts them as it starts
+        if result.ending is not Ending.INTERRUPTED:  # listing URLs can be slow
+            with suppress(FrontierboltError):  # the next run does this on start-up
                 counts = sort_queued(self._conf, self._admin, self._folder)
         if counts is None:
             return replace(result, set_aside=set_aside)
-        if held := before[Refusal.NOT_RETRIED]:  # they have just been put back
+        if held := before[Refusal.NOT_RETRIED]:  # `sort_queued` just requeued them
             set_aside[Refusal.NOT_RETRIED.value] = held
         queued = max(counts.fetchable - held, 0)
         is_finished = result.ending is Ending.LEFT_HOSTS and not queued

@@ -1,7 +1,7 @@
-"""Takes out of a crawl the queued URLs that it must not fetch, and puts back those that it may.
+"""Sets aside the queued URLs that the settings forbid, and restores those now allowed.
 
-A URL that only has to wait stays in the frontier, with the latest possible date. One that is
-excluded or forgotten is dropped: it is saved in the folder with its metadata, and then completed.
+An excluded or forgotten URL is dropped: saved in the folder with its metadata, then marked
+completed. Any other URL set aside stays in the frontier, with the latest possible date.
 """
 
 import json
@@ -38,7 +38,7 @@ def sort_queued(
 ) -> QueueCounts | None:
     """Apply the settings to every queued URL, and set aside those that are not among `only`.
 
-    Return None, with no listing, if there are no rules and never were. No topology may be running.
+    Do nothing and return None if no rule has ever applied. The topology must be stopped.
     """
     admission = Admission(conf)
     if only is None and not admission.has_rules and not folder.dropped.exists():
@@ -67,9 +67,9 @@ def sort_queued(
 
 
 def drop(conf: Mapping[str, Any], path: Path, urls: Collection[StoredUrl]) -> None:
-    """Save the URLs in the file at `path`, and then complete them in the frontier."""
+    """Append the URLs to `path`, then mark them completed in the frontier."""
     with path.open("a", encoding="ascii") as file:
-        file.write("\n")  # ends any line that a kill left partial
+        file.write("\n")  # ends a partial line left by a crash
         file.writelines(json.dumps(to_json(stored)) + "\n" for stored in urls)
         file.flush()
         os.fsync(file.fileno())
@@ -80,7 +80,7 @@ def read_dropped(path: Path) -> Iterator[tuple[Seed, str]]:
     """Yield each dropped URL with its line in the file, if there is a file."""
     with suppress(FileNotFoundError), path.open(encoding="ascii") as file:
         for line in file:
-            with suppress(ValueError):  # a blank or partial line, for which no URL was completed
+            with suppress(ValueError):  # a blank line, or a partial one whose URL is still queued
                 yield from_json(str(path), line.strip()), line
 
 

@@ -23,8 +23,8 @@ class Tracker:
         self._settings = settings
         self._spouts = spouts
         self._quiet_seconds = 0.0  # since the last page, while the crawl was able to run
-        self._idle_seconds = 0.0  # since a URL was last held or settled
-        self._history: deque[tuple[float, int]] = deque()  # times, and records by then
+        self._idle_seconds = 0.0  # since a URL was last held, acked or failed
+        self._history: deque[tuple[float, int]] = deque()  # (time, record count)
         self._activity: object = None
         self._at_last_page = PageCounts()
 
@@ -55,7 +55,7 @@ class Tracker:
 
     @property
     def seconds_left(self) -> float | None:
-        """An estimate for the queued URLs. The longest queue may take longer than the average."""
+        """Estimated time for the queued URLs, or for the longest queue if that is more."""
         queued, hosts = self.state.frontier.queued, self.state.frontier.busiest_hosts
         if self._settings.continuous or not queued or not self.pages_per_second:
             return None
@@ -64,10 +64,10 @@ class Tracker:
 
     @property
     def listing_request(self) -> ListingRequest | None:
-        """What to list the remaining hosts for, once the crawl is idle or its wait is ending."""
+        """A request to list the remaining hosts, if the crawl is idle or about to time out."""
         if self._idle_seconds <= _METRICS_LAG_SECONDS and not self._wait_is_ending:
             return None
-        # A host may be paused meanwhile, so one that keeps the crawl waiting is listed again.
+        # A slow host keeps the crawl running, so list again in case it has been paused.
         repeats = any(host.is_slow for host in self.state.frontier.hosts_left)
         repeat = int(self._quiet_seconds // _RELIST_SECONDS) if repeats else 0
         return ListingRequest(self._period, (self._activity, repeat))
@@ -88,7 +88,7 @@ class Tracker:
         frontier, topology = self.state.frontier, self.state.topology
         if frontier.trouble:
             return None
-        # A page's status is the last thing written for it, so the topology has nothing pending.
+        # A page's status is written last, so a finished frontier means no pending writes.
         if frontier.finished and not self._settings.continuous:
             return Ending.FINISHED
         if topology.spouts_at_limit >= self._spouts and not topology.held:
@@ -103,7 +103,7 @@ class Tracker:
             return False
         seconds_left = self._timeout_seconds - self._quiet_seconds
         if seconds_left <= 0:
-            return True  # whatever is in flight is for a host in trouble
+            return True  # any URL in flight is for a failing host
         next_due = min(host.due_at for host in hosts) - wall_time
         return next_due > seconds_left and not self.state.frontier.stats.in_process
 
@@ -115,7 +115,7 @@ class Tracker:
 
     @property
     def _period(self) -> object:
-        """A listing holds until the next page. The end of the wait needs a new one."""
+        """An ID that expires the host list. It changes on each page and near the timeout."""
         return self._at_last_page.records, self._wait_is_ending
 
     @property
@@ -125,12 +125,12 @@ class Tracker:
 
     @property
     def _timeout_seconds(self) -> float:
-        # A mistyped seed should be reported soon. Any HTTP response shows that it is not one.
+        # Give up sooner if no host has answered, since the seed may be mistyped.
         share = 1 if self.state.pages.responses else 1 / 6
         return self._settings.stall_seconds * share + self.delay_seconds
 
 
 def _has_new_page(before: PageCounts, now: PageCounts) -> bool:
-    """Return whether a response has been recorded. The error of a silent host is not a page."""
+    """Return whether a response was recorded. An error with no response does not count."""
     answered = now.responses != before.responses or now.fetched != before.fetched
     return answered and now.records != before.records

@@ -17,7 +17,7 @@ _TUPLES_PER_NEXT = 50  # each `next` costs a round trip to Storm
 class FrontierSpout(LoopSpout):
     """Emits `url`, `key` and `metadata` for each URL that is due, and replays those that fail.
 
-    Pass the metadata on to the status updater: it says where the frontier keeps the URL.
+    Pass the metadata on to the status updater: it names the URL's queue and crawl.
     """
 
     outputs: Any = ("url", "key", "metadata")
@@ -80,5 +80,5 @@ class FrontierSpout(LoopSpout):
         try:
             self.emit([lease.url, unescape(key) or host_of(lease.url), metadata], tup_id=tuple_id)
         finally:
-            if self._emits == emits:  # a subclass raised or dropped it, so Storm will not settle it
+            if self._emits == emits:  # a subclass raised or skipped the emit, so no ack will come
                 self._leases.failed(tuple_id, monotonic())

@@ -1,9 +1,9 @@
-"""Every rule of `StatusUpdaterBolt`, in the order in which to read them.
+"""The logic of `StatusUpdaterBolt`. Read the modules in this order.
 
-- `tuples`: what a tuple becomes, including when it is invalid or a hook raises.
+- `tuples`: how tuples become items, and what happens on bad input or a hook error.
 - `core`: when a tuple is acked or failed, and when the bolt reads another.
 - `outbox`: how writes are batched and matched with their answers.
-- `cache`: the URLs that need no second write.
+- `cache`: the URLs already confirmed.
 - `items` and `wire`: what is stored for a URL, and how it is encoded.
 - `streams`: gRPC streams and timers. It is the only module here that does I/O.
 

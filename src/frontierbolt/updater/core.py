@@ -1,8 +1,8 @@
 """Decides when each tuple is acked or failed, and when the bolt reads another. No I/O.
 
 A job is one tuple. A page's job writes its outlinks first, and its own item once all of them are
-confirmed. Any other job has only its own item. The window is the set of writes that have started
-and not ended.
+confirmed. Any other job has only its own item. The window is the set of pending writes. A known
+write stores the result of a fetch. To settle is to ack or fail.
 
 The model test checks these invariants:
 
@@ -11,10 +11,10 @@ The model test checks these invariants:
 3. A page's own write starts only after every one of its outlinks is confirmed.
 4. At most one known write for a URL is in the outbox, because the frontier may reorder two.
 5. The window never exceeds its limit, and is empty when no job is waiting.
-6. Once the frontier answers and time passes, every job is settled and intake is open.
+6. Once the frontier answers and time passes, every job is settled and input resumes.
 
-The sixth holds because a pause is never stored. Each reason to pause is computed from the pending
-writes, and each write ends by its deadline.
+The sixth holds because there is no "paused" flag. `accepts_input` is computed from the pending
+writes, and each write has a deadline.
 """
 
 import math
@@ -40,14 +40,14 @@ from frontierbolt.updater.outbox import Outbox, OutboxMessage, Write
 
 Token = TypeVar("Token")
 
-_WAITER_BYTES = 8  # what it costs for one more job to share a write
+_WAITER_BYTES = 8  # memory per extra job that shares a write
 
 
 class _Job(Struct, Generic[Token], eq=False):
     token: Token
     own: EncodedItem | None  # None once its write has started, or the job has failed
     is_page: bool
-    awaited: int = 0  # outlinks not yet confirmed, plus one while more may come
+    awaited: int = 0  # outlinks not yet confirmed, plus one until all are read
     settled: bool = False
 
 
@@ -81,11 +81,11 @@ class Writer(Generic[Token]):
         self._discoveries: dict[Identity, Write] = {}
         self._known_writes: dict[Identity, deque[Write]] = {}  # only the first is in the outbox
         self._pages: deque[tuple[_Job[Token], PageLinks]] = deque()  # with links left to write
-        self._ready_jobs: deque[_Job[Token]] = deque()  # these need only a slot for their own write
-        self._page_ended = False  # since the last time that input ran out
+        self._ready_jobs: deque[_Job[Token]] = deque()  # waiting for room for their own write
+        self._page_ended = False  # since the last `input_drained`
         self._turn_ends_at = math.inf  # set by the first tuple or link after a `step`
-        self._overdue_deadline = -math.inf  # writes that expire by then were held up by hooks
-        self._blocked_at: float | None = None  # the last `step`, if it left intake closed
+        self._overdue_deadline = -math.inf  # slow hooks delayed the writes that expire by then
+        self._blocked_at: float | None = None  # time of the last `step`, if input is paused
 
     # Flow control
 
@@ -95,7 +95,7 @@ class Writer(Generic[Token]):
 
     @property
     def accepts_input(self) -> bool:
-        """Whether to read another tuple. One that is submitted regardless waits for room."""
+        """Whether to read another tuple. A tuple submitted anyway waits for room."""
         return self.waiting_jobs < self._limits.urls and not self._pages and self._has_room()
 
     @property
@@ -118,10 +118,10 @@ class Writer(Generic[Token]):
         )
 
     def _pace(self) -> float:
-        """Return the time, after a tuple or outlink has been built, perhaps by a slow hook.
+        """Check for slow hooks after building a tuple or outlink. Return the current time.
 
-        Nothing is sent or received while hooks run. If they have run for too long, no new write
-        starts until the present ones have ended. Otherwise these would expire on every replay.
+        Nothing is sent or received while hooks run. If they run too long, new writes wait for the
+        pending ones to end. Otherwise the pending writes would expire on every replay.
         """
         now = self._clock()
         if self._turn_ends_at == math.inf:
@@ -133,7 +133,7 @@ class Writer(Generic[Token]):
     # Events from Storm
 
     def submit(self, token: Token, item: EncodedItem, links: PageLinks | None = None) -> None:
-        """Add a tuple. Its links are read only as the window has room, so any number will do."""
+        """Add a tuple. Its links are read lazily, so they may outnumber the window."""
         now = self._pace()
         self.waiting_jobs += 1
         self.held_bytes += len(item.info)
@@ -149,13 +149,13 @@ class Writer(Generic[Token]):
         self._on_settled(token, SKIPPED)
 
     def input_drained(self) -> None:
-        """Note that no more tuples are waiting, so a flush that waited for them can go ahead."""
+        """Run any deferred end-of-page flush. Call this when no more tuples are waiting."""
         if self._page_ended:
             self._page_ended = False
             self.outbox.flush("page")
 
     def is_new(self, item: EncodedItem) -> bool:
-        """Whether a discovered item would be written, being neither confirmed nor in flight."""
+        """Whether a discovered item is neither confirmed nor in flight."""
         identity = item.identity
         return not (identity in self._discoveries or self.cache.holds(identity, self._clock()))
 
@@ -196,7 +196,7 @@ class Writer(Generic[Token]):
         self._turn_ends_at = math.inf
         self._blocked_at = None if self.accepts_input else self._clock()
         if self._blocked_at is not None and self.outbox.ready:
-            self.outbox.flush("blocked")  # the answer to this batch may be what makes room
+            self.outbox.flush("blocked")  # this batch's answer may free up room
 
     # Starting writes
 
@@ -212,7 +212,7 @@ class Writer(Generic[Token]):
                 break
 
     def _write_outlinks(self, job: _Job[Token], links: PageLinks) -> None:
-        """Write a page's links until they or the room run out."""
+        """Write a page's links while the window has room."""
         try:
             for item in () if job.settled else links.items:
                 now = self._pace()
@@ -325,11 +325,11 @@ class Writer(Generic[Token]):
             else:
                 self._outlink_done(job)
             if verdict is OK:
-                verdict = SKIPPED  # the URL was new only for the first to find it
+                verdict = SKIPPED  # only the first job sees the URL as new
 
     def _send_next_known(self, identity: Identity, now: float) -> None:
         same_url = self._known_writes[identity]
-        same_url.popleft()  # the one that ended, since it was sent or expired before the rest
+        same_url.popleft()  # writes for one URL always end in order
         if same_url:
             self.outbox.add(same_url[0], now)
         else:
@@ -342,7 +342,7 @@ class Writer(Generic[Token]):
 
     def _settle(self, job: _Job[Token], verdict: Verdict) -> None:
         if job.settled:
-            return  # a page that has failed already, by another of its outlinks
+            return  # another outlink has already failed this page
         job.settled = True
         self.waiting_jobs -= 1
         if job.own is not None:
