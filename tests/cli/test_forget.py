@@ -31,3 +31,14 @@ def test_a_forgotten_host_stays_out_until_that_is_undone(tmp_path):
 
     output("forget", "--host", "127.0.0.1")
     assert "16 queued URLs on a forgotten host" in output("crawl", "--refresh")
+
+
+def test_a_retry_with_no_errors_leaves_the_queued_urls_due(tmp_path):
+    shutil.copytree(Path(old_site.__file__).with_name("format-1"), tmp_path / "crawl")
+    for path in tmp_path.glob("crawl/pages/*.jsonl"):
+        lines = path.read_text().splitlines(keepends=True)
+        path.write_text("".join(line for line in lines if json.loads(line)["status"] != "ERROR"))
+
+    before = run("list", "--json", cwd=tmp_path).out
+    assert "There are no errors to retry" in run("crawl", "--retry", cwd=tmp_path).out
+    assert run("list", "--json", cwd=tmp_path).out == before

@@ -14,6 +14,7 @@ from typing import Any
 from frontierbolt.parse.scope import IS_SEED
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.settings.revisits import RevisitSettings
+from frontierbolt.status.checks import is_check
 from frontierbolt.status.keys import host_of, normalise_host
 from frontierbolt.status.metadata import Metadata, first
 from frontierbolt.textfile import read_lines
@@ -80,16 +81,19 @@ class Admission:
         if any(pattern.search(url) for pattern in self._exclude) and not first(metadata, IS_SEED):
             return Refusal.EXCLUDED
         counted = self._counted.get(host, ())
-        if self.has_limit and len(counted) >= self._limit and url not in counted:
+        if self._limits(url) and len(counted) >= self._limit and url not in counted:
             return Refusal.HOST_LIMIT
         return None
 
     def admit(self, url: str, metadata: Metadata) -> Refusal | None:
         """Return why the URL must not be requested, or else count it towards its host's limit."""
         refusal = self.refusal(url, metadata)
-        if refusal is None and self.has_limit:
+        if refusal is None and self._limits(url):
             self._counted[host_name(url)].add(url)
         return refusal
+
+    def _limits(self, url: str) -> bool:
+        return self.has_limit and not is_check(url)
 
     def _forgotten_hosts(self) -> frozenset[str]:
         return self._forgotten.read() if self._forgotten else frozenset()

@@ -65,6 +65,8 @@ class NextRun:
 
     def sort_queued(self) -> bool:
         """Set aside the URLs that this run must not fetch. Return False if that leaves none."""
+        if self._retried == set():
+            return False
         try:
             self._counts = sort_queued(self._conf, self._admin, self._folder, self._retried)
         except UnsupportedError:
