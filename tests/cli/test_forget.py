@@ -40,5 +40,5 @@ def test_a_retry_with_no_errors_leaves_the_queued_urls_due(tmp_path):
         path.write_text("".join(line for line in lines if json.loads(line)["status"] != "ERROR"))
 
     before = run("list", "--json", cwd=tmp_path).out
-    assert "There are no errors to retry" in run("crawl", "--retry", cwd=tmp_path).out
+    assert "There are no errors to retry" in run("crawl", "--retry", cwd=tmp_path).err
     assert run("list", "--json", cwd=tmp_path).out == before
