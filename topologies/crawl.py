@@ -26,7 +26,7 @@ class Crawl(Topology):
                 *("isSeed", "isFeed", "isSitemap"),  # for intervals of their own
                 *("protocol.etag", "protocol.last-modified"),  # for conditional requests
                 "robots.crawl.delay",  # for the regulator
-                "error.message",  # for `frontierbolt status`
+                *("error.message", "fetch.exception"),  # for `frontierbolt status`
             ],
         }
     )

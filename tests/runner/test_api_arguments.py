@@ -30,7 +30,9 @@ def url():
 
 
 def request(seeds=(), config=(), settings=None, **options):
-    return make_request(seeds, "x", switches={"demo": False}, config=config, settings=settings, options=options)
+    return make_request(
+        seeds, "x", switches={"demo": False}, config=config, settings=settings, options=options
+    )
 
 
 def local_class():
