@@ -14,6 +14,9 @@ from pathlib import Path
 import pytest
 from warcio import ArchiveIterator
 
+from frontierbolt.runner.folder import CrawlFolder
+from frontierbolt.runner.target import Target
+from frontierbolt.settings.fetcher import FetcherSettings
 from released.old_site import EXTRAS, PORT, TREE, answer
 from support.crawls import records, run
 from support.sites import serve
@@ -40,6 +43,12 @@ def test_the_folder_opens_as_it_is(tmp_path):
     assert list(map(json.loads, run("export", cwd=tmp_path).out.splitlines())) == records(ORIGINAL)
     header = next(csv.reader(run("export", "--format", "csv", cwd=tmp_path).out.splitlines()))
     assert header[:12] == COLUMNS.split()
+
+
+def test_a_saved_header_that_was_ignored_does_not_stop_the_folder(tmp_path):
+    folder = CrawlFolder(shutil.copytree(ORIGINAL, tmp_path / "crawl"))
+    folder.save_settings({"frontierbolt.fetcher.headers": ["Authorization: x", "server"]})
+    assert FetcherSettings.read(Target(folder.path, []).conf).kept_headers == ("server",)
 
 
 @pytest.mark.storm

@@ -11,12 +11,13 @@ from typing import IO, Any, Self
 
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.hints import command_line
+from frontierbolt.settings.access import HEADER_NAME
 from frontierbolt.settings.links import FILTERS_FILE
 
 FORMAT = 1
 
-# An earlier release saved the setting for URL filters and ignored it. Its folders lack this key.
-_USES_FILTERS = "uses_url_filters"
+_USES_FILTERS = "uses_url_filters"  # the first release's folders lack this key
+_KEPT_HEADERS = "frontierbolt.fetcher.headers"
 
 # The children of a killed command hold its lock for a moment, until they exit too.
 _LOCK_TIMEOUT_SECONDS = 2.0
@@ -95,9 +96,7 @@ class CrawlFolder:
                     f"{self.path} is a crawl folder of format {manifest['format']}, and this "
                     f"release reads up to format {FORMAT}: upgrade frontierbolt"
                 )
-            if _USES_FILTERS not in manifest:
-                manifest["settings"] = dict(manifest["settings"])
-                manifest["settings"].pop(FILTERS_FILE, None)
+            manifest["settings"] = _without_ignored(manifest)
             return dict(({"secrets": {}} | manifest)[part])
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise FrontierboltError(f"cannot read {self._manifest}: {error!r}") from error
@@ -175,3 +174,14 @@ def _try_lock(file: IO[str], mode: int) -> bool:
     except BlockingIOError:
         return False
     return True
+
+
+def _without_ignored(manifest: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the saved settings, less those that the first release accepted and ignored."""
+    settings = dict(manifest["settings"])
+    if _USES_FILTERS not in manifest:
+        settings.pop(FILTERS_FILE, None)
+    if names := settings.get(_KEPT_HEADERS):
+        names = [names] if isinstance(names, str) else names
+        settings[_KEPT_HEADERS] = list(filter(HEADER_NAME.fullmatch, names))
+    return settings
