@@ -53,7 +53,7 @@ class Crawl(Deployment):
     def submit(self):
         self.sparse("submit", *COMMAND_LINE)
         self.submitted = True
-        until(lambda: sum(map(len, self.cluster.workers().values())) == 9, "nine tasks", poll=0.5)
+        until(lambda: sum(map(len, self.cluster.workers().values())) == 7, "seven tasks", poll=0.5)
         until(lambda: self.metric("spout", "queries"), "the spout to be activated")
 
     def kill(self, wait):
