@@ -12,7 +12,7 @@ test: $(READY)
 	$(BIN)/pytest -n 2 -m "not slow and not cluster and not install" $(ARGS)
 
 test-slow: $(READY)
-	$(BIN)/pytest -m slow $(ARGS)
+	$(BIN)/pytest -n 2 -m slow $(ARGS)
 
 test-cluster: $(READY)
 	$(BIN)/python tests/cluster/isolated.py $(ARGS)
