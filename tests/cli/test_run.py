@@ -107,8 +107,10 @@ def test_an_error_before_the_handshake_is_shown(project):
 
 @pytest.mark.slow
 def test_a_setting_that_storm_refuses_is_shown(project):
-    result = run("run", "topologies/words.py", "--set", "topology.workers=0", cwd=project, code=1)
-    assert "TOPOLOGY_WORKERS" in result.err
+    result = run(
+        "run", "topologies/words.py", "--set", "topology.stats.sample.rate=x", cwd=project, code=1
+    )
+    assert "TOPOLOGY_STATS_SAMPLE_RATE" in result.err
 
 
 @pytest.mark.parametrize(
