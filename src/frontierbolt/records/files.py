@@ -127,13 +127,16 @@ def repair(path: Path, whole_length: Callable[[mmap.mmap], int]) -> int:
 
 
 def replace_file(path: Path, content: bytes) -> None:
-    """Replace a small file in one step, so that a reader or a crash finds the old or the new."""
+    """Replace a file in one step, so that a reader or a crash finds the old or the new."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
-    with draft.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def sync_folder(folder: Path) -> None:

@@ -5,7 +5,6 @@ checksum of the URL and an offset for each line. It is rebuilt whenever its file
 is kept only in memory if the folder is read-only.
 """
 
-import os
 import re
 import struct
 import zlib
@@ -17,6 +16,7 @@ from pathlib import Path
 import msgspec
 
 from frontierbolt.records.explain import Inlinks, count_inlinks, find_inlinks
+from frontierbolt.records.files import replace_file
 from frontierbolt.records.reading import Record, RecordLine, latest_among, latest_record
 
 # A folder of up to this size is read whole. In a larger one, this much is searched for links.
@@ -94,22 +94,9 @@ def _load_entries(path: Path) -> bytes:
             return saved.removeprefix(header)
     entries = b"".join(_ENTRY.pack(zlib.crc32(url), offset) for url, offset in _urls_in(path))
     with suppress(OSError):
-        _save(cache, header + entries)
+        cache.parent.mkdir(exist_ok=True)
+        replace_file(cache, header + entries)
     return entries
-
-
-def _save(cache: Path, content: bytes) -> None:
-    """Write a file in one step, so that neither a reader nor a crash sees part of it."""
-    cache.parent.mkdir(exist_ok=True)
-    draft = cache.with_name(f"{cache.name}.{os.getpid()}")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(cache)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _urls_in(path: Path) -> Iterator[tuple[bytes, int]]:
