@@ -10,7 +10,7 @@ from frontierbolt.parse.resolve import Resolver
 from frontierbolt.parse.scope import IS_SEED, Drop, Scope
 from frontierbolt.parse.traps import TrapDetector
 from frontierbolt.parse.url_filters import UrlFilters
-from frontierbolt.parse.urls import has_other_scheme, host_of, is_loopback
+from frontierbolt.parse.urls import has_other_scheme, host_of, stays_on_loopback
 from frontierbolt.settings.link_check import LinkCheckSettings
 from frontierbolt.settings.links import LinkSettings
 from frontierbolt.settings.parser import ParserSettings
@@ -183,8 +183,7 @@ class Outlinks:
             return
         if self._scope.covers(host, self._hosts) and not self._accepts(url):
             return
-        if is_loopback(host) and is_loopback(host_of(self._url)):
-            # The page's author can already reach this machine's loopback, so nothing is exposed.
+        if stays_on_loopback(self._url, url):
             own[PRIVATE_HOSTS] = [*dict.fromkeys([*values_of(self._metadata, PRIVATE_HOSTS), host])]
         self.followed[as_check(url)] = own or None
 

@@ -54,6 +54,11 @@ def host_of(url: str) -> str:
     return authority if authority.endswith("]") else authority.rsplit(":", 1)[0]
 
 
+def stays_on_loopback(page: str, link: str) -> bool:
+    """Return whether both are on loopback. The page's author can then already reach the link."""
+    return is_loopback(host_of(link)) and is_loopback(host_of(page))
+
+
 def is_loopback(host: str) -> bool:
     """Return whether a normalised URL's host is `localhost` or a loopback address."""
     try:

@@ -10,7 +10,7 @@ from typing import Any
 from frontierbolt.client.admin import Admin, StoredUrl, UnsupportedError
 from frontierbolt.errors import SettingsError
 from frontierbolt.parse.revisits import Revisits
-from frontierbolt.parse.urls import host_of, is_loopback
+from frontierbolt.parse.urls import host_of, stays_on_loopback
 from frontierbolt.records.ancestry import Ancestry
 from frontierbolt.records.archive import warc_files
 from frontierbolt.records.lines import CHECKS_FOLDER
@@ -99,7 +99,7 @@ def _checks(
         if page in ancestry:
             inherited = ancestry.metadata_of(page)
             allowed = values_of(inherited, PRIVATE_HOSTS)
-            if is_loopback(host_of(url)) and is_loopback(host_of(page)):
+            if stays_on_loopback(page, url):
                 allowed = [*allowed, host_of(url)]
             yield (
                 as_check(url),
