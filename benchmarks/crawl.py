@@ -21,6 +21,7 @@ from frontierbolt.storm.local.child import ChildProcess
 _PER_HOST = 4  # requests in flight, for both crawlers
 _RATE, _SECONDS, _COMPONENTS = "pages/s", "seconds", "Python components, % of a core"
 _ALL = "all processes, % of a core"
+_COMPONENT_NAMES = ["FetchParseBolt", "FrontierSpout", "RegulatingStatusUpdaterBolt"]
 _SETTLING_SECONDS = 5
 _TIMEOUT_SECONDS = 120
 
@@ -88,9 +89,12 @@ def idle(plan: Plan) -> str:
             _require_pages(_records(folder), {url: _OnePage.TITLE})
         usage = watch.usage()
         shares = {name: 100 * u.cpu_seconds / plan.sizes.idle_seconds for name, u in usage.items()}
-        components = [share for name, share in shares.items() if name.endswith(("Bolt", "Spout"))]
-        require("a spout and three or more bolts were seen", len(components) >= 4, True)
-        return Run({_COMPONENTS: sum(components), _ALL: sum(shares.values())}, usage)
+        components = sorted(name for name in shares if name.endswith(("Bolt", "Spout")))
+        require("the components seen", components, _COMPONENT_NAMES)
+        return Run(
+            {_COMPONENTS: sum(shares[name] for name in components), _ALL: sum(shares.values())},
+            usage,
+        )
 
     prepare_jvm(progress)
     results = side_by_side({"crawl --continuous": measure}, plan.sizes.runs)

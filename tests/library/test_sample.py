@@ -40,8 +40,8 @@ def wiring(topology):
     }
 
 
-def test_the_sample_is_wired_like_the_topology_that_crawl_runs(sample):
-    assert wiring(sample) == wiring(crawl_topology())
+def test_the_sample_is_wired_like_the_topology_that_crawl_runs_on_several_nodes(sample):
+    assert wiring(sample) == wiring(crawl_topology(nodes=2))
     larger = {"topology.max.spout.pending": 5000}
     assert sample.config.items() >= (crawl_topology().config | larger).items()
 

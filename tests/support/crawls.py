@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 PATIENCE_SECONDS = 240  # the first start on a machine fetches Storm
-COMPONENTS = ("FrontierSpout", "FetchParseBolt", "StatusUpdaterBolt", "RegulatorBolt")
+COMPONENTS = ("FrontierSpout", "FetchParseBolt", "StatusUpdaterBolt")
 
 
 def until(condition, what, seconds=PATIENCE_SECONDS, poll=0.05):

@@ -10,7 +10,7 @@ from frontierbolt.fetch.command_sender import CommandSender
 from frontierbolt.fetch.regulation import QueueRegulator
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.regulator import RegulatorSettings
-from frontierbolt.status.metadata import coerce_metadata
+from frontierbolt.status.metadata import Metadata, coerce_metadata
 from frontierbolt.storm.bolt import LoopBolt
 
 
@@ -24,15 +24,16 @@ class QueueRegulatorBolt(LoopBolt):
     _role = "regulator"
 
     def _open(self, conf: dict[str, Any]) -> None:
+        self._regulator_metrics = metrics = self._metrics_for("regulator")
         self._regulator = QueueRegulator(RegulatorSettings.read(conf), self._on_ignored)
         frontier = FrontierSettings.read(conf)
         # Every node gets every command: before 2.6, no node forwards one to the queue's owner.
         self._senders = [
-            CommandSender(frontier, node, self._metrics, self._warn) for node in frontier.addresses
+            CommandSender(frontier, node, metrics, self._warn) for node in frontier.addresses
         ]
         for sender in self._senders:
             self._spawn(sender.run())
-        self._metrics.gauge("unsent", lambda: sum(len(sender.unsent) for sender in self._senders))
+        metrics.gauge("unsent", lambda: sum(len(sender.unsent) for sender in self._senders))
 
     def process(self, tup: Tuple) -> None:
         key = getattr(tup.values, "key", None)
@@ -41,14 +42,17 @@ class QueueRegulatorBolt(LoopBolt):
                 raise UnstorableError(f"key is {key!r:.80}; expected a string")
             metadata = coerce_metadata(getattr(tup.values, "metadata", None))
         except UnstorableError as error:
-            self._metrics.count("invalid")
+            self._regulator_metrics.count("invalid")
             self._warn("invalid", "dropped a tuple from %r: %s", tup.component, error)
         else:
-            for command in self._regulator.commands(key, metadata, time.time()):
-                for sender in self._senders:
-                    sender.submit(key, command)
+            self._regulate(key, metadata)
         self.ack(tup)
 
+    def _regulate(self, key: str, metadata: Metadata) -> None:
+        for command in self._regulator.commands(key, metadata, time.time()):
+            for sender in self._senders:
+                sender.submit(key, command)
+
     def _on_ignored(self, key: str, value: str) -> None:
-        self._metrics.count("ignored")
+        self._regulator_metrics.count("ignored")
         self._warn(key, "ignored the metadata %s: %.80r is not a positive number", key, value)

@@ -55,7 +55,7 @@ class StatusUpdaterBolt(LoopBolt):
             hooks=self,
             has_own_keys=type(self).queue_key is not StatusUpdaterBolt.queue_key,
             streams=set(filter(self._is_subscribed, ["queue", "deletion"])),
-            emit=lambda stream, values: self.emit(values, stream=stream),
+            emit=self._announce,
             warn=self._warn,
             report_exception=self._report_exception,
             counters=self._counters,
@@ -65,6 +65,9 @@ class StatusUpdaterBolt(LoopBolt):
     def process(self, tup: Tuple) -> None:
         self._writer.step_soon()
         self._tuples.receive(tup.id, tup.values)
+
+    def _announce(self, stream: str, values: list[Any]) -> None:
+        self.emit(values, stream=stream)
 
     def _accepts_input(self) -> bool:
         return self._writer.core.accepts_input

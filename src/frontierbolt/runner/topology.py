@@ -9,6 +9,7 @@ from frontierbolt.bolts import (
     QueueRegulatorBolt,
     StatusUpdaterBolt,
 )
+from frontierbolt.bolts._regulating_updater import RegulatingStatusUpdaterBolt
 from frontierbolt.runner.combined import can_combine, combine
 from frontierbolt.spouts import FrontierSpout
 from frontierbolt.storm.defaults import topology_config
@@ -41,7 +42,10 @@ def crawl_topology(
             fetcher = fetcher_class.spec(inputs={spout: Grouping.fields("key")})
             parser = parser_class.spec(inputs={fetcher: Grouping.LOCAL_OR_SHUFFLE}, par=parsers)
             _pages = parser["default"]
-        updater = StatusUpdaterBolt.spec(inputs={_pages: Grouping.fields("url")}, par=nodes)
-        regulator = QueueRegulatorBolt.spec(inputs={updater["queue"]: Grouping.fields("key")})
+        if nodes == 1:
+            updater = RegulatingStatusUpdaterBolt.spec(inputs={_pages: Grouping.fields("url")})
+        else:
+            updater = StatusUpdaterBolt.spec(inputs={_pages: Grouping.fields("url")}, par=nodes)
+            regulator = QueueRegulatorBolt.spec(inputs={updater["queue"]: Grouping.fields("key")})
 
     return CrawlTopology

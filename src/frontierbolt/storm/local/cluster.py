@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from streamparse import Topology
 
-from frontierbolt.storm.local import flux
+from frontierbolt.storm.local import flux, launch
 from frontierbolt.storm.local.child import ChildProcess
 from frontierbolt.storm.local.jvm import Jvm
 from frontierbolt.storm.local.log import LogEvent, StormLog
@@ -48,8 +48,9 @@ class LocalStorm:
         self._scratch.mkdir(0o700, parents=True)  # the definition may hold a password
         log_file.parent.mkdir(parents=True, exist_ok=True)
         log_file.open("a").close()  # if it cannot be written, fail before there is a process
-        definition = self._scratch / "topology.yaml"
-        definition.write_text(flux.render(topology, config, self._scratch, resources))
+        topology_file, definition = self._scratch / "topology.yaml", self._scratch / "launch.yaml"
+        topology_file.write_text(flux.render(topology, config, resources))
+        definition.write_text(launch.render(topology_file, self._scratch))
         variables = _environment(resources, {**topology.config, **config})  # type: ignore[attr-defined]
         self._process = ChildProcess(
             jvm.flux_command(definition, self._scratch),

@@ -10,6 +10,7 @@ from pathlib import Path
 from frontierbolt.storm.local.cache import cache_dir
 from frontierbolt.storm.local.java import Java
 
+_NETTY = "org.apache.storm.shade.io.netty"
 _FLAGS = (
     # Little outlives a tuple here, and a parallel collector would take cores from Python.
     "-XX:+UseSerialGC",
@@ -27,6 +28,9 @@ _FLAGS = (
     "-Dzookeeper.preAllocSize=64",
     # The default client sleeps for 100 ms whenever it closes, a dozen times in each start.
     "-Dzookeeper.clientCnxnSocket=org.apache.storm.shade.org.apache.zookeeper.ClientCnxnSocketNetty",
+    f"-D{_NETTY}.jfr.enabled=false",
+    f"-D{_NETTY}.machineId=00:00:00:00:00:01",  # otherwise taken from the network interfaces
+    f"-D{_NETTY}.allocator.type=unpooled",
     "-Dzookeeper.jmx.log4j.disable=true",
     "-Dzookeeper.sasl.client=false",
     "-Dlog4j2.disableJmx=true",
@@ -63,6 +67,7 @@ class Jvm:
             f"-Dstorm.jar={self.jars[-1]}",  # must name a file, which local mode never opens
             *self._class_path(),
             "org.apache.storm.flux.Flux",
+            "--dry-run",  # builds the definition's components, and submits nothing of its own
             "--no-splash",
             "--no-detail",
             definition,
