@@ -14,12 +14,10 @@ _NETTY = "org.apache.storm.shade.io.netty"
 _FLAGS = (
     # Little outlives a tuple here, and a parallel collector would take cores from Python.
     "-XX:+UseSerialGC",
-    # The optimising compiler is for the path of a tuple. Start-up would keep it busy for seconds.
-    "-XX:Tier4InvocationThreshold=100000",
-    "-XX:Tier4MinInvocationThreshold=20000",
-    "-XX:Tier4CompileThreshold=300000",
-    "-XX:Tier4BackEdgeThreshold=1000000",
-    "-Xms96m",
+    # The optimising compiler costs more than it saves: threads here mostly wait for pipes.
+    "-XX:TieredStopAtLevel=1",
+    "-Xms56m",
+    "-XX:MinHeapFreeRatio=20",
     "-XX:MaxRAMPercentage=50",  # large bodies can cross as text; the heap grows only if they do
     "-XX:+ExitOnOutOfMemoryError",
     "-XX:-UsePerfData",  # would leave a file in /tmp after kill -9
