@@ -22,12 +22,10 @@ from frontierbolt.runner.events import CrawlResult, Ending, FailedPage, Listener
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.runner.frontier import ManagedFrontier
 from frontierbolt.runner.hosts_left import list_hosts_left
-from frontierbolt.runner.loop import CrawlLoop
 from frontierbolt.runner.monitor import FrontierMonitor
 from frontierbolt.runner.next_run import NextRun
 from frontierbolt.runner.requeue import Action
 from frontierbolt.runner.seeding import store_seeds
-from frontierbolt.runner.supervisor import Supervisor
 from frontierbolt.runner.target import Target
 from frontierbolt.seeds import Rejected, Seed, SeedFile, parse_urls
 from frontierbolt.settings.browser import BrowserSettings
@@ -36,7 +34,6 @@ from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.layers import Layer, check_values, merge
 from frontierbolt.settings.links import LinkSettings
 from frontierbolt.settings.secret_sources import read_secrets
-from frontierbolt.storm.local import prepare_jvm
 from frontierbolt.text import counted
 
 _EXTRA_STARTS = 2  # if the embedded frontier is killed before Storm has started
@@ -229,6 +226,11 @@ class Crawl:
             return False
 
     def _run_topology(self) -> CrawlResult:
+        # These load streamparse, which is imported while the frontier starts.
+        from frontierbolt.runner.loop import CrawlLoop
+        from frontierbolt.runner.supervisor import Supervisor
+        from frontierbolt.storm.local import prepare_jvm
+
         conf, listener = self._conf, self._listener
         jvm = prepare_jvm(listener.notice)
         with (

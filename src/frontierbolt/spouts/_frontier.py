@@ -60,6 +60,9 @@ class FrontierSpout(LoopSpout):
         else:
             self._leases.failed(tuple_id, monotonic())
 
+    def _pending(self) -> int:
+        return self._leases.in_flight + self._leases.waiting
+
     def activate(self) -> None:
         self._reader.active.set()
 

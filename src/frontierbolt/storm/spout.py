@@ -12,6 +12,8 @@ from frontierbolt.storm.pipe import SYNC
 
 _SHORTEST_HOLD_SECONDS = 0.002
 _LONGEST_HOLD_SECONDS = 0.1
+_IDLE_HOLD_SECONDS = 1.0  # with no tuple pending
+_HOLD_SECONDS_PER_TUPLE = 0.00005
 
 
 class LoopSpout(LoopComponent, Spout):
@@ -19,7 +21,7 @@ class LoopSpout(LoopComponent, Spout):
 
     Storm would send an idle spout `next` a thousand times a second. So if a `next` emits nothing,
     its `sync` is held until `_wake` is called or a timer ends. Acks cannot arrive meanwhile, so
-    the timer is short just after any activity.
+    the timer is short just after any activity, unless so many are pending that acks can wait.
     """
 
     def __init__(self, serializer: str = "json") -> None:
@@ -36,6 +38,10 @@ class LoopSpout(LoopComponent, Spout):
     def _settled(self, tuple_id: str, *, acked: bool) -> None:
         """Handle an ack or a failure. `ack` and `fail` are called next, for users to override."""
 
+    def _pending(self) -> int:
+        """Return the number of tuples that await an ack or a replay."""
+        raise NotImplementedError
+
     def _wake(self) -> None:
         """End the hold early, because there may be something to emit."""
         if self._hold is not None:
@@ -50,12 +56,15 @@ class LoopSpout(LoopComponent, Spout):
             self._emits = 0
             self._run_command(message)
             if message["command"] == "next" and not self._emits:
-                idle = time.monotonic() - self._active_at
-                hold = min(max(idle / 2, _SHORTEST_HOLD_SECONDS), _LONGEST_HOLD_SECONDS)
-                self._hold = self._loop.call_later(hold, self._end_hold)
+                self._hold = self._loop.call_later(self._hold_seconds(), self._end_hold)
             else:
                 self._active_at = time.monotonic()
                 self._sync()
+
+    def _hold_seconds(self) -> float:
+        idle, pending = time.monotonic() - self._active_at, self._pending()
+        wanted = max(idle / 2, pending * _HOLD_SECONDS_PER_TUPLE, _SHORTEST_HOLD_SECONDS)
+        return min(wanted, _LONGEST_HOLD_SECONDS if pending else _IDLE_HOLD_SECONDS)
 
     def _end_hold(self) -> None:
         self._hold = None

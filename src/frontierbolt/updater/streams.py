@@ -23,6 +23,7 @@ from frontierbolt.updater.outbox import OutboxMessage
 
 _Call = grpc.aio.StreamStreamCall[bytes, list[bulk.Answer]]
 
+_GATHER_SECONDS = 0.01
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 2.0
 _PROBLEMS = {
@@ -166,6 +167,8 @@ class FrontierWriter(Generic[Token]):
         with contextlib.suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError, TimeoutError):
             while True:
                 await self._until_unsent(lane)
+                if in_bulk and self._give_up_at[lane] < math.inf and self.core.outbox.ready:
+                    await asyncio.sleep(_GATHER_SECONDS)  # the frontier is busy with the last frame
                 if call.done() or (now := monotonic()) >= self._give_up_at[lane]:
                     return
                 taken = iter(lambda: self.core.take(lane), None)

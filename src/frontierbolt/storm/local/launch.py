@@ -14,6 +14,7 @@ _STORM = "org.apache.storm"
 _SLOT = 1024  # the number that a local cluster gives its first slot. No port is opened
 _ZOOKEEPER = f"{_STORM}.shade.org.apache.zookeeper.server"
 _WEEK_SECONDS = 7 * 24 * 3600
+_HEARTBEAT_SECONDS = 60
 _SESSION_MS = 5 * 3600 * 1000  # Curator multiplies it by 100 in a 32-bit integer
 
 # Defaults of the cluster. A topology's own config overrides those that start with `topology.`.
@@ -26,6 +27,8 @@ _CLUSTER = {
     "storm.daemon.metrics.reporter.plugins": [],
     "worker.metrics": {},
     "nimbus.assignments.service.threads": 1,
+    "supervisor.heartbeat.frequency.secs": _HEARTBEAT_SECONDS,
+    "worker.heartbeat.frequency.secs": _HEARTBEAT_SECONDS,
     "NIMBUS-DO-NOT-REASSIGN": True,  # the one assignment is asked for below
     # The daemons share one JVM and cannot lose each other, but a laptop's sleep looks that way.
     "storm.zookeeper.session.timeout": _SESSION_MS,
@@ -51,6 +54,7 @@ def render(topology_file: Path, scratch: Path) -> str:
     java.run(slots, "close")  # ends their polling
     assignment = _submit(java, cluster, slots, topology_file)
     _start_worker(java, slots, assignment)
+    _stop_nimbus_timers(java, cluster)
     return as_text({"name": "launch", "components": java.components})
 
 
@@ -96,3 +100,10 @@ def _start_worker(java: JavaCalls, slots: JavaObject, assignment: JavaObject) ->
     worker = java.get(workers, "get", java.get(container, "getWorkerId"))
     # A worker waits for its connections to other workers, and this one has none.
     java.run(java.field(java.field(worker, "workerState"), "isWorkerActive"), "countDown")
+
+
+def _stop_nimbus_timers(java: JavaCalls, cluster: JavaObject) -> None:
+    """Nimbus has no more work, and would look for some every second."""
+    nimbus = java.get(cluster, "getNimbus")
+    for timer in "timer", "cleanupTimer":
+        java.run(java.field(java.field(nimbus, timer), "task"), "setActive", False)
