@@ -22,22 +22,6 @@ def storm_jars(notify: Callable[[str], None] = lambda _: None) -> list[Path]:
     return [*server, *resolve(f"org.apache.storm:flux-core:{STORM_VERSION}", alone=True)]
 
 
-def resources_jar() -> Path:
-    """Return a jar with an empty `resources/`, to go first on the class path.
-
-    Local mode unpacks the first jar that has such a folder. Flux's own would take it a second.
-    """
-    jar = cache_dir() / "resources.jar"
-    if not jar.exists():
-        with filling_cache():
-            if not jar.exists():
-                draft = jar.with_suffix(".tmp")
-                with zipfile.ZipFile(draft, "w") as archive:
-                    archive.writestr("resources/empty", "")
-                draft.replace(jar)
-    return jar
-
-
 def resolve(
     coordinates: str, before_fetching: Callable[[], None] = lambda: None, *, alone: bool = False
 ) -> list[Path]:

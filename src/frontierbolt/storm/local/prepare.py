@@ -12,7 +12,7 @@ from streamparse import Grouping, JavaBolt, JavaSpout, Topology
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.storm.local.cache import filling_cache
 from frontierbolt.storm.local.cluster import LocalStorm
-from frontierbolt.storm.local.jars import resources_jar, storm_jars
+from frontierbolt.storm.local.jars import storm_jars
 from frontierbolt.storm.local.java import find_java
 from frontierbolt.storm.local.jvm import Jvm
 from frontierbolt.storm.local.log import LogEvent
@@ -36,7 +36,7 @@ class _WarmUp(Topology):
 
 def prepare_jvm(notify: Callable[[str], None] = lambda _: None) -> Jvm:
     """Find or fetch Java and Storm. `notify` is told of each slow step."""
-    jvm = Jvm(find_java(notify), (resources_jar(), *storm_jars(notify)))
+    jvm = Jvm(find_java(notify), tuple(storm_jars(notify)))
     if not jvm.archive.exists():
         with filling_cache(), tempfile.TemporaryDirectory() as folder:
             if not jvm.archive.exists():
