@@ -19,7 +19,7 @@ _NAMES = {
     r"^/bin/sh": None,
     r"URLFrontierServer|frontierbolt\.embedded|ack_only": "frontier",
     r"^\S*java ": "JVM",
-    r"(?:streamparse[._]run|_launch\.py) .*?(\w+(?:Bolt|Spout))": r"\1",
+    r"(?:storm\.task|_launch\.py) .*?(\w+(?:Bolt|Spout))": r"\1",
     r"-m frontierbolt crawl": "crawl",
     r"-m frontierbolt ": "command",
     r"-m scrapy": "Scrapy",

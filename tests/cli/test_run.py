@@ -12,6 +12,8 @@ COMPONENTS = """
     import json, os, time
     from streamparse import Bolt, Spout
 
+    print("this line must not reach Storm's pipe", flush=True)
+
     class Numbers(Spout):
         outputs = ["number"]
 
@@ -57,6 +59,12 @@ TOPOLOGY = """
             inputs=[numbers], par={"prod": 9, "local": 2}, config={"own": [1, 2], "none": None}
         )
 """
+JAVA_TOPOLOGY = """
+    from streamparse import JavaSpout, Topology
+
+    class Java(Topology):
+        absent = JavaSpout.spec(full_class_name="org.example.Absent", args_list=[], outputs=["a"])
+"""
 
 
 @pytest.fixture
@@ -100,7 +108,7 @@ def test_a_time_limit_ends_it_well(project):
 @pytest.mark.slow
 def test_an_error_before_the_handshake_is_shown(project):
     with (project / "src" / "words.py").open("a") as file:
-        file.write("import sys\nif 'streamparse' in sys.argv[0]:\n    import absent\n")
+        file.write("import sys\nif sys.argv[0].endswith('task.py'):\n    import absent\n")
     result = run("run", "topologies/words.py", cwd=project, code=1)
     assert result.err.rstrip().endswith("No module named 'absent'")
 
@@ -111,6 +119,14 @@ def test_a_setting_that_storm_refuses_is_shown(project):
         "run", "topologies/words.py", "--set", "topology.stats.sample.rate=x", cwd=project, code=1
     )
     assert "TOPOLOGY_STATS_SAMPLE_RATE" in result.err
+    assert "InvocationTargetException" not in result.err
+
+
+@pytest.mark.slow
+def test_a_java_class_that_is_missing_is_named(project):
+    (project / "topologies" / "java.py").write_text(dedent(JAVA_TOPOLOGY))
+    result = run("run", "topologies/java.py", cwd=project, code=1)
+    assert result.err.rstrip().endswith("ClassNotFoundException: org.example.Absent")
 
 
 @pytest.mark.parametrize(

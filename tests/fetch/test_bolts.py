@@ -9,12 +9,14 @@ import time
 import pytest
 
 from frontierbolt.metrics import read_metrics
+from frontierbolt.status.fetch_keys import BLOCKED_UNTIL
 from frontierbolt.testing import BoltHost, WorkerDied
 from support.crawls import until
 from support.servers import ROBOTS, Site, held_until, reply
 
 FETCHER = "frontierbolt.bolts.FetcherBolt"
 REGULATOR = "frontierbolt.bolts.QueueRegulatorBolt"
+REGULATING_UPDATER = "frontierbolt.bolts._regulating_updater.RegulatingStatusUpdaterBolt"
 LOCAL = {"fetcher.server.delay": "0", "frontierbolt.private.allow": "127.0.0.1"}
 
 
@@ -132,6 +134,20 @@ def test_a_429_blocks_its_queue_and_no_other(frontier, tmp_path):
             assert host.outcome(host.send(values)) == "ack"
         host.wait(lambda: figure(tmp_path, "regulator", "blocks"))
     assert sorted(frontier.queues()) == ["%5fDEFAULT%5f", "other.test"]
+
+
+def test_the_regulating_updater_blocks_the_queue_of_a_paused_host(frontier, tmp_path):
+    config = {"urlfrontier.address": frontier.address, "urlfrontier.crawlid": frontier.crawl_id}
+    config |= measured(tmp_path) | {"frontierbolt.updater.queue.pauses.only": True}
+    frontier.discover("http://a.test/", "http://a.test/next", key="a.test")
+    frontier.discover("http://b.test/", "http://b.test/next", key="b.test")
+    paused = {BLOCKED_UNTIL: [str(int(time.time()) + 600)]}
+    with BoltHost(REGULATING_UPDATER, ["url", "metadata", "status"], config=config) as host:
+        for url, metadata in ("http://b.test/", {}), ("http://a.test/", paused):
+            assert host.outcome(host.send([url, metadata, "FETCH_ERROR"])) == "ack"
+        host.wait(lambda: figure(tmp_path, "regulator", "blocks"))
+        assert not host.emitted
+    assert frontier.queues() == ["b.test"]
 
 
 def test_a_long_crawl_delay_paces_its_queue(frontier, tmp_path):

@@ -40,14 +40,14 @@ def test_a_dead_frontier_and_a_dead_bolt_are_restarted(tmp_path):
         serve(tree) as site,
         Command("crawl", f"{site.url}/0", "--delay", 0.02, cwd=tmp_path) as crawl,
     ):
-        for victim in "frontier", "RegulatorBolt":  # Storm overlooks a dead bolt with no input
+        for victim in "frontier", "StatusUpdaterBolt":
             advance(crawl, folder)
             crawl.find(victim).kill()
         crawl.finish()
 
     assert "The frontier died" in crawl.err
     assert "The topology died, and is being restarted" in crawl.err
-    assert "'regulator'" in crawl.err
+    assert "'updater'" in crawl.err
     assert_complete(folder, tree, site)
 
 

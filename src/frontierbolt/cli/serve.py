@@ -1,6 +1,5 @@
 """`frontierbolt serve`: the embedded frontier alone."""
 
-import ipaddress
 import logging
 import math
 import signal
@@ -12,6 +11,7 @@ import click
 
 from frontierbolt.cli.terminal import note
 from frontierbolt.embedded.server import DEFAULT_QUEUE_DELAY_SECONDS, EmbeddedFrontier
+from frontierbolt.parse.urls import is_loopback
 from frontierbolt.runner.folder import CrawlFolder
 
 # Where a command on this machine reaches a frontier that listens on every interface.
@@ -69,16 +69,9 @@ def command(directory: Path, port: int, host: str, queue_delay: float) -> None:
     ):
         loopback = _LOOPBACK_FOR.get(server.host)
         folder.announce_frontier(f"{loopback}:{server.port}" if loopback else server.address)
-        if not _is_loopback(server.host):
+        if not is_loopback(server.host):
             note(f"Whoever can reach {server.address} can read, change and delete its crawls.")
         note(f"Serving {folder.database}. Press Ctrl-C to stop.")
         print(server.address, flush=True)
         while True:
             time.sleep(1)  # not `signal.pause`, which misses a signal that another thread takes
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

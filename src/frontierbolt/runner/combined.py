@@ -5,8 +5,6 @@ this module builds the class when it is asked for that name.
 """
 
 import pkgutil
-import sys
-from contextlib import redirect_stdout
 
 from frontierbolt.bolts import FetcherBolt, FetchParseBolt, ParserBolt
 
@@ -29,5 +27,4 @@ def combine(custom: type) -> type[FetchParseBolt]:
 def __getattr__(name: str) -> type[FetchParseBolt]:
     if ":" not in name:
         raise AttributeError(name)
-    with redirect_stdout(sys.stderr):  # a task's standard output carries Storm's protocol
-        return combine(pkgutil.resolve_name(name.replace("/", ".")))
+    return combine(pkgutil.resolve_name(name.replace("/", ".")))

@@ -11,6 +11,7 @@ from typing import IO, Any, Self
 
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.hints import command_line
+from frontierbolt.records.files import replace_file
 from frontierbolt.settings.access import HEADER_NAME
 from frontierbolt.settings.links import FILTERS_FILE
 
@@ -110,13 +111,10 @@ class CrawlFolder:
             manifest["secrets"] = needed_secrets
         if FILTERS_FILE in settings:
             manifest[_USES_FILTERS] = True
-        draft = self._manifest.with_suffix(".tmp")
         with self._writing():
-            with draft.open("w", encoding="utf-8") as file:
-                file.write(json.dumps(manifest, indent=2, default=str) + "\n")
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self._manifest)
+            replace_file(
+                self._manifest, f"{json.dumps(manifest, indent=2, default=str)}\n".encode()
+            )
 
     def announce_frontier(self, address: str | None) -> None:
         """Tell other commands where the frontier of this claimed folder is being served."""

@@ -70,7 +70,7 @@ class _BoltTask:
         target = f"{bolt.__module__}.{bolt.__name__}"
         paths = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", "from streamparse.run import main; main()", target],
+            [sys.executable, "-P", "-m", "frontierbolt.storm.task", target],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={**os.environ, **paths, **environment},

@@ -38,7 +38,7 @@ def _adapt(component: Definition, spec: Any, resources: Path | None) -> None:
         return
     program, script = component["constructorArgs"][0]
     if program == "streamparse_run":  # which is not on PATH unless the environment is activated
-        command = [sys.executable, "-P", "-m", "streamparse.run", script]
+        command = [sys.executable, "-P", "-m", "frontierbolt.storm.task", script]
     else:  # a script in another language, named relative to the resources as on a cluster
         command = ["/bin/sh", "-c", 'cd "$0" && exec "$@"', str(resources or "."), program, script]
     component["constructorArgs"][0] = command

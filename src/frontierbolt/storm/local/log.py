@@ -23,6 +23,7 @@ _FATAL = re.compile(
     r'Halting process|Async loop died|Exception in thread "main"|Thread .*,main\] died'
 )
 _JAVA_FRAMES = re.compile(r"\n\s*(?:\tat |\t\.\.\. \d+ more).*")
+_REFLECTION = re.compile(r"java.lang.reflect.InvocationTargetException\s+Caused by: ")
 _PYTHON_ERROR = re.compile(
     rf"(?:{CRASH_PREFIX}|Traceback \(most recent call last\):).*?(?=\s*(?:\n\tat |\Z))", re.DOTALL
 )
@@ -84,7 +85,7 @@ class StormLog:
         if kind := _SILENT_LAUNCH.search(self.fatal):  # Storm gives no name until the handshake
             return f"the process of a {kind[1].lower()} was killed, or exited, as it started"
         text = "\n".join(self._unformatted) if self.fatal in self._unformatted else self.fatal
-        return _JAVA_FRAMES.sub("", text).strip()
+        return _REFLECTION.sub("", _JAVA_FRAMES.sub("", text)).strip()
 
     def _read(self, output: IO[bytes]) -> None:
         with output:
