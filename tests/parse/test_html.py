@@ -284,7 +284,9 @@ SLOPPY = {
 
 
 @pytest.mark.parametrize("shape", COSTLY)
-def test_markup_that_would_stall_the_parser_is_an_error(shape):
+def test_markup_that_would_stall_the_parser_is_an_error(shape, monkeypatch):
+    if shape == "copies":  # on a slow machine, the time would run out before the memory
+        monkeypatch.setattr("frontierbolt.parse.trial._LEAST_SECONDS", 120)
     result = read(COSTLY[shape])
     assert result.status == "ERROR"
     assert isinstance(result.fault, PageError)

@@ -16,6 +16,7 @@ from frontierbolt.parse.child import call_in_child, stop_child
 from frontierbolt.parse.errors import PageError
 
 _MAX_ATTRIBUTES = 2000
+_LEAST_SECONDS = 2
 _SMALL_CHARACTERS = 100_000  # with few tags, such a page takes a second or two at worst
 _PREFIX_CHARACTERS = 20_000  # tried first, so that most bad pages fail in milliseconds
 _RESTART_AFTER_SECONDS = 0.5  # a slow page leaves the child holding much memory
@@ -31,7 +32,7 @@ def exceeded_limit(markup: str, max_depth: int) -> str | None:
     start_tags = markup.count("<") - markup.count("</")
     if len(markup) < _SMALL_CHARACTERS and start_tags <= max_depth:
         return None
-    seconds, mebibytes = max(2, len(markup) // 5_000_000), 256 + len(markup) // 10_000
+    seconds, mebibytes = max(_LEAST_SECONDS, len(markup) // 5_000_000), 256 + len(markup) // 10_000
     trial = functools.partial(_try_prefix_and_whole, markup, max_depth)
     started = time.monotonic()
     try:
