@@ -9,10 +9,10 @@ demo: $(READY)
 	$(BIN)/frontierbolt crawl --demo
 
 test: $(READY)
-	$(BIN)/pytest -n 2 -m "not slow and not cluster and not install" $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow and not cluster and not install" $(ARGS)
 
 test-slow: $(READY)
-	$(BIN)/pytest -n 2 -m slow $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal -m slow $(ARGS)  # they mostly wait
 
 test-cluster: $(READY)
 	$(BIN)/python tests/cluster/isolated.py $(ARGS)
