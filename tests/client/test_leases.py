@@ -148,3 +148,10 @@ def test_a_draining_spout_ends_up_holding_nothing():
     leases.failed(in_flight["a2"], 0.0)
     assert (leases.waiting, leases.in_flight) == (0, 0)
     assert leases.begin(LeaseRequest(10, 10)) is None
+
+
+@pytest.mark.parametrize(("in_flight", "seconds"), [(0, 0.02), (1000, 0.1), (5000, 0.2)])
+def test_a_busy_topology_asks_less_often(in_flight, seconds):
+    leases = holding(*[f"a{n}" for n in range(in_flight)], min_query_gap_ms=20)
+    assert len(emitted(leases)) == in_flight
+    assert leases.query_gap_seconds == pytest.approx(seconds)

@@ -20,6 +20,8 @@ from frontierbolt.status.metadata import Identity, Metadata
 _RATE_PERIOD_SECONDS = 2.0
 _SLOW_ACKS = 10  # a queue with no more recent acks than this is not worth a request of its own
 _MAX_DOUBLINGS = 3
+_GAP_SECONDS_PER_TUPLE = 0.0001
+_LONGEST_BUSY_GAP_SECONDS = 0.2
 
 
 class QueueId(NamedTuple):
@@ -102,6 +104,12 @@ class Leases:
     @property
     def limit_reached(self) -> bool:
         return self._allowance(1) == 0 and not self.unchecked
+
+    @property
+    def query_gap_seconds(self) -> float:
+        """The least time between requests. A busy topology can do with fewer, larger ones."""
+        busy = min(self.in_flight * _GAP_SECONDS_PER_TUPLE, _LONGEST_BUSY_GAP_SECONDS)
+        return max(self.settings.min_query_gap_ms / 1000, busy)
 
     # From the frontier
 

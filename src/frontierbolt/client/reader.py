@@ -73,7 +73,7 @@ class FrontierReader:
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(_IDLE_GAP_SECONDS):
                         await self.progress.wait()
-            gap = self._leases.settings.min_query_gap_ms / 1000 if requests else 0.01
+            gap = self._leases.query_gap_seconds if requests else 0.01
             await asyncio.sleep(started + gap - monotonic())
 
     async def _check_postponed(self, stub: "rpc.URLFrontierAsyncStub") -> None:

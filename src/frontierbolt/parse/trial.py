@@ -29,9 +29,10 @@ def parse_tree(markup: str) -> LexborHTMLParser:
 
 def exceeded_limit(markup: str, max_depth: int) -> str | None:
     """Return a message if `markup` exceeds a limit, or None if it is safe to parse."""
-    start_tags = markup.count("<") - markup.count("</")
-    if len(markup) < _SMALL_CHARACTERS and start_tags <= max_depth:
-        return None
+    if len(markup) < _SMALL_CHARACTERS:
+        tags = markup.count("<")
+        if tags <= max_depth or tags - markup.count("</") <= max_depth:
+            return None
     seconds, mebibytes = max(_LEAST_SECONDS, len(markup) // 5_000_000), 256 + len(markup) // 10_000
     trial = functools.partial(_try_prefix_and_whole, markup, max_depth)
     started = time.monotonic()

@@ -14,7 +14,7 @@ from frontierbolt.records.sink import Sink, store
 
 T = TypeVar("T")
 
-_GROUP_SECONDS = 0.05  # of parsing between two syncs, when there is always more to do
+_GROUP_SECONDS = 0.15  # of parsing between two syncs, when there is always more to do
 _CLOSE_SECONDS = 5
 
 

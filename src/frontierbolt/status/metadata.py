@@ -93,9 +93,9 @@ def values_of(metadata: Mapping[str, list[str]], key: str) -> list[str]:
     if (values := metadata.get(key)) is not None:
         return values
     key = key.lower()
-    for name, values in metadata.items():
+    for name in metadata:
         if name.lower() == key:
-            return values
+            return metadata[name]
     return []
 
 
