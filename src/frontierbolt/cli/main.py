@@ -1,5 +1,6 @@
 """The entry point: finds the subcommand, and turns the way it ends into an exit code."""
 
+import gc
 import io
 import os
 import sys
@@ -62,6 +63,7 @@ def frontierbolt() -> None:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(20_000)  # the default slows a command's imports by a tenth
     # gRPC's own log lines would hide the one line that says what is wrong.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     if isinstance(sys.stdout, io.TextIOWrapper):
