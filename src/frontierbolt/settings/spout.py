@@ -48,7 +48,10 @@ class SpoutSettings(Group):
         at_most=_INT32_MAX,
     )
     min_query_gap_ms: float = setting(
-        "spout.min.delay.queries", 2000.0, "Minimum milliseconds between two requests.", at_least=-1
+        "spout.min.delay.queries",
+        2000.0,
+        "Minimum milliseconds between two requests. A busy spout waits up to 200.",
+        at_least=-1,
     )
     max_query_gap_ms: float = setting(
         "spout.max.delay.queries",
