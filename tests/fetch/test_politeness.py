@@ -42,6 +42,19 @@ def test_robots_txt_is_fetched_once_for_all_who_wait_and_obeyed():
     assert "/no" not in site.paths
 
 
+def test_a_seed_and_another_page_of_its_site_share_one_robots_txt():
+    release = threading.Event()
+    with Site({ROBOTS: held_until(release)}) as site, Fetching() as fetcher:
+        seed = fetcher.start(f"{site.url}/a", {"frontierbolt.private": ["127.0.0.1"]})
+        other = fetcher.start(f"{site.url}/b")
+        until(lambda: site.paths, "the request for robots.txt")
+        fetcher.figure("robots.fetched")  # by now, the loop has started both
+        release.set()
+        assert [each.result(60).status for each in (seed, other)] == ["FETCHED"] * 2
+        assert fetcher.figure("robots.fetched") == 1
+    assert site.paths.count(ROBOTS) == 1
+
+
 def test_robots_txt_is_read_again_when_it_is_old():
     with Site({ROBOTS: in_turn(reply(404), reply(body=RULES))}) as site, Fetching() as fetcher:
         statuses = []

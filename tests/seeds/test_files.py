@@ -3,6 +3,7 @@
 import gzip
 import itertools
 import json
+import os
 import tracemalloc
 
 import pytest
@@ -246,3 +247,17 @@ def test_a_listed_item_is_read_as_protobuf_reads_it(due, metadata):
     expected = Seed("here", C, metadata, "a_b", "my_crawl", due)
     assert from_json("here", json.dumps(item)) == expected
     assert from_json("here", json.dumps(item | {"ID": "only protobuf reads this"})) == expected
+
+
+def test_progress_can_be_read_while_another_thread_closes_the_file(tmp_path):
+    (tmp_path / "seeds.txt").write_text("http://a.test/\n")
+    seeds = SeedFile(tmp_path / "seeds.txt", print)
+    descriptor = seeds._file.fileno()
+    spare = os.dup(descriptor)
+    os.close(descriptor)  # the system call is done, but Python does not know yet
+    try:
+        assert seeds.share_read() == 1
+    finally:
+        os.dup2(spare, descriptor)
+        os.close(spare)
+    assert len(list(seeds)) == 1

@@ -95,8 +95,9 @@ class RobotsCache:
             except Interrupted:
                 continue
             if isinstance(found, Robots):
-                self._metrics.count("robots.fetched")
-                self._known[page.site] = found
+                if found is not self.known(page.site):
+                    self._metrics.count("robots.fetched")
+                    self._known[page.site] = found
                 return found
             url, redirects = found, redirects + 1
 
@@ -117,6 +118,9 @@ class RobotsCache:
             external=page.is_external,
         )
         try:
+            if known := self.known(page.site):  # the site's other load finished first
+                turn.delay = 0  # nothing was sent
+                return known
             response = await self._hosts.send(request, turn, page.check_seconds)
             self._metrics.count("robots.answered")
             if target.host != page.host:  # a redirect led here, and this host may want a pause

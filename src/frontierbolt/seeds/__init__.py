@@ -55,7 +55,7 @@ class SeedFile:
         """Return the share of the file that has been read, or None if its size is unknown."""
         try:
             return self._file.raw.tell() / self._size if self._size else None
-        except ValueError:  # it was closed after the last line
+        except (ValueError, OSError):  # the thread that reads it has closed it, or is closing it
             return 1.0
 
     def __iter__(self) -> Iterator[Seed | Rejected]:
