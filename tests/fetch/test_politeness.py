@@ -44,7 +44,7 @@ def test_robots_txt_is_fetched_once_for_all_who_wait_and_obeyed():
 
 def test_a_seed_and_another_page_of_its_site_share_one_robots_txt():
     release = threading.Event()
-    with Site({ROBOTS: held_until(release)}) as site, Fetching() as fetcher:
+    with Site({ROBOTS: held_until(release, reply(404))}) as site, Fetching() as fetcher:
         seed = fetcher.start(f"{site.url}/a", {"frontierbolt.private": ["127.0.0.1"]})
         other = fetcher.start(f"{site.url}/b")
         until(lambda: site.paths, "the request for robots.txt")
