@@ -1,4 +1,6 @@
+import asyncio
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -183,3 +185,44 @@ def test_a_packed_body_reads_the_same(words):
     content = encode_body(body, pack=True)
     assert content.startswith("br:") == (words == 1000)
     assert decode_body(content) == decode_body(encode_body(body)) == body
+
+
+@pytest.mark.parametrize(
+    ("body", "kind", "text"),
+    [
+        (b"<meta", "text/html", ""),
+        (b"<p>Un caf\xc3\xa9</p><META", "text/html", "Un café"),
+        (b"It starts with <meta", "text/plain", "It starts with <meta"),
+    ],
+)
+def test_a_page_that_ends_in_the_name_of_a_meta_tag_has_its_text(body, kind, text):
+    record = read(body, kind=kind).page.record
+    assert (record["status"], record["text"]) == ("FETCHED", text)
+
+
+class Panic(BaseException):
+    """Like pyo3's PanicException, it is not an Exception."""
+
+
+@pytest.mark.parametrize("hook", ["follow", "extract"])
+@pytest.mark.parametrize(
+    "kind",
+    [Panic, SystemExit, KeyboardInterrupt, asyncio.CancelledError, RecursionError, MemoryError],
+)
+def test_whatever_a_hook_raises_on_the_worker_thread_is_the_error_of_its_page(hook, kind):
+    def fail(*_):
+        raise kind("no")
+
+    with ThreadPoolExecutor(1) as worker:
+        reading = worker.submit(read, anchors("/next"), **{hook: fail})
+    assert reading.exception() is None
+    record = reading.result().page.record
+    assert (record["status"], record["error"]) == ("ERROR", f"{kind.__name__}: no")
+
+
+def test_ctrl_c_is_not_the_error_of_a_page():
+    def interrupt(page):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        read("text", extract=interrupt)

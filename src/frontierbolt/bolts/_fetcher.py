@@ -13,6 +13,7 @@ from frontierbolt.fetch.results import FetchResult, failed
 from frontierbolt.fetch.transport import Request, Response, SiteUnreachable, Transport
 from frontierbolt.fetch.turns import Abandoned
 from frontierbolt.parse.body import encode_body
+from frontierbolt.parse.errors import only_exceptions
 from frontierbolt.records.reading import recorded_urls
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.parser import ParserSettings
@@ -81,7 +82,8 @@ class FetcherBolt(LoopBolt):
 
     async def _fetch(self, tup: Tuple, url: str, metadata: Metadata, arrived_at: float) -> None:
         try:
-            result = await self._fetcher.fetch(url, metadata, arrived_at)
+            with only_exceptions():
+                result = await self._fetcher.fetch(url, metadata, arrived_at)
             if result.retry is not None:
                 self._pass_on(tup._replace(id=""), *result.retry)  # unanchored
             self._pass_on(tup, url, result)

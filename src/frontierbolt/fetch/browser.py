@@ -11,7 +11,6 @@ import time
 from collections.abc import Callable
 
 from cachetools import LRUCache
-from w3lib.encoding import html_to_unicode
 
 from frontierbolt.fetch.browser_page import Rendering, Tab
 from frontierbolt.fetch.browser_process import BrowserCrash, Chromium
@@ -21,6 +20,7 @@ from frontierbolt.fetch.robots import Robots
 from frontierbolt.fetch.session import Session
 from frontierbolt.fetch.transport import FetchFailure, Request, Response
 from frontierbolt.metrics import Metrics
+from frontierbolt.parse.charset import decode_page
 from frontierbolt.settings.browser import BrowserSettings
 from frontierbolt.settings.fetcher import FetcherSettings
 
@@ -95,7 +95,7 @@ def _html_type(response: Response) -> str | None:
 def _with_charset(source: Response, kind: str) -> Response:
     """Label a UTF-8 page as such. Chromium never guesses UTF-8, although the parser does."""
     declared = source.header("Content-Type")
-    if html_to_unicode(declared, source.body)[0] == "utf-8":
+    if decode_page(declared, source.body)[0] == "utf-8":
         declared = f"{kind}; charset=utf-8"
     headers = [header for header in source.headers if header[0].lower() != "content-type"]
     return dataclasses.replace(source, headers=[*headers, ("Content-Type", declared or kind)])

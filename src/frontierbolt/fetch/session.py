@@ -15,6 +15,7 @@ from frontierbolt.fetch.credentials import Credentials
 from frontierbolt.fetch.dns import DnsCache, Lookup
 from frontierbolt.fetch.origins import split_origin
 from frontierbolt.fetch.transport import FetchFailure, Request, Response, Transport
+from frontierbolt.parse.errors import only_exceptions
 from frontierbolt.parse.urls import host_of
 from frontierbolt.settings.access import HEADER_NAME, AccessSettings
 from frontierbolt.settings.fetcher import FetcherSettings
@@ -57,6 +58,10 @@ class Session:
             )
 
     async def send(self, request: Request) -> Response:
+        with only_exceptions():  # here, since a SystemExit in any task would stop the event loop
+            return await self._send(request)
+
+    async def _send(self, request: Request) -> Response:
         given = request.headers
         request = dataclasses.replace(request, headers=dict(given))
         if request.external:

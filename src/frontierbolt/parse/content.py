@@ -5,9 +5,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from w3lib.encoding import html_to_unicode, resolve_encoding
+from w3lib.encoding import resolve_encoding
 
 from frontierbolt.parse import directives, xhtml
+from frontierbolt.parse.charset import decode_page
 from frontierbolt.parse.errors import PageError
 from frontierbolt.parse.hashing import hash_of_bytes, hash_of_text
 from frontierbolt.parse.html import read_document
@@ -184,7 +185,7 @@ def _link_check(
 def _decode(page: Page, kind: str, url: str) -> tuple[str, str]:
     """Return the page's codec and its text."""
     charset = resolve_encoding(mime_type(page.metadata).charset or "") or ""
-    return html_to_unicode(f"{kind}; charset={charset}", page.content, url=url)
+    return decode_page(f"{kind}; charset={charset}", page.content, url)
 
 
 def _is_pdf(page: Page) -> bool:

@@ -1,5 +1,10 @@
 """The exceptions for a page that cannot be parsed."""
 
+import asyncio
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
 from frontierbolt.errors import FrontierboltError
 
 
@@ -9,3 +14,27 @@ class PageError(FrontierboltError):
 
 class ChildError(Exception):
     """The parser's child process cannot run. No page is at fault."""
+
+
+@contextmanager
+def only_exceptions() -> Iterator[None]:
+    """Raise PageError in place of anything that `except Exception` would miss.
+
+    A panic in a Rust library is such a thing, and so is `sys.exit` in a hook. Ctrl-C and the
+    cancellation of the current task pass through.
+    """
+    try:
+        yield
+    except BaseException as error:
+        if isinstance(error, Exception) or _is_request_to_stop(error):
+            raise
+        raise PageError(f"{type(error).__name__}: {error}") from error
+
+
+def _is_request_to_stop(error: BaseException) -> bool:
+    if isinstance(error, asyncio.CancelledError):
+        with suppress(RuntimeError):  # no event loop is running
+            task = asyncio.current_task()
+            return task is not None and task.cancelling() > 0
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    return isinstance(error, KeyboardInterrupt) and on_main_thread

@@ -1,7 +1,7 @@
 """Turns a fetcher's tuple into a status, a record and the links to follow.
 
-An exception caused by a page makes that page an ERROR, in both its record and its status. So the
-page is neither lost nor fetched again and again.
+Whatever a library or a hook raises on a page makes that page an ERROR, in both its record and its
+status. So the page is neither lost nor fetched again and again.
 """
 
 from collections import Counter
@@ -13,7 +13,7 @@ from typing import Any
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.parse.body import decode_body
 from frontierbolt.parse.content import ContentReader
-from frontierbolt.parse.errors import ChildError, PageError
+from frontierbolt.parse.errors import ChildError, PageError, only_exceptions
 from frontierbolt.parse.outlinks import HOPS, IS_SITEMAP, LinkRules, Outlinks, is_flagged
 from frontierbolt.parse.page import Page, new_record, note_incomplete, notes_of
 from frontierbolt.parse.references import LINK_CHECK, fragments_by_url
@@ -136,7 +136,8 @@ class PageReader:
             page.metadata = {key: values.copy() for key, values in received.items()}
             page.content = decode_body(content or "")
             result.status = coerce_status(status)
-            self._fill_in(result)
+            with only_exceptions():
+                self._fill_in(result)
             page.metadata = _clean(page.metadata)  # a hook may have left it in any state
             self._prepare_revisit(result)
         except ChildError:
