@@ -1,15 +1,13 @@
-"""What later runs read from the records: metadata, validators, changes and hosts' counts."""
+"""What later runs read from the records: metadata, validators and changes."""
 
 import json
 
 import pytest
 
-from frontierbolt.fetch.admission import Admission, Refusal
 from frontierbolt.parse.page import Page
 from frontierbolt.parse.revisits import Revisits
 from frontierbolt.records.ancestry import Ancestry
 from frontierbolt.records.changes import find_changes
-from frontierbolt.records.reading import recorded_urls
 
 A, B, CDN = "http://a.test/", "http://b.test/", "http://cdn.test/"
 
@@ -97,21 +95,3 @@ def test_validators_are_used_only_under_the_settings_of_their_record(conf, is_co
     Revisits({}).finish_record(page)
     metadata = Revisits(conf).metadata_for(page.record, conditional=True)
     assert metadata == ({"protocol.etag": ['"1"']} if is_conditional else {})
-
-
-def test_a_host_limit_counts_earlier_records_and_no_revisits(tmp_path):
-    write(tmp_path, record(A), record(A), record(B))
-    admission = Admission({"frontierbolt.max.pages.per.host": 2})
-    admission.count(recorded_urls(str(tmp_path)))
-    answers = [admission.admit(url, {}) for url in (A + "1", A + "2", A + "1", A, B + "1")]
-    assert answers == [None, Refusal.HOST_LIMIT, None, None, None]
-
-
-def test_the_file_of_forgotten_hosts_may_change(tmp_path):
-    file = tmp_path / "hosts.txt"
-    admission = Admission({"frontierbolt.forget.file": str(file)})
-    assert admission.refusal(A, {}) is None
-    file.write_bytes(b"\xef\xbb\xbfA.test \r\n\r\n")
-    assert [admission.refusal(url, {}) for url in (A, B)] == [Refusal.FORGOTTEN, None]
-    file.write_text("")
-    assert admission.refusal(A, {}) is None

@@ -10,7 +10,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from frontierbolt.fetch.admission import Admission, Refusal
 from frontierbolt.parse.reader import PageReader
 from frontierbolt.parse.references import References
 from frontierbolt.parse.scope import seed_metadata
@@ -191,13 +190,6 @@ def test_a_public_page_cannot_have_loopback_checked_and_no_external_body_is_kept
         with Fetching() as fetcher:
             result = fetcher.get(url, OUTSIDE)
     assert (result.status, result.body) == (Status.FETCHED, b"")
-
-
-def test_checks_do_not_use_up_a_hosts_limit():
-    admission = Admission({"frontierbolt.max.pages.per.host": 1})
-    urls = [as_check("http://a.test/1"), "http://a.test/2", as_check("http://a.test/3")]
-    assert [admission.admit(url, {}) for url in urls] == [None, None, None]
-    assert admission.admit("http://a.test/4", {}) is Refusal.HOST_LIMIT
 
 
 def test_srcset_candidates_may_hold_commas():

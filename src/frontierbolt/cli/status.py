@@ -14,6 +14,7 @@ from frontierbolt.cli.options import target_options
 from frontierbolt.cli.terminal import moment, note, plain, print_table
 from frontierbolt.client.admin import Admin, StoredUrl, UnsupportedError
 from frontierbolt.errors import SettingsError
+from frontierbolt.fetch.admission import is_set_aside
 from frontierbolt.hints import command_line
 from frontierbolt.parse.parameters import ParameterStripper
 from frontierbolt.records.explain import Inlinks, explain_inlinks, explain_record
@@ -28,7 +29,6 @@ from frontierbolt.seeds.items import to_json
 from frontierbolt.settings.links import LinkSettings
 from frontierbolt.status.keys import host_of
 from frontierbolt.status.metadata import ERROR_CAUSE, ERROR_COUNT, POSTPONED, count_of, first
-from frontierbolt.status.rules import LATEST_DATE
 from frontierbolt.text import counted, plain_json
 
 _SHOWN_FIELDS = (
@@ -168,7 +168,7 @@ def _explain_stored(stored: StoredUrl, obstacle: str | None, has_records: bool) 
     if not stored.due:
         where = "It has no record here." if has_records else "With --dir, its record would say how."
         return f"Completed: fetched, or failed permanently. {where}"
-    if stored.due == LATEST_DATE and (reason := first(stored.metadata, POSTPONED)):
+    if is_set_aside(stored.due, stored.metadata) and (reason := first(stored.metadata, POSTPONED)):
         return f"Set aside: it is {reason}."
     when = "its turn" if stored.due <= time.time() else moment(stored.due)
     if postponed := first(stored.metadata, POSTPONED):

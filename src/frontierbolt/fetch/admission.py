@@ -1,32 +1,54 @@
 """Decides which queued URLs must not be requested under the present settings.
 
-The fetcher sets such a URL aside: it goes back to the frontier with its metadata and the latest
-possible date. Unlike a queue's block or limit, that survives a restart of any frontier.
+Such a URL is *set aside*: it goes back to the frontier with its metadata and a code for the reason,
+due a day later. It is then judged again, so it needs nothing from the frontier but a date, and is
+fetched in the end if the settings come to allow it. `crawl` does not wait that day.
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+from frontierbolt.fetch.host_counts import HostCounts
 from frontierbolt.parse.scope import IS_SEED
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.settings.revisits import RevisitSettings
 from frontierbolt.status.checks import is_check
 from frontierbolt.status.keys import host_of, normalise_host
-from frontierbolt.status.metadata import Metadata, first
+from frontierbolt.status.metadata import POSTPONED, Metadata, first
+from frontierbolt.status.rules import LATEST_DATE
 from frontierbolt.textfile import read_lines
+
+SET_ASIDE = "frontierbolt.set.aside"  # holds a `Refusal`
+FORGOTTEN_MARK = "frontierbolt.forgotten"  # from a `forget` that had no file to name the host in
+SET_ASIDE_SECONDS = 24 * 3600
 
 
 class Refusal(StrEnum):
-    """Why a URL is set aside. The values appear in metadata and in the summary."""
+    """Why a URL is set aside."""
 
-    EXCLUDED = "matched by --exclude"
-    FORGOTTEN = "on a forgotten host"
-    HOST_LIMIT = "on a host that is at --max-pages-per-host"
-    NOT_RETRIED = "left for a crawl without --retry"
+    EXCLUDED = "excluded"
+    FORGOTTEN = "forgotten"
+    HOST_LIMIT = "host_limit"
+
+    @property
+    def phrase(self) -> str:
+        """The words that follow "the URL is"."""
+        return _PHRASES[self]
+
+
+_PHRASES = {
+    Refusal.EXCLUDED: "matched by --exclude",
+    Refusal.FORGOTTEN: "on a forgotten host",
+    Refusal.HOST_LIMIT: "on a host that is at --max-pages-per-host",
+}
+
+
+def is_set_aside(due: int, metadata: Metadata) -> bool:
+    """Return whether a scheduled URL is set aside. Earlier releases gave it the last date."""
+    return SET_ASIDE in metadata or (due == LATEST_DATE and POSTPONED in metadata)
 
 
 class ForgottenHosts:
@@ -51,52 +73,51 @@ class ForgottenHosts:
 
 
 class Admission:
-    """The rules for queued URLs. Call `count` first."""
+    """The rules for queued URLs. `forgotten` returns the hosts that are kept out."""
 
-    def __init__(self, conf: Mapping[str, Any]) -> None:
-        settings, parser = RevisitSettings.read(conf), ParserSettings.read(conf)
-        self._limit = settings.max_pages_per_host
-        self._exclude = [re.compile(pattern) for pattern in parser.exclude]
+    def __init__(
+        self, conf: Mapping[str, Any], counts: HostCounts, forgotten: Callable[[], Collection[str]]
+    ) -> None:
+        self._limit = RevisitSettings.read(conf).max_pages_per_host
+        self._exclude = [re.compile(pattern) for pattern in ParserSettings.read(conf).exclude]
+        self._counts = counts
+        self._forgotten = forgotten
+
+    @classmethod
+    def from_files(cls, conf: Mapping[str, Any]) -> Self:
+        """Return a fetcher's rules, with the counts and the hosts that the settings point to."""
+        settings, pages = RevisitSettings.read(conf), ParserSettings.read(conf).pages_dir
+        has_counts = pages and settings.max_pages_per_host >= 0
+        counts = HostCounts(Path(pages).expanduser() if has_counts else None)
         file = settings.forgotten_file
-        self._forgotten = ForgottenHosts(Path(file).expanduser()) if file else None
-        self._counted: defaultdict[str, set[str]] = defaultdict(set)  # URLs, by host
+        return cls(conf, counts, ForgottenHosts(Path(file).expanduser()).read if file else tuple)
 
     @property
     def has_rules(self) -> bool:
-        return bool(self.has_limit or self._exclude or self._forgotten_hosts())
+        return bool(self._limit >= 0 or self._exclude or self._forgotten())
 
-    @property
-    def has_limit(self) -> bool:
-        return self._limit >= 0
-
-    def count(self, urls: Iterable[str]) -> None:
-        """Count the URLs of earlier runs and tasks towards their hosts' limits."""
-        for url in urls if self.has_limit else ():
-            self._counted[host_name(url)].add(url)
+    def limits(self, url: str) -> bool:
+        """Return whether the URL counts towards a limit on its host."""
+        return self._limit >= 0 and not is_check(url)
 
     def refusal(self, url: str, metadata: Metadata) -> Refusal | None:
         host = host_name(url)
-        if host in self._forgotten_hosts():
+        if host in self._forgotten() or FORGOTTEN_MARK in metadata:
             return Refusal.FORGOTTEN
         if any(pattern.search(url) for pattern in self._exclude) and not first(metadata, IS_SEED):
             return Refusal.EXCLUDED
-        counted = self._counted.get(host, ())
-        if self._limits(url) and len(counted) >= self._limit and url not in counted:
+        is_full = self.limits(url) and self._counts[host] >= self._limit
+        if is_full and not self._counts.includes(host, url, metadata):
             return Refusal.HOST_LIMIT
         return None
 
     def admit(self, url: str, metadata: Metadata) -> Refusal | None:
-        """Return why the URL must not be requested, or else count it towards its host's limit."""
+        """Return why the URL must not be requested, or else count it. This updates `metadata`."""
+        metadata.pop(SET_ASIDE, None)
         refusal = self.refusal(url, metadata)
-        if refusal is None and self._limits(url):
-            self._counted[host_name(url)].add(url)
+        if refusal is None and self.limits(url):
+            self._counts.add(host_name(url), url, metadata)
         return refusal
-
-    def _limits(self, url: str) -> bool:
-        return self.has_limit and not is_check(url)
-
-    def _forgotten_hosts(self) -> frozenset[str]:
-        return self._forgotten.read() if self._forgotten else frozenset()
 
 
 def host_name(url: str) -> str:

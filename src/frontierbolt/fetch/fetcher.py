@@ -11,11 +11,11 @@ import functools
 import math
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from frontierbolt.fetch import results
-from frontierbolt.fetch.admission import Admission, Refusal
+from frontierbolt.fetch.admission import SET_ASIDE, SET_ASIDE_SECONDS, Admission, Refusal
 from frontierbolt.fetch.browser import Renderer
 from frontierbolt.fetch.clock import TICK_SECONDS, monotonic_time
 from frontierbolt.fetch.curl import CurlTransport
@@ -53,7 +53,6 @@ from frontierbolt.status import fetch_keys
 from frontierbolt.status.checks import is_check
 from frontierbolt.status.keys import QueueKeys
 from frontierbolt.status.metadata import Metadata, first, is_last_attempt, values_of
-from frontierbolt.status.rules import LATEST_DATE
 
 # Fractions of the tuple timeout: for the whole fetch, and for one request.
 _FETCHER_SHARE = 0.8
@@ -74,7 +73,7 @@ class Fetcher:
         prepare: Callable[[Request], object] = lambda request: None,
         open_transport: Callable[[Transport], Transport] = lambda default: default,
         page_slots: Callable[[], int] = lambda: sys.maxsize,
-        earlier_urls: Iterable[str] = (),
+        earlier_urls: object = (),
         lookup: Lookup = system_lookup,
         clock: Callable[[], float] = monotonic_time,
     ) -> None:
@@ -99,9 +98,7 @@ class Fetcher:
         self._curl = CurlTransport(access)
         session = Session(settings, access, open_transport(self._curl), lookup, prepare)
         self._keeps_cookies = session.cookies is not None
-        self._admission = Admission(conf)
-        self._earlier_urls = earlier_urls
-        self._counting: asyncio.Future[None] | None = None
+        self._admission = Admission.from_files(conf)
         self._detours = Detours()
         self._checks = LinkChecks(conf, clock)
         self._hosts = Hosts(settings, self._backoff, session, deadline, clock, page_slots)
@@ -135,8 +132,6 @@ class Fetcher:
 
     async def fetch(self, url: str, metadata: Metadata, arrived_at: float) -> FetchResult:
         """Fetch `url`. Raise `Abandoned` if its tuple has timed out, or after `drain`."""
-        if self._admission.has_limit:
-            await self._count_earlier_urls()
         if refusal := self._admission.admit(url, metadata):
             return self._set_aside(metadata, refusal)
         robots, start_by = _NO_RULES, arrived_at + self._max_wait
@@ -171,16 +166,10 @@ class Fetcher:
         result.metadata[fetch_keys.FETCH_TIME] = [f"{time.time():.3f}"]
         return result
 
-    async def _count_earlier_urls(self) -> None:
-        """Count earlier URLs towards the per-host limit, once, on another thread."""
-        if self._counting is None:
-            counting = asyncio.to_thread(self._admission.count, self._earlier_urls)
-            self._counting = asyncio.create_task(counting)
-        await asyncio.shield(self._counting)
-
     def _set_aside(self, metadata: Metadata, refusal: Refusal) -> FetchResult:
         self._counters["set_aside"] += 1
-        return results.postponed(metadata, refusal.value, LATEST_DATE)
+        marked = metadata | {SET_ASIDE: [refusal.value]}
+        return results.postponed(marked, refusal.phrase, time.time() + SET_ASIDE_SECONDS)
 
     def _target(self, url: str, metadata: Metadata) -> FetchTarget:
         return FetchTarget(url, split_origin(url)[0], self._keys.key_for(url, metadata), metadata)

@@ -7,9 +7,9 @@ from enum import IntEnum, auto
 from typing import NamedTuple
 
 from frontierbolt.client.admin import Admin, QueueStats, StoredUrl, UnsupportedError
+from frontierbolt.fetch.admission import is_set_aside
 from frontierbolt.status.fetch_keys import BLOCKED_UNTIL, CRAWL_DELAY, EXCEPTION
 from frontierbolt.status.metadata import ERROR_COUNT, ERROR_MESSAGE, POSTPONED, count_of, first
-from frontierbolt.status.rules import LATEST_DATE
 
 # As the fetcher words them.
 _CRAWL_DELAY_REASON = "robots.txt sets a Crawl-delay"
@@ -108,7 +108,7 @@ def _is_slow(attempt: _Attempt, *, is_due: bool) -> bool:
 
 def _last_attempt(stored: StoredUrl) -> _Attempt | None:
     metadata, due = stored.metadata, stored.due
-    if due == LATEST_DATE:  # it is set aside
+    if is_set_aside(due, metadata):
         return None
     postponed = first(metadata, POSTPONED)
     if postponed and postponed != _BUSY_REASON:

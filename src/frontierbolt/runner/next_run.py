@@ -15,13 +15,12 @@ from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.runner.requeue import Action, urls_to_requeue, why_impossible
 from frontierbolt.runner.runs import Run, latest_run
 from frontierbolt.runner.seeding import store_seeds
-from frontierbolt.runner.set_aside import QueueCounts, sort_queued
+from frontierbolt.runner.set_aside import NOT_RETRIED, QueueCounts, sort_queued
 from frontierbolt.settings.crawl import CrawlSettings
-from frontierbolt.status.rules import LATEST_DATE
 from frontierbolt.status.schedule import iso_instant
 from frontierbolt.text import counted
 
-_DROPPED = (Refusal.EXCLUDED, Refusal.FORGOTTEN)
+_DROPPED = (Refusal.EXCLUDED.phrase, Refusal.FORGOTTEN.phrase)
 
 
 class NextRun:
@@ -79,7 +78,7 @@ class NextRun:
     def why_nothing_is_left(self) -> str:
         if self._retried == set():
             return "There are no errors to retry"
-        if self._counts and self._counts.set_aside[Refusal.HOST_LIMIT]:
+        if self._counts and self._counts.set_aside[Refusal.HOST_LIMIT.phrase]:
             return "Every host with URLs left is at --max-pages-per-host. Raise it to go on"
         return "Nothing is left to fetch. To visit these pages again, add --refresh"
 
@@ -111,15 +110,15 @@ class NextRun:
                 counts = sort_queued(self._conf, self._admin, self._folder)
         if counts is None:
             return replace(result, set_aside=set_aside)
-        if held := before[Refusal.NOT_RETRIED]:  # `sort_queued` just requeued them
-            set_aside[Refusal.NOT_RETRIED.value] = held
+        if held := before[NOT_RETRIED]:  # `sort_queued` just requeued them
+            set_aside[NOT_RETRIED] = held
         queued = max(counts.fetchable - held, 0)
         is_finished = result.ending is Ending.LEFT_HOSTS and not queued
         return replace(
             result,
             ending=Ending.FINISHED if is_finished else result.ending,
             queued=queued,
-            hosts_left=[host for host in result.hosts_left if host.due_at < LATEST_DATE],
+            hosts_left=[host for host in result.hosts_left if host.reason],
             set_aside=set_aside + counts.set_aside,
         )
 

@@ -15,7 +15,15 @@ from pathlib import Path
 from typing import Any
 
 from frontierbolt.client.admin import Admin, StoredUrl
-from frontierbolt.fetch.admission import Admission, Refusal
+from frontierbolt.fetch.admission import (
+    SET_ASIDE,
+    Admission,
+    ForgottenHosts,
+    Refusal,
+    host_name,
+    is_set_aside,
+)
+from frontierbolt.fetch.host_counts import TICKET, HostCounts, save_host_counts, ticket_for
 from frontierbolt.records.files import replace_file
 from frontierbolt.records.reading import recorded_urls
 from frontierbolt.runner.folder import CrawlFolder
@@ -25,6 +33,8 @@ from frontierbolt.seeds.loader import load_seeds
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.status.metadata import POSTPONED, remove
 from frontierbolt.status.rules import LATEST_DATE, NEVER
+
+NOT_RETRIED = "left for a crawl without --retry"
 
 
 @dataclass
@@ -40,27 +50,41 @@ def sort_queued(
 
     Do nothing and return None if no rule has ever applied. The topology must be stopped.
     """
-    admission = Admission(conf)
+    pages = ParserSettings.read(conf).pages_dir
+    forgotten = ForgottenHosts(folder.forgotten).read
+    admission = Admission(conf, HostCounts(), forgotten)
     if only is None and not admission.has_rules and not folder.dropped.exists():
         return None
     folder.dropped.touch()  # so that a later run looks for URLs to put back, even with no rules
-    admission.count(recorded_urls(ParserSettings.read(conf).pages_dir))
+    recorded = set(recorded_urls(pages))
+    by_host = Counter(map(host_name, recorded))
+    if pages:
+        save_host_counts(Path(pages), by_host)
+    admission = Admission(conf, HostCounts(counts=by_host), forgotten)
     _restore_dropped(conf, folder.dropped, admission)
     counts, dropped, redated = QueueCounts(), [], []
     for stored in admin.urls():
         if not stored.due:
             continue
+        had_ticket = bool(stored.metadata.pop(TICKET, None))
+        if has_record := stored.url in recorded:
+            stored.metadata[TICKET] = [ticket_for(stored.url)]
         refusal = admission.refusal(stored.url, stored.metadata)
+        reason = refusal and refusal.phrase
         if refusal is None and only is not None and stored.url not in only:
-            refusal = Refusal.NOT_RETRIED
-        if refusal is None:
+            reason = NOT_RETRIED
+        if reason is None:
             counts.fetchable += 1
         else:
-            counts.set_aside[refusal.value] += 1
+            counts.set_aside[reason] += 1
         if refusal in (Refusal.EXCLUDED, Refusal.FORGOTTEN):
             dropped.append(stored)
-        elif (refusal is not None) != (stored.due == LATEST_DATE):
-            redated.append(_redated(stored, refusal))
+        elif reason or is_set_aside(stored.due, stored.metadata):
+            redated.append(_redated(stored, reason))
+        elif had_ticket != has_record:
+            redated.append(
+                Seed(stored.url, stored.url, stored.metadata, stored.key, due=stored.due)
+            )
     drop(conf, folder.dropped, dropped)
     _write(conf, redated)
     return counts
@@ -95,11 +119,11 @@ def _restore_dropped(conf: Mapping[str, Any], path: Path, admission: Admission) 
     replace_file(path, "".join(kept.values()).encode())
 
 
-def _redated(stored: StoredUrl, refusal: Refusal | None) -> Seed:
+def _redated(stored: StoredUrl, refusal: str | None) -> Seed:
     metadata = dict(stored.metadata)
-    remove(metadata, POSTPONED)
+    remove(metadata, POSTPONED, SET_ASIDE)
     if refusal:
-        metadata[POSTPONED] = [refusal.value]
+        metadata[POSTPONED] = [refusal]
     due = LATEST_DATE if refusal else int(time.time())
     return Seed(stored.url, stored.url, metadata, stored.key, due=due)
 
