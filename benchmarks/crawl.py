@@ -21,7 +21,7 @@ from frontierbolt.storm.local.child import ChildProcess
 _PER_HOST = 4  # requests in flight, for both crawlers
 _RATE, _SECONDS, _COMPONENTS = "pages/s", "seconds", "Python components, % of a core"
 _ALL = "all processes, % of a core"
-_COMPONENT_NAMES = ["FetchParseBolt", "FrontierSpout", "RegulatingStatusUpdaterBolt"]
+_COMPONENT_NAMES = ["FetchParseBolt", "FrontierSpout", "StatusUpdaterBolt"]
 _SETTLING_SECONDS = 5
 _TIMEOUT_SECONDS = 120
 

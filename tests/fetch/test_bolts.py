@@ -16,7 +16,7 @@ from support.servers import ROBOTS, Site, held_until, reply
 
 FETCHER = "frontierbolt.bolts.FetcherBolt"
 REGULATOR = "frontierbolt.bolts.QueueRegulatorBolt"
-REGULATING_UPDATER = "frontierbolt.bolts._regulating_updater.RegulatingStatusUpdaterBolt"
+UPDATER = "frontierbolt.bolts.StatusUpdaterBolt"
 LOCAL = {"fetcher.server.delay": "0", "frontierbolt.private.allow": "127.0.0.1"}
 
 
@@ -142,7 +142,8 @@ def test_the_regulating_updater_blocks_the_queue_of_a_paused_host(frontier, tmp_
     frontier.discover("http://a.test/", "http://a.test/next", key="a.test")
     frontier.discover("http://b.test/", "http://b.test/next", key="b.test")
     paused = {BLOCKED_UNTIL: [str(int(time.time()) + 600)]}
-    with BoltHost(REGULATING_UPDATER, ["url", "metadata", "status"], config=config) as host:
+    config["frontierbolt.updater.regulate"] = True
+    with BoltHost(UPDATER, ["url", "metadata", "status"], config=config) as host:
         for url, metadata in ("http://b.test/", {}), ("http://a.test/", paused):
             assert host.outcome(host.send([url, metadata, "FETCH_ERROR"])) == "ack"
         host.wait(lambda: figure(tmp_path, "regulator", "blocks"))

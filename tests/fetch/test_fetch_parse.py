@@ -1,5 +1,6 @@
 """The bolt that fetches and parses: both sets of hooks and counters, and back-pressure."""
 
+import json
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,6 +16,9 @@ from frontierbolt.records.worker import FetchedPage
 from frontierbolt.runner.topology import crawl_topology
 from frontierbolt.testing import BoltHost
 from support.sites import Tree, serve
+
+LOCAL = {"fetcher.server.delay": 0, "frontierbolt.private.allow": ["127.0.0.0/8"]}
+JOIN = "frontierbolt.fetch.and.parse"
 
 
 class Hooked(FetchParseBolt):
@@ -32,12 +36,16 @@ class Hooked(FetchParseBolt):
 
 class Extracting(ParserBolt):
     def extract(self, page):
-        return {}
+        return {"own": 1, **super().extract(page)}
 
 
 class Preparing(FetcherBolt):
     def prepare_request(self, request):
-        pass
+        request.headers["X-Hook"] = "yes"
+
+
+class PreparingPages(Preparing):
+    outputs = ParserBolt.outputs  # as the topology declares them
 
 
 class Processing(ParserBolt):
@@ -47,10 +55,8 @@ class Processing(ParserBolt):
 
 @pytest.fixture
 def crawl(tmp_path):
-    config = {
+    config = LOCAL | {
         "test.gate": str(tmp_path / "gate"),
-        "fetcher.server.delay": 0,
-        "frontierbolt.private.allow": ["127.0.0.0/8"],
         "frontierbolt.pages.dir": str(tmp_path / "pages"),
         "frontierbolt.metrics.dir": str(tmp_path / "metrics"),
     }
@@ -73,6 +79,16 @@ def test_it_has_the_hooks_and_counters_of_both_bolts(crawl, tmp_path):
     ]
     metrics = read_metrics(tmp_path / "metrics")
     assert (metrics["fetcher"]["fetched"], metrics["parser"]["records"]) == (1, 1)
+
+
+@pytest.mark.parametrize(("bolt", "field"), [(Extracting, 1), (PreparingPages, None)])
+def test_a_subclass_of_either_bolt_can_do_both_jobs(tmp_path, bolt, field):
+    config = LOCAL | {JOIN: True, "frontierbolt.pages.dir": str(tmp_path)}
+    with serve(Tree(5)) as site, BoltHost(bolt, ["url"], config=config) as host:
+        assert host.outcome(host.send([f"{site.url}/0"])) == "ack"
+    assert [(r["status"], r.get("own")) for r in all_records(tmp_path)] == [("FETCHED", field)]
+    assert site.requests[-1].headers.get("X-Hook") == (None if field else "yes")
+    assert len(host.emitted[0].values[3]) == 4
 
 
 def test_fetching_waits_for_a_parser_that_is_behind(crawl, tmp_path):
@@ -121,6 +137,8 @@ def test_a_body_comes_back_from_disk():
         ((), 1, True),
         ((Extracting,), 1, True),
         ((ParserBolt, Preparing), 1, True),
+        ((Hooked,), 1, True),
+        ((Hooked, Hooked), 1, True),
         ((), 3, False),
         ((Processing,), 1, False),
         ((Extracting, Preparing), 1, False),
@@ -130,7 +148,8 @@ def test_crawl_uses_one_bolt_unless_that_would_change_what_the_user_asked_for(
     classes, parsers, together
 ):
     specs = {spec.name: spec for spec in crawl_topology(*classes, parsers=parsers).specs}
-    fetcher = specs["fetcher"].component_cls
-    assert (issubclass(fetcher, FetchParseBolt), "parser" not in specs) == (together, together)
-    for custom in classes:
+    joins = json.loads(specs["fetcher"].config).get(JOIN, False)
+    emits_pages = "outlinks" in specs["fetcher"].common.streams["default"].output_fields
+    assert (joins, emits_pages, "parser" not in specs) == (together,) * 3
+    for custom in set(classes) - {ParserBolt}:
         assert any(issubclass(spec.component_cls, custom) for spec in specs.values())

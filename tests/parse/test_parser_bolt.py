@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from frontierbolt.bolts import ParserBolt, _parser
+from frontierbolt.bolts import ParserBolt
+from frontierbolt.bolts.stages import parsing
 from frontierbolt.metrics import read_metrics
 from frontierbolt.records import worker
 from frontierbolt.records.reading import all_records
@@ -63,7 +64,7 @@ class SmallDisk(ParserBolt):
 
 class Stuck(ParserBolt):
     def run(self):
-        _parser._MIN_TIMEOUT_SECONDS = worker._CLOSE_SECONDS = 0
+        parsing._MIN_TIMEOUT_SECONDS = worker._CLOSE_SECONDS = 0
         super().run()
 
     def extract(self, page):

@@ -1,12 +1,14 @@
 """The bolt that stores statuses in URLFrontier."""
 
 import time
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
 from streamparse import Stream, Tuple
 
 from frontierbolt.settings.frontier import FrontierSettings
+from frontierbolt.settings.stages import StageSettings
 from frontierbolt.settings.updater import UpdaterSettings
 from frontierbolt.status.metadata import (
     Metadata,
@@ -49,13 +51,19 @@ class StatusUpdaterBolt(LoopBolt):
             warn=self._warn,
             metrics=self._metrics,
         )
+        streams = set(filter(self._is_subscribed, ["queue", "deletion"]))
+        emit: Callable[[str, list[Any]], None] = self._announce
+        if StageSettings.read(conf).regulate:
+            from frontierbolt.bolts.stages.regulating import regulate_in  # few updaters need it
+
+            streams, emit = streams | {"queue"}, regulate_in(self, conf, emit)
         self._tuples = StatusTuples(
             conf,
             self._writer.core,
             hooks=self,
             has_own_keys=type(self).queue_key is not StatusUpdaterBolt.queue_key,
-            streams=set(filter(self._is_subscribed, ["queue", "deletion"])),
-            emit=self._announce,
+            streams=streams,
+            emit=emit,
             warn=self._warn,
             report_exception=self._report_exception,
             counters=self._counters,

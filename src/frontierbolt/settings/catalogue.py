@@ -16,6 +16,7 @@ from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.settings.regulator import RegulatorSettings
 from frontierbolt.settings.revisits import RevisitSettings
 from frontierbolt.settings.spout import SpoutSettings
+from frontierbolt.settings.stages import StageSettings
 from frontierbolt.settings.status import KeySettings, MetadataSettings, ScheduleSettings
 from frontierbolt.settings.storm import StormSettings
 from frontierbolt.settings.updater import UpdaterSettings
@@ -37,6 +38,7 @@ GROUPS: tuple[type[Group], ...] = (
     RevisitSettings,
     IndexerSettings,
     ContentSettings,
+    StageSettings,
     StormSettings,
     CrawlSettings,
 )

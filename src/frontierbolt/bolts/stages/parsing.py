@@ -1,0 +1,149 @@
+"""The stage that parses each fetched page, stores its record, and emits it."""
+
+import asyncio
+import traceback
+from collections import deque
+from collections.abc import Callable, Sequence
+from itertools import islice
+from typing import Any
+
+from streamparse import Tuple
+
+from frontierbolt.bolts.stages.task import BoltTask, Stage
+from frontierbolt.errors import FrontierboltError
+from frontierbolt.parse.reader import PageReader, ParseResult
+from frontierbolt.records import stream
+from frontierbolt.records.files import DiskError
+from frontierbolt.records.folder import open_folder
+from frontierbolt.records.sink import Sink
+from frontierbolt.records.worker import FetchedPage, ParserWorker, StoredGroup
+from frontierbolt.settings.parser import ParserSettings
+from frontierbolt.settings.storm import StormSettings
+from frontierbolt.status.fetch_keys import REQUEST_HEAD, RESPONSE_HEAD
+from frontierbolt.status.metadata import Status
+
+_MAX_TUPLES = 256
+_MAX_BYTES = 32 * 2**20
+_LARGE_PAGE_BYTES = 2**20
+_MIN_TIMEOUT_SECONDS = 120
+
+
+class Parsing(Stage):
+    """Parses with those of `ParserBolt`'s hooks that `hooks` has.
+
+    `on_settled` is called with each group of pages once they have left the stage.
+    """
+
+    def __init__(
+        self,
+        task: BoltTask,
+        hooks: object,
+        on_settled: Callable[[StoredGroup], None] = lambda group: None,
+    ) -> None:
+        self._task = task
+        self._on_settled = on_settled
+        self._metrics = task.metrics_for("parser")
+        self._reader = PageReader(
+            task.conf,
+            getattr(hooks, "follow", lambda url, page: True),
+            getattr(hooks, "extract", lambda page: {}),
+        )
+        self._emits_records = stream.is_wanted(task.context)
+        self._unparsed: deque[tuple[Tuple, FetchedPage]] = deque()  # not yet acked or failed
+        self._unparsed_bytes = 0
+        self._arrived = asyncio.Event()
+        timeout = max(2 * StormSettings.read(task.conf).tuple_timeout_seconds, _MIN_TIMEOUT_SECONDS)
+        self._worker = ParserWorker(self._read, timeout)
+        self._metrics.gauge("waiting", lambda: self.waiting)
+        task.spawn(self._work(getattr(hooks, "open_sinks", self._open_folder)))
+
+    def _open_folder(self) -> list[Sink]:
+        return open_folder(ParserSettings.read(self._task.conf), str(self._task.context["taskid"]))
+
+    def receive(self, tup: Tuple) -> None:
+        url = getattr(tup.values, "url", None)
+        if not url or not isinstance(url, str):
+            self._metrics.count("rejected")
+            self._task.warn("rejected", "dropped a tuple whose url is %.80r", url)
+            self._task.ack(tup)
+            return
+        content = getattr(tup.values, "content", None)
+        metadata = getattr(tup.values, "metadata", None)
+        status = getattr(tup.values, "status", Status.FETCHED)
+        self.add(tup, FetchedPage(url, content, metadata, status))
+
+    @property
+    def waiting(self) -> int:
+        return len(self._unparsed)
+
+    def close(self) -> None:
+        self._worker.close()
+
+    @property
+    def accepts_input(self) -> bool:
+        return len(self._unparsed) < _MAX_TUPLES and self._unparsed_bytes <= _MAX_BYTES
+
+    def add(self, tup: Tuple, page: FetchedPage) -> None:
+        """Queue a page for the worker."""
+        if self._unparsed_bytes > _MAX_BYTES and page.size > _LARGE_PAGE_BYTES:
+            page.move_to_disk()
+        self._unparsed.append((tup, page))
+        self._unparsed_bytes += page.size
+        self._arrived.set()
+
+    def _read(self, *fields: Any) -> ParseResult:
+        result = self._reader.read(*fields)
+        if self._emits_records:
+            stream.check(result)
+        return result
+
+    async def _work(self, open_sinks: Callable[[], Sequence[Sink]]) -> None:
+        await self._worker.open(open_sinks)
+        while await self._arrived.wait():
+            self._arrived.clear()
+            while self._unparsed:
+                pages = [page for _, page in islice(self._unparsed, _MAX_TUPLES)]
+                self._settle_group(await self._worker.store_group(pages))
+
+    def _settle_group(self, group: StoredGroup) -> None:
+        self._metrics.count("groups")
+        if isinstance(outage := group.outage, DiskError):
+            self._task.alert(str(outage))
+        elif outage is not None:
+            self._task.warn(
+                "sink", "a sink failed, so pages will be fetched again: %s", _trace(outage)
+            )
+        for result in group.results:
+            tup, page = self._unparsed.popleft()
+            self._unparsed_bytes -= page.size
+            if outage is not None and result.final:
+                self._metrics.count("failed")
+                self._task.fail(tup)
+            else:
+                self._emit_page(tup, result)
+        self._task.update_intake()
+        self._on_settled(group)
+
+    def _emit_page(self, tup: Tuple, result: ParseResult) -> None:
+        page = result.page
+        for key in REQUEST_HEAD, RESPONSE_HEAD:
+            page.metadata.pop(key, None)
+        outlinks = [url if own is None else [url, own] for url, own in result.followed.items()]
+        values = [page.url, page.metadata, result.status.value, outlinks]
+        self._task.emit(values, anchors=[tup])
+        if self._emits_records:
+            self._task.emit([*values, stream.record_of(result)], stream.NAME, anchors=[tup])
+        self._task.ack(tup)
+        for name, number in result.counts().items():
+            self._metrics.count(name, number)
+        if (fault := result.fault) is not None:
+            self._task.warn(
+                f"page {type(fault)}", "%.300r is an ERROR: %s", page.url, _trace(fault)
+            )
+
+
+def _trace(error: Exception) -> str:
+    """Format an error for the log. Quote its message, since it may hold text from a page."""
+    if isinstance(error, FrontierboltError):
+        return repr(str(error))
+    return f"{error!r:.500}\n{''.join(traceback.format_tb(error.__traceback__))}"
