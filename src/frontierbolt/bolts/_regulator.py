@@ -34,6 +34,8 @@ class QueueRegulatorBolt(LoopBolt):
         for sender in self._senders:
             self._spawn(sender.run())
         metrics.gauge("unsent", lambda: sum(len(sender.unsent) for sender in self._senders))
+        connections = [sender.connection for sender in self._senders]
+        metrics.gauge("frontier_up", lambda: all(each.trouble is None for each in connections))
 
     def process(self, tup: Tuple) -> None:
         key = getattr(tup.values, "key", None)

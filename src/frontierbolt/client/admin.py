@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Self
 
 import grpc
 
-from frontierbolt.client import bulk
+from frontierbolt.client import bulk, deadlines
 from frontierbolt.client.channel import open_channel, why_unreachable
 from frontierbolt.client.listing import IncompleteListingError, list_queue
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
@@ -194,7 +194,7 @@ class Admin:
             request = pb.URLStatusRequest(url=url, **name)
             with _translating(address, "GetURLStatus"):
                 try:
-                    item = self._stubs[address].GetURLStatus(request, timeout=_ANSWER_SECONDS)
+                    item = _answer(self._stubs[address].GetURLStatus, request, _ANSWER_SECONDS)
                     return self._stored(item, key)
                 except grpc.RpcError as error:
                     if error.code() is not grpc.StatusCode.NOT_FOUND:
@@ -227,20 +227,30 @@ class Admin:
 
     def _connect(self, address: str) -> list[str]:
         """Open a channel, and return the nodes that the frontier there reports."""
-        channel = self._channels.enter_context(open_channel(self._settings, address))
-        self._channel_to[address] = channel
-        stub = self._stubs[address] = rpc.URLFrontierStub(channel)
+        self._open(address)
         try:
-            return sorted(stub.ListNodes(pb.Empty(), timeout=_CONNECT_SECONDS).values)
+            nodes = _answer(self._stubs[address].ListNodes, pb.Empty(), _CONNECT_SECONDS)
+            return sorted(nodes.values)
         except grpc.RpcError as error:
             if error.code() is grpc.StatusCode.UNIMPLEMENTED:
                 return []
             cause = why_unreachable(self._settings, error)
             raise UnreachableError(f"cannot reach the frontier at {address}: {cause}") from error
 
+    def _open(self, address: str) -> None:
+        """Use a new channel from now on. The last stays open, as another thread may be using it."""
+        channel = self._channel_to[address] = open_channel(self._settings, address)
+        self._channels.callback(deadlines.close, channel)
+        self._stubs[address] = rpc.URLFrontierStub(channel)
+
     def _call(self, address: str, call: str, request: object) -> Any:
         with _translating(address, call):
-            return getattr(self._stubs[address], call)(request, timeout=_ANSWER_SECONDS)
+            try:
+                return _answer(getattr(self._stubs[address], call), request, _ANSWER_SECONDS)
+            except grpc.RpcError as error:
+                if error.code() is grpc.StatusCode.DEADLINE_EXCEEDED:
+                    self._open(address)  # the connection may never recover
+                raise
 
     def _ask(self, call: str, *requests: object) -> list[Any]:
         return [self._call(node, call, request) for node, request in product(self._nodes, requests)]
@@ -259,7 +269,8 @@ class Admin:
                 send = partial(self._stubs[address].GetStats.future, timeout=_ANSWER_SECONDS)
                 with _translating(address, "GetStats"):
                     for key, call in [(key, send(request)) for key, request in some]:
-                        parts.append(_queue_stats(key, call.result(), key in servable))
+                        stats = deadlines.result_of(call, _ANSWER_SECONDS)
+                        parts.append(_queue_stats(key, stats, key in servable))
         return _merged(parts)
 
     def _bulk_queues(self, longest: int | None) -> list[QueueStats]:
@@ -352,6 +363,10 @@ def _merged(parts: Iterable[QueueStats]) -> list[QueueStats]:
 
 def _spellings(name: str) -> list[str]:
     return sorted({escape(name), name})
+
+
+def _answer(method: Any, request: object, seconds: float) -> Any:
+    return deadlines.result_of(method.future(request, timeout=seconds), seconds)
 
 
 @contextmanager

@@ -21,6 +21,8 @@ from typing import NamedTuple, TypeAlias
 import grpc
 import msgspec
 
+from frontierbolt.client.deadlines import deadline, result_of
+
 SERVICE = "frontierbolt.Bulk"
 
 Answer: TypeAlias = tuple[str, list[int]]  # a message's ID and its statuses
@@ -87,7 +89,7 @@ def is_offered_blocking(channel: grpc.Channel) -> bool:
     """Do the same as `is_offered`, on a blocking channel."""
     ping: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(method("Ping"))
     try:
-        ping(b"", timeout=_PING_SECONDS)
+        result_of(ping.future(b"", timeout=_PING_SECONDS), _PING_SECONDS)
     except grpc.RpcError:
         return False
     return True
@@ -97,7 +99,8 @@ async def is_offered(channel: grpc.aio.Channel) -> bool:
     """Return whether the frontier has this service. If in doubt, it has not."""
     ping: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(method("Ping"))
     try:
-        await ping(b"", timeout=_PING_SECONDS)
+        async with deadline(_PING_SECONDS) as timeout:
+            await ping(b"", timeout=timeout)
     except grpc.aio.AioRpcError:
         return False
     return True

@@ -11,7 +11,6 @@ from frontierbolt.settings.frontier import FrontierSettings
 
 _CHAIN = "urlfrontier.tls.client.cert.chain"
 
-# There are no keepalive pings: the reference server drops an idle client that sends them.
 _OPTIONS = (
     ("grpc.enable_http_proxy", 0),  # a web proxy in the environment is not for this traffic
     ("grpc.enable_retries", 0),  # it would copy each message; Storm does the retrying
@@ -20,6 +19,11 @@ _OPTIONS = (
     ("grpc.max_reconnect_backoff_ms", 1000),  # the default grows to two minutes
     ("grpc.dns_min_time_between_resolutions_ms", 1000),
     ("grpc.use_local_subchannel_pool", 1),  # so that a new channel opens a new connection
+    # The reference server drops an idle client that sends keepalive pings, so they are 24 days
+    # apart. With them on, gRPC has Linux close a socket whose data is unconfirmed for the timeout.
+    # Otherwise an abandoned connection could deliver old writes minutes after newer ones.
+    ("grpc.keepalive_time_ms", 2**31 - 2),
+    ("grpc.keepalive_timeout_ms", 20_000),
 )
 
 

@@ -4,7 +4,8 @@ A firewall or a sleeping laptop can leave a TCP connection that neither answers 
 Keepalive pings would detect that, but the reference server disconnects clients that send them.
 So when an answer is late, we call GetActive on both a new connection and the current one. If only
 the new one answers, it replaces the current one. Otherwise the frontier itself is slow or down,
-and each call's own deadline applies.
+and each call's own deadline applies. Nothing waits for the old connection: its work is cancelled,
+and closing an asyncio channel returns at once.
 """
 
 import asyncio
@@ -15,6 +16,7 @@ from typing import Any, NoReturn
 import grpc
 
 from frontierbolt.client.channel import open_async_channel, tls_credentials, why_unreachable
+from frontierbolt.client.deadlines import deadline
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.client.stubs import urlfrontier_pb2_grpc as rpc
 from frontierbolt.settings.frontier import FrontierSettings
@@ -58,7 +60,7 @@ class Connection:
                 await self._wait_until_dead(channel)
                 worker.cancel()
             self._warn("dead", f"no answer on the connection to {self.address}: opening a new one")
-            self._silent_since = time.monotonic()
+            self._silent_since, self.trouble = time.monotonic(), None
 
     async def _wait_until_dead(self, channel: grpc.aio.Channel) -> None:
         while True:
@@ -67,13 +69,13 @@ class Connection:
                 trouble = await self._probe(fresh, wait=False)
             if self._silent_since is None:
                 continue
-            self.trouble = trouble
             if trouble:
+                self.trouble = trouble
                 self._warn("unreachable", f"cannot reach the frontier at {self.address}: {trouble}")
             elif await self._probe(channel, wait=True) and self._silence() > _PROBE_SECONDS:
                 return
-            elif self._is_waiting():
-                self._silent_since = time.monotonic()  # both answer, so the frontier is only slow
+            elif self._is_waiting():  # both answer, so the frontier is only slow
+                self._silent_since, self.trouble = time.monotonic(), None
             else:
                 self.heard()
 
@@ -91,10 +93,10 @@ class Connection:
 
     async def _probe(self, channel: grpc.aio.Channel, *, wait: bool) -> str | None:
         """Return why the frontier did not answer, or None if it did."""
+        stub = rpc.URLFrontierStub(channel)
         try:
-            await rpc.URLFrontierStub(channel).GetActive(
-                pb.Local(local=True), timeout=_PROBE_SECONDS, wait_for_ready=wait
-            )
+            async with deadline(_PROBE_SECONDS) as timeout:
+                await stub.GetActive(pb.Local(local=True), timeout=timeout, wait_for_ready=wait)
         except grpc.aio.AioRpcError as error:
             if error.code() is not grpc.StatusCode.UNIMPLEMENTED:  # which is still an answer
                 return why_unreachable(self._settings, error)

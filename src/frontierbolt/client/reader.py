@@ -10,6 +10,7 @@ import grpc
 
 from frontierbolt.client import bulk
 from frontierbolt.client.connection import Connection, Warn
+from frontierbolt.client.deadlines import deadline
 from frontierbolt.client.leases import Lease, LeaseRequest, Leases, QueueId
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.client.stubs import urlfrontier_pb2_grpc as rpc
@@ -86,7 +87,8 @@ class FrontierReader:
             postponed = False
             try:
                 if not timed_out:
-                    stored = await stub.GetURLStatus(request, timeout=_STATUS_SECONDS)
+                    async with deadline(_STATUS_SECONDS) as timeout:
+                        stored = await stub.GetURLStatus(request, timeout=timeout)
                     postponed = POSTPONED in stored.known.info.metadata
             except grpc.aio.AioRpcError as error:  # an old or sharded frontier lacks the call
                 timed_out = error.code() is grpc.StatusCode.DEADLINE_EXCEEDED
@@ -95,7 +97,8 @@ class FrontierReader:
     async def _check_nodes(self, stub: "rpc.URLFrontierAsyncStub") -> None:
         """Raise `SettingsError` if the frontier has a node that no spout reads."""
         try:
-            nodes = await stub.ListNodes(pb.Empty(), timeout=_DEADLINE_SECONDS)
+            async with deadline(_DEADLINE_SECONDS) as timeout:
+                nodes = await stub.ListNodes(pb.Empty(), timeout=timeout)
             self._frontier.require_nodes(nodes.values)
         except grpc.aio.AioRpcError as error:
             if error.code() in _NO_ANSWER:
@@ -114,9 +117,10 @@ class FrontierReader:
             if not self._nodes_checked:
                 await self._check_nodes(stub)
             # Do not wait for a connection, since the lease is timed from the start of this call.
-            async for info in self._get_urls(channel, stub, self._parameters(request)):
-                self._leases.offer(_lease_of(info, started + self._leases.usable_seconds))
-                count += 1
+            async with deadline(_DEADLINE_SECONDS):
+                async for info in self._get_urls(channel, stub, self._parameters(request)):
+                    self._leases.offer(_lease_of(info, started + self._leases.usable_seconds))
+                    count += 1
             self.connection.heard()
         except grpc.aio.AioRpcError as error:
             self._metrics.count("query.errors")

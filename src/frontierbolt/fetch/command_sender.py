@@ -6,7 +6,8 @@ from typing import Any
 
 import grpc
 
-from frontierbolt.client.channel import open_async_channel
+from frontierbolt.client.connection import Connection
+from frontierbolt.client.deadlines import deadline
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.client.stubs import urlfrontier_pb2_grpc as rpc
 from frontierbolt.fetch.backoff import MAX_HOSTS
@@ -27,8 +28,8 @@ class CommandSender:
     def __init__(
         self, settings: FrontierSettings, address: str, metrics: Metrics, warn: Callable[..., None]
     ) -> None:
+        self.connection = Connection(settings, address, warn, lambda: bool(self.unsent))
         self._address = address
-        self._stub = rpc.URLFrontierStub(open_async_channel(settings, address))
         self._crawl_id = escape(settings.crawl_id_or_default)
         self._local = len(settings.addresses) > 1
         self._metrics = metrics
@@ -45,10 +46,16 @@ class CommandSender:
             self._metrics.count("dropped")  # the fetcher still pauses the host
 
     async def run(self) -> None:
+        await self.connection.run(self._keep_sending)
+
+    async def _keep_sending(self, channel: grpc.aio.Channel) -> None:
+        stub = rpc.URLFrontierStub(channel)
         while await self._work.wait():
             slot, command = next(iter(self.unsent.items()))
+            self.connection.expect_answer()
             try:
-                await self._send(escape(well_formed(slot[0])), command)
+                async with deadline(_DEADLINE_SECONDS):
+                    await self._send(stub, escape(well_formed(slot[0])), command)
             except grpc.aio.AioRpcError as error:
                 self._metrics.count("failed")
                 code = error.code()
@@ -57,18 +64,21 @@ class CommandSender:
                     self.unsent[slot] = self.unsent.pop(slot)  # retry it after the others
                     await asyncio.sleep(_RETRY_SECONDS)
                     continue
+            self.connection.heard()
             if self.unsent[slot] is command:
                 del self.unsent[slot]
             if not self.unsent:
                 self._work.clear()
 
-    async def _send(self, key: str, command: Block | Delay) -> None:
+    async def _send(
+        self, stub: "rpc.URLFrontierAsyncStub", key: str, command: Block | Delay
+    ) -> None:
         queue: dict[str, Any] = {"key": key, "crawlID": self._crawl_id, "local": self._local}
         if isinstance(command, Block):
             block = pb.BlockQueueParams(time=command.until, **queue)
-            await self._stub.BlockQueueUntil(block, timeout=_DEADLINE_SECONDS)
+            await stub.BlockQueueUntil(block, timeout=_DEADLINE_SECONDS)
             self._metrics.count("blocks")
         else:
             delay = pb.QueueDelayParams(delay_requestable=command.seconds, **queue)
-            await self._stub.SetDelay(delay, timeout=_DEADLINE_SECONDS)
+            await stub.SetDelay(delay, timeout=_DEADLINE_SECONDS)
             self._metrics.count("delays")
