@@ -132,7 +132,7 @@ def test_a_kill_loses_nothing(folder):
             time.sleep(0.01)
     assert by_path(folder) == before
     run("reparse", "--dir", folder)
-    assert (by_path(folder), list(folder.glob("pages/.*"))) == (before, [])
+    assert (by_path(folder), list(folder.glob("pages/.*"))) == (before, [folder / "pages/.index"])
 
 
 def test_a_damaged_warc_file_is_named_and_its_record_kept(folder):

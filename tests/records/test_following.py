@@ -97,12 +97,11 @@ def test_a_deleted_file_is_passed_over(tmp_path, follow, append):
     assert list(records) == [{"n": 3}]
 
 
-def test_damage_is_named(tmp_path, follow, append):
+def test_damage_is_skipped_and_named(tmp_path, follow, append, caplog):
     follower = follow()
     append("a", "\0\0\n" + lines(1))
-    with pytest.raises(FrontierboltError, match=r"a\.jsonl is damaged"):
-        numbers(follower)
     assert numbers(follower) == [1]
+    assert "a.jsonl is damaged: skipped line 1" in caplog.text
 
     (tmp_path / "reader.json").write_text("")
     with pytest.raises(FrontierboltError, match=r"reader\.json .* delete it"):

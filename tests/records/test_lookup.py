@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from frontierbolt.records import lookup, reading
-from frontierbolt.records.lookup import look_up
-from frontierbolt.records.reading import latest_record
+from frontierbolt.records import explain
+from frontierbolt.records.index import RecordIndex, update
+from frontierbolt.records.reading import latest_records
 from support.commands import make_folder, record, run
 
 SITE = "http://a.test/"
@@ -24,14 +24,18 @@ RECORDS = [
     record(f"{SITE}target", referrer=f"{SITE}referrer"),
     record(ODD),
     {"title": "the URL is not first"} | record(f"{SITE}reordered"),
-    record(f"{SITE}plumless"),
-    record(f"{SITE}buckeroo"),  # the same CRC-32
 ]
+
+
+def look_up(pages, url):
+    with RecordIndex.open(pages) as index:
+        return index.record(url), explain.find_inlinks(index, url)
 
 
 @pytest.fixture
 def pages(tmp_path, monkeypatch):
-    monkeypatch.setattr(lookup, "_SEARCHED_BYTES", 1000)
+    monkeypatch.setattr(explain, "_LARGE_BYTES", 1000)
+    monkeypatch.setattr(explain, "_SEARCHED_PAGES", 5)
     return make_folder(tmp_path, RECORDS) / "pages"
 
 
@@ -39,14 +43,15 @@ def pages(tmp_path, monkeypatch):
 def test_each_url_gets_the_record_that_export_gives(pages, can_save):
     if not can_save:
         (pages / ".index").touch()  # permissions would not stop root
+    exported = {each["url"]: each for each in latest_records(pages)}
+    assert len(exported) == len(RECORDS) - 2
     for url in [*(each["url"] for each in RECORDS), f"{SITE}missing"]:
-        assert look_up(pages, url)[0] == latest_record(pages, url)
+        assert look_up(pages, url)[0] == exported.get(url)
 
 
 def test_an_indexed_file_is_not_read_again(pages, monkeypatch):
     look_up(pages, SITE)
-    monkeypatch.delattr(lookup, "_urls_in")
-    monkeypatch.delattr(reading, "_lines")
+    monkeypatch.delattr(update, "decode_record")
     assert look_up(pages, f"{SITE}19")[0] == RECORDS[21]
 
 

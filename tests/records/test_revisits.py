@@ -47,7 +47,7 @@ VISITS = {
     "two": {"content_hash": "2", "text": "two"},
     "released": {"text": "one"},
     "304": {"http_status": 304},
-    "short": {"unchanged": True},
+    "short": {"unchanged": True, "content_hash": None},
     "404": {"status": "ERROR", "http_status": 404},
     "500": {"status": "ERROR", "http_status": 500},
     "moved": {"status": "REDIRECTION", "http_status": 301, "redirect_to": B},

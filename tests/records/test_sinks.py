@@ -7,7 +7,6 @@ import sys
 import pytest
 from warcio import ArchiveIterator
 
-from frontierbolt.errors import FrontierboltError
 from frontierbolt.records.files import DiskError
 from frontierbolt.records.folder import open_folder, repair_folder
 from frontierbolt.records.lines import LinesSink
@@ -42,7 +41,7 @@ def names(folder):
 def test_files_rotate_at_their_size_even_within_one_group(tmp_path):
     store(LinesSink(tmp_path, "1", 1000), *(page(n) for n in range(20)))
     assert names(tmp_path) == [str(n) for n in range(20)]
-    *full, _ = sorted(tmp_path.iterdir())
+    *full, _ = sorted(tmp_path.glob("*.jsonl"))
     assert len(full) >= 3 and all(1000 <= path.stat().st_size < 1300 for path in full)
 
 
@@ -127,10 +126,10 @@ def test_the_latest_record_goes_by_time_and_a_304_is_replaced_by_the_last_conten
     assert latest_record(tmp_path, f"{SITE}/e") is None
 
 
-def test_a_damaged_file_is_named(tmp_path):
+def test_a_damaged_line_is_skipped_and_named(tmp_path, caplog):
     (tmp_path / "a.jsonl").write_text(json.dumps(page("a").record) + "\nnonsense\n")
-    with pytest.raises(FrontierboltError, match=r"a\.jsonl is damaged: the line at byte \d+"):
-        list(latest_records(tmp_path))
+    assert names(tmp_path) == ["a"]
+    assert "a.jsonl is damaged: skipped line 2" in caplog.text
 
 
 def archived(path):

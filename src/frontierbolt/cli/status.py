@@ -17,13 +17,13 @@ from frontierbolt.errors import SettingsError
 from frontierbolt.fetch.admission import is_set_aside
 from frontierbolt.hints import command_line
 from frontierbolt.parse.parameters import ParameterStripper
-from frontierbolt.records.explain import Inlinks, explain_inlinks, explain_record
-from frontierbolt.records.lookup import look_up
-from frontierbolt.records.reading import Record
+from frontierbolt.records.explain import Inlinks, explain_inlinks, explain_record, find_inlinks
+from frontierbolt.records.index import RecordIndex
 from frontierbolt.runner.defaults import defaults
 from frontierbolt.runner.folder import CrawlFolder, UnwritableError
 from frontierbolt.runner.set_aside import read_dropped
 from frontierbolt.runner.target import Target
+from frontierbolt.schema import Record
 from frontierbolt.seeds import parse_urls
 from frontierbolt.seeds.items import to_json
 from frontierbolt.settings.links import LinkSettings
@@ -101,7 +101,8 @@ def _look_up(target: Target, url: str, as_typed: str) -> _UrlReport:
         found.was_dropped = any(seed.url == found.url for seed, _ in dropped)
     if pages is not None:
         found.has_records = True
-        found.record, found.inlinks = look_up(pages, found.url)
+        with RecordIndex.open(pages, note) as index:
+            found.record, found.inlinks = index.record(found.url), find_inlinks(index, found.url)
     return found
 
 

@@ -4,16 +4,19 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from frontierbolt.hints import command_line
 from frontierbolt.parse.families import family_of
 from frontierbolt.parse.page import notes_of
 from frontierbolt.parse.scope import Drop
-from frontierbolt.records.reading import Record, latest_records
+from frontierbolt.records.index import RecordIndex
+from frontierbolt.schema import Record
 from frontierbolt.settings.links import ALLOWED_TRAPS
 
 _EXAMPLES = 5
+# The index holds no links. Above this size, only some pages are searched for links to a known URL.
+_LARGE_BYTES = 16 * 1024 * 1024
+_SEARCHED_PAGES = 1000
 
 # Each completes "it was not followed, because ...", and names the setting or flag.
 REASONS: dict[str, str] = {
@@ -44,11 +47,20 @@ class Inlinks:
     complete: bool = True  # False if only some of the records were searched
 
 
-def find_inlinks(pages: Path, url: str) -> Inlinks:
-    return count_inlinks(latest_records(pages), url)
+def find_inlinks(index: RecordIndex, url: str) -> Inlinks:
+    """Search every page if the URL has no record, since any of them may say why."""
+    row = index.row(url)
+    if row is None or sum(file.size for file, _ in index.files()) <= _LARGE_BYTES:
+        return _count_inlinks(index.records(), url)
+    pages = {page.url: page for page in index.some_rows(_SEARCHED_PAGES)}
+    if referrer := index.row(row.summary.get("referrer") or ""):
+        pages = {referrer.url: referrer} | pages
+    inlinks = _count_inlinks(map(index.read, pages.values()), url)
+    inlinks.complete = False
+    return inlinks
 
 
-def count_inlinks(records: Iterable[Record], url: str) -> Inlinks:
+def _count_inlinks(records: Iterable[Record], url: str) -> Inlinks:
     found = Inlinks()
     for record in records:
         if url in (record.get("outlinks") or ()):

@@ -9,13 +9,14 @@ import fcntl
 import mmap
 import os
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
 from frontierbolt.errors import FrontierboltError
 
 NAME_GLOB = f"{'[0-9]' * 8}T*-{'[0-9]' * 5}"  # only files named like this are repaired
+DRAFT_SUFFIX = ".draft"
 
 
 class DiskError(FrontierboltError):
@@ -127,12 +128,17 @@ def repair(path: Path, whole_length: Callable[[mmap.mmap], int]) -> int:
 
 
 def replace_file(path: Path, content: bytes) -> None:
-    """Replace a file in one step, so that a reader or a crash finds the old or the new."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a draft to write, and then move it to `path`. A crash leaves the old or the new."""
+    draft = path.with_name(f".{path.name[:50]}.{os.getpid()}{DRAFT_SUFFIX}")
     try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
+        yield draft
+        with draft.open("rb") as file:
             os.fsync(file.fileno())
         draft.replace(path)
     finally:

@@ -1,5 +1,7 @@
 """Reads records as a crawl appends them, and remembers across runs how far it has read."""
 
+import codecs
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,17 +11,47 @@ from pathlib import Path
 import msgspec
 
 from frontierbolt.errors import FrontierboltError
-from frontierbolt.records.reading import Record, decode_line
+from frontierbolt.records.files import replace_file
+from frontierbolt.records.store import (
+    RecordStore,
+    StoredFile,
+    UnreadableFileError,
+    holds_checks,
+    is_compacted,
+    is_gzipped,
+    whole_lines,
+)
+from frontierbolt.schema import Record
 
-_PATTERN = "*.jsonl"
+logger = logging.getLogger(__name__)
+
 _SAVE_SECONDS = 1.0
 
 
-class _ReaderPosition(msgspec.Struct):
+class ReaderPosition(msgspec.Struct):
     """How far a reader is. It counts lines, because `reparse` changes their lengths."""
 
     skipped: set[str]  # the files of earlier runs
     lines_read: dict[str, int]
+
+    def has_read(self, name: str, lines: int) -> bool:
+        """Return whether the reader needs no more of a closed file with this many lines."""
+        return not self.wants(name) or self.lines_read.get(_key(name), 0) >= lines
+
+    def wants(self, name: str) -> bool:
+        # `compact` merges only the files that the reader has finished with.
+        return not (_key(name) in self.skipped or is_compacted(name) or holds_checks(name))
+
+
+def saved_position(path: Path) -> ReaderPosition | None:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=ReaderPosition)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, msgspec.DecodeError) as error:
+        raise FrontierboltError(
+            f"cannot read {path} ({error}): delete it to read only new records"
+        ) from None
 
 
 class RecordFollower:
@@ -30,35 +62,35 @@ class RecordFollower:
     """
 
     def __init__(self, folder: Path, position_file: Path) -> None:
-        self._folder = folder
+        self._store = RecordStore(folder)
         self._position_file = position_file
         self._saved_at = time.monotonic()
         self._offsets: dict[str, int] = {}  # in the files that this follower has opened
-        try:
-            self._position = msgspec.json.decode(position_file.read_bytes(), type=_ReaderPosition)
-        except (FileNotFoundError, NotADirectoryError):
-            self._position = _ReaderPosition({path.name for path in folder.glob(_PATTERN)}, {})
-        except (OSError, msgspec.DecodeError) as error:
-            raise FrontierboltError(
-                f"cannot read {position_file} ({error}): delete it to read only new records"
-            ) from None
+        self._finished: set[StoredFile] = set()  # gzipped, so their sizes are not offsets
+        self._position = saved_position(position_file) or ReaderPosition(
+            {_key(file.name) for file in self._store.files()}, {}
+        )
 
     def read(self) -> Iterator[Record]:
         """Yield the unread records that are stored now. A record counts as read once yielded."""
         self._save_if_due()
-        for name, size in self._unread_files():
-            with suppress(FileNotFoundError):
-                yield from self._read_file(name, size)
+        for file in self._unread_files():
+            try:
+                yield from self._read_file(file)
+            except FileNotFoundError:  # a task deletes a file whose first write failed
+                continue
+            except UnreadableFileError as error:
+                logger.warning("%s is damaged: %s", self._store.folder / file.name, error)
+                self._finished.add(file)
 
     def save(self) -> None:
         """Save the position, so that the next follower goes on from it."""
         self._saved_at = time.monotonic()
-        draft = self._position_file.with_suffix(".tmp")
         try:
-            draft.write_bytes(msgspec.json.encode(self._position))
-            draft.replace(self._position_file)
+            replace_file(self._position_file, msgspec.json.encode(self._position))
         except OSError as error:
-            raise FrontierboltError(f"cannot write to {draft.parent}: {error.strerror}") from error
+            folder = self._position_file.parent
+            raise FrontierboltError(f"cannot write to {folder}: {error.strerror}") from error
 
     def close(self) -> None:
         """Save the position, or delete it if every record has been read."""
@@ -68,34 +100,47 @@ class RecordFollower:
             else:
                 self._position_file.unlink(missing_ok=True)
 
-    def _read_file(self, name: str, size: int) -> Iterator[Record]:
-        path, offsets, lines_read = self._folder / name, self._offsets, self._position.lines_read
-        with path.open("rb") as file:
-            if name not in offsets:
-                offsets[name] = sum(map(len, islice(file, lines_read.setdefault(name, 0))))
-            file.seek(offsets[name])
-            # A line with no end is still being written, or its task was killed.
-            while (start := offsets[name]) < size and (line := file.readline()).endswith(b"\n"):
+    def _read_file(self, stored: StoredFile) -> Iterator[Record]:
+        key, offsets, lines_read = _key(stored.name), self._offsets, self._position.lines_read
+        with self._store.open(stored.name) as file:
+            if key not in offsets:
+                offsets[key] = sum(map(len, islice(file, lines_read.setdefault(key, 0))))
+            file.seek(offsets[key])
+            for line in whole_lines(file):
                 self._save_if_due()
-                offsets[name] += len(line)  # first, so that a damaged line raises only once
-                lines_read[name] += 1
-                if not line.isspace():
-                    yield decode_line(line, Record, path, start)
+                offsets[key] += len(line)
+                lines_read[key] += 1
+                if record := self._decode(line, stored.name, lines_read[key]):
+                    yield record
+                if not self._has_more(stored):  # later lines wait, so that every file gets a turn
+                    return
+        if is_gzipped(stored.name):
+            self._finished.add(stored)
+
+    def _decode(self, line: bytes, name: str, number: int) -> Record | None:
+        try:
+            if not line.isspace():
+                return msgspec.json.decode(line.removeprefix(codecs.BOM_UTF8), type=Record)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            path = self._store.folder / name
+            logger.warning("%s is damaged: skipped line %d (%s)", path, number, error)
+        return None
 
     def _save_if_due(self) -> None:
         if time.monotonic() - self._saved_at >= _SAVE_SECONDS:
             with suppress(FrontierboltError):  # the older position will do
                 self.save()
 
-    def _unread_files(self) -> list[tuple[str, int]]:
-        sizes = sorted(self._sizes().items())
-        return [(name, size) for name, size in sizes if size > self._offsets.get(name, 0)]
+    def _unread_files(self) -> list[StoredFile]:
+        wanted = (file for file in self._store.files() if self._position.wants(file.name))
+        return list(filter(self._has_more, wanted))
 
-    def _sizes(self) -> dict[str, int]:
-        sizes = {}
-        for path in self._folder.glob(_PATTERN):
-            if path.name in self._position.skipped:
-                continue
-            with suppress(FileNotFoundError):  # a task deletes a file whose first write failed
-                sizes[path.name] = path.stat().st_size
-        return sizes
+    def _has_more(self, file: StoredFile) -> bool:
+        if file in self._finished:
+            return False
+        return is_gzipped(file.name) or file.size > self._offsets.get(file.name, 0)
+
+
+def _key(name: str) -> str:
+    """Return a name that a file keeps if it is gzipped."""
+    return name.removesuffix(".gz")
