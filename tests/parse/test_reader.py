@@ -30,6 +30,7 @@ def test_a_record():
         "canonical": None,
         "language": None,
         "content_hash": hashlib.sha256(b"T\nlink").hexdigest()[:32],
+        "frontierbolt.origin": {"scope": ["site.test"]},
     }
 
 

@@ -42,7 +42,9 @@ def test_files_rotate_at_their_size_even_within_one_group(tmp_path):
     store(LinesSink(tmp_path, "1", 1000), *(page(n) for n in range(20)))
     assert names(tmp_path) == [str(n) for n in range(20)]
     *full, _ = sorted(tmp_path.glob("*.jsonl"))
-    assert len(full) >= 3 and all(1000 <= path.stat().st_size < 1300 for path in full)
+    assert len(full) >= 3
+    for lines in (path.read_bytes().splitlines(keepends=True) for path in full):
+        assert sum(map(len, lines[:-1])) < 1000 <= sum(map(len, lines))
 
 
 def test_each_start_has_its_own_file_and_an_idle_one_has_none(tmp_path):

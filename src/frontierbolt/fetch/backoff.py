@@ -9,6 +9,7 @@ from email.utils import parsedate_to_datetime
 from cachetools import Cache, LRUCache
 
 from frontierbolt.settings.regulator import RegulatorSettings
+from frontierbolt.status.outcome import Cause
 
 MAX_HOSTS = 100_000  # entries in each per-host table; the least recently used is dropped first
 
@@ -31,6 +32,7 @@ def retry_after_seconds(header: str | None, wall_time: float) -> float | None:
 @dataclass(frozen=True, slots=True)
 class Pause:
     until: float
+    cause: Cause
     reason: str
     step_seconds: float  # the length before jitter, which the next pause multiplies
 
@@ -47,7 +49,14 @@ class Backoff:
         self._random_share = random_share
         self._pauses: LRUCache[str, Pause] = LRUCache(MAX_HOSTS)
 
-    def pause(self, key: str, now: float, reason: str, retry_after: float | None = None) -> Pause:
+    def pause(
+        self,
+        key: str,
+        now: float,
+        reason: str,
+        retry_after: float | None = None,
+        cause: Cause = Cause.BACKOFF,
+    ) -> Pause:
         """Pause `key`. A running pause is never shortened, and only a Retry-After extends it."""
         settings, last = self._settings, self._pauses.get(key)
         if last is not None and now < last.until:
@@ -63,7 +72,7 @@ class Backoff:
             until = now + (jittered if retry_after is None else 0)
         if retry_after is not None:
             until = max(until, now + min(retry_after, settings.retry_after_cap_seconds))
-        pause = self._pauses[key] = Pause(until, reason, step)
+        pause = self._pauses[key] = Pause(until, cause, reason, step)
         return pause
 
     def reset(self, key: str, now: float) -> None:

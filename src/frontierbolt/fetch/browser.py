@@ -23,6 +23,7 @@ from frontierbolt.metrics import Metrics
 from frontierbolt.parse.charset import decode_page
 from frontierbolt.settings.browser import BrowserSettings
 from frontierbolt.settings.fetcher import FetcherSettings
+from frontierbolt.status.outcome import Cause
 
 logger = logging.getLogger(__name__)
 
@@ -71,7 +72,7 @@ class Renderer:
                 rendering = await tab.render(self._wait_seconds, limit + 1)
         except TimeoutError:
             message = "the page could not be rendered within http.timeout"
-            raise FetchFailure(message, "Render timeout") from None
+            raise FetchFailure(message, "Render timeout", cause=Cause.TIMEOUT) from None
         except BrowserCrash as crash:
             self._counters["render.crashes"] += 1
             self._crashes[request.url] = crashes = self._crashes.get(request.url, 0) + 1

@@ -22,6 +22,7 @@ from frontierbolt.fetch.transport import (
     SiteUnreachable,
 )
 from frontierbolt.settings.access import AccessSettings
+from frontierbolt.status.outcome import Cause
 
 _MAX_CONNECTIONS = 2000  # kept open; libcurl checks each idle one every second
 _IDLE_SECONDS = 15
@@ -145,19 +146,21 @@ class CurlTransport:
     def _failure(self, transfer: "_Transfer", handle: pycurl.Curl) -> Exception | None:
         """Return the exception for a transfer that has no usable response."""
         if self._proxy and 407 in (transfer.status, handle.getinfo(pycurl.HTTP_CONNECTCODE)):
-            return ProxyUnreachable(_PROXY_LOGIN)
+            return ProxyUnreachable(_PROXY_LOGIN, cause=Cause.PROXY_LOGIN)
         if transfer.error is None or transfer.has_partial_response():
             return None
         code, message = transfer.error
         if code == pycurl.E_URL_MALFORMAT:
-            return FetchFailure(message, "Malformed URL")
+            return FetchFailure(message, "Malformed URL", cause=Cause.MALFORMED_URL)
         if not transfer.connected or code in _NOT_CONNECTED:
-            cause = _connection_error(code, message, handle.getinfo(pycurl.OS_ERRNO))
-            if self._proxy and code != pycurl.E_PEER_FAILED_VERIFICATION:
-                cause = f"no connection through the proxy: {cause}"
+            reason = _connection_error(code, message, handle.getinfo(pycurl.OS_ERRNO))
+            if code == pycurl.E_PEER_FAILED_VERIFICATION:
+                return SiteUnreachable(reason, cause=Cause.CERTIFICATE)
+            if self._proxy:
+                reason = f"no connection through the proxy: {reason}"
                 if not _proxy_tried_site(handle, message):
-                    return ProxyUnreachable(cause)
-            return SiteUnreachable(cause)
+                    return ProxyUnreachable(reason)
+            return SiteUnreachable(reason)
         if code == pycurl.E_OPERATION_TIMEDOUT:
             return TimeoutError()
         closed = not transfer.status and code in (pycurl.E_GOT_NOTHING, pycurl.E_RECV_ERROR)

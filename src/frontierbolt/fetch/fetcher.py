@@ -21,7 +21,7 @@ from frontierbolt.fetch.clock import TICK_SECONDS, monotonic_time
 from frontierbolt.fetch.curl import CurlTransport
 from frontierbolt.fetch.dns import Lookup, system_lookup
 from frontierbolt.fetch.hosts import FetchTarget, Hosts, Interrupted
-from frontierbolt.fetch.link_check import GivenUp, LinkChecks, finish_check, limit_check
+from frontierbolt.fetch.link_check import LinkChecks
 from frontierbolt.fetch.origins import split_origin
 from frontierbolt.fetch.queues import Turn
 from frontierbolt.fetch.redirects import MAX_REPEATS, Detours, url_to_repeat
@@ -41,7 +41,9 @@ from frontierbolt.fetch.transport import (
 )
 from frontierbolt.fetch.turns import Abandoned, Postponed, Waiter
 from frontierbolt.metrics import Metrics
-from frontierbolt.parse.urls import normalise
+from frontierbolt.parse.origin import keep_seed_fields
+from frontierbolt.parse.scope import Scope
+from frontierbolt.parse.urls import host_of, normalise
 from frontierbolt.settings.access import AccessSettings
 from frontierbolt.settings.browser import BrowserSettings
 from frontierbolt.settings.fetcher import FetcherSettings
@@ -50,9 +52,9 @@ from frontierbolt.settings.regulator import RegulatorSettings
 from frontierbolt.settings.status import KeySettings, ScheduleSettings
 from frontierbolt.settings.storm import StormSettings
 from frontierbolt.status import fetch_keys
-from frontierbolt.status.checks import is_check
 from frontierbolt.status.keys import QueueKeys
-from frontierbolt.status.metadata import Metadata, first, is_last_attempt, values_of
+from frontierbolt.status.metadata import SCOPE, Metadata, first, is_last_attempt, values_of
+from frontierbolt.status.outcome import Cause, kind_of_url
 
 # Fractions of the tuple timeout: for the whole fetch, and for one request.
 _FETCHER_SHARE = 0.8
@@ -100,7 +102,8 @@ class Fetcher:
         self._keeps_cookies = session.cookies is not None
         self._admission = Admission.from_files(conf)
         self._detours = Detours()
-        self._checks = LinkChecks(conf, clock)
+        self._scope = Scope(ParserSettings.read(conf))
+        self._checks = LinkChecks(conf, self._scope, clock)
         self._hosts = Hosts(settings, self._backoff, session, deadline, clock, page_slots)
         self._robots = RobotsCache(settings, self._hosts, self._delay_after_robots, metrics, clock)
         self._responses = ResponseRules(
@@ -132,50 +135,60 @@ class Fetcher:
 
     async def fetch(self, url: str, metadata: Metadata, arrived_at: float) -> FetchResult:
         """Fetch `url`. Raise `Abandoned` if its tuple has timed out, or after `drain`."""
+        keep_seed_fields(metadata)
         if refusal := self._admission.admit(url, metadata):
             return self._set_aside(metadata, refusal)
-        robots, start_by = _NO_RULES, arrived_at + self._max_wait
-        repeats: list[str] = []
+        if (normalised := normalise(url)) is None:
+            message = "not an http or https URL"
+            result = results.rejected(metadata, Cause.MALFORMED_URL, "malformed URL", message)
+        else:
+            target = self._target(normalised, metadata)
+            target.policy = self._checks.policy_for(target, kind_of_url(url))
+            result = target.policy.given_up() or await self._visit(url, target, arrived_at)
+        result.metadata[fetch_keys.FETCH_TIME] = [f"{time.time():.3f}"]
+        return result
+
+    async def _visit(self, url: str, target: FetchTarget, arrived_at: float) -> FetchResult:
+        """Read the site's robots.txt, and then fetch the URL or postpone it."""
+        metadata, robots, start_by = target.metadata, _NO_RULES, arrived_at + self._max_wait
+        earlier = values_of(metadata, fetch_keys.REPEATS)
+        repeats = [spelling for spelling in earlier if normalise(spelling) == target.url]
         try:
-            if (normalised := normalise(url)) is None:
-                result = results.rejected(metadata, "malformed URL", "not an http or https URL")
-            else:
-                target = self._target(normalised, metadata)
-                self._checks.classify(target, is_check=is_check(url))
-                earlier = values_of(metadata, fetch_keys.REPEATS)
-                repeats = [spelling for spelling in earlier if normalise(spelling) == normalised]
-                robots = await self._rules_for(target, start_by)
-                result = await self._fetch(target, robots, repeats, start_by)
-                if self._settings.sitemap_discovery and (sitemaps := robots.sitemaps_for(url)):
-                    result.metadata[fetch_keys.SITEMAPS] = sitemaps
+            robots = await self._rules_for(target, start_by)
+            result = await self._fetch(target, robots, repeats, start_by)
+            if robots.sitemaps and self._discovers(target) and (found := robots.sitemaps_for(url)):
+                result.metadata[fetch_keys.SITEMAPS] = found
         except AddressRefused:
             self._counters["refused"] += 1
             message = "the host was not seeded, and is not in frontierbolt.private.allow"
-            result = results.rejected(metadata, "private address", message)
-        except GivenUp as error:
-            result = results.rejected(metadata, *error.args)
+            result = results.rejected(metadata, Cause.PRIVATE_ADDRESS, "private address", message)
         except Postponed as postponement:
             if self._clock() - arrived_at > self._tuple_seconds:
                 raise Abandoned from None  # its replay may have been fetched by now
-            final = self._checks.after_outage(target, postponement)
-            result = final or self._postpone(metadata, postponement)
+            target.policy.record_outage(postponement)
+            result = target.policy.given_up() or self._postpone(metadata, postponement)
             if repeats:
                 result.metadata[fetch_keys.REPEATS] = repeats
         if (crawl_delay := self._crawl_delay(robots)) > self._long_delay:
             result.metadata[fetch_keys.CRAWL_DELAY] = [str(math.ceil(crawl_delay))]
-        result.metadata[fetch_keys.FETCH_TIME] = [f"{time.time():.3f}"]
         return result
+
+    def _discovers(self, target: FetchTarget) -> bool:
+        """Return whether the URL may carry its site's sitemaps. Out of scope they are dropped."""
+        hosts = tuple(values_of(target.metadata, SCOPE))
+        is_in_scope = not hosts or self._scope.covers(host_of(target.url), hosts)
+        return self._settings.sitemap_discovery and is_in_scope
 
     def _set_aside(self, metadata: Metadata, refusal: Refusal) -> FetchResult:
         self._counters["set_aside"] += 1
         marked = metadata | {SET_ASIDE: [refusal.value]}
-        return results.postponed(marked, refusal.phrase, time.time() + SET_ASIDE_SECONDS)
+        due = time.time() + SET_ASIDE_SECONDS
+        return results.postponed(marked, Cause(refusal), refusal.phrase, due)
 
     def _target(self, url: str, metadata: Metadata) -> FetchTarget:
         return FetchTarget(url, split_origin(url)[0], self._keys.key_for(url, metadata), metadata)
 
     async def _rules_for(self, target: FetchTarget, start_by: float) -> Robots:
-        self._checks.raise_if_given_up(target)
         self._hosts.check_site(target)
         if self._settings.skip_robots:
             return _NO_RULES
@@ -192,7 +205,7 @@ class Fetcher:
         if not robots.allows(target.url):
             self._counters["robots.forbidden"] += 1
             message = "the site does not allow this URL"
-            return results.rejected(target.metadata, "robots.txt", message)
+            return results.rejected(target.metadata, Cause.ROBOTS, "robots.txt", message)
         delay, turns = self._delay(robots), self._hosts.turns
         by_robots = delay > self._settings.delay_seconds
         while turn := await turns.take(target.host, delay, start_by, by_robots=by_robots):
@@ -201,32 +214,28 @@ class Fetcher:
                 if self._admission.refusal(target.url, target.metadata) is Refusal.FORGOTTEN:
                     turn.delay = 0
                     return self._set_aside(target.metadata, Refusal.FORGOTTEN)
+                if result := target.policy.given_up():
+                    turn.delay = 0  # nothing was sent
+                    return result
                 if result := await self._request(target, turn, repeats):
                     return result
             except Interrupted:
                 self._counters["interrupted"] += 1
-            except GivenUp:
-                turn.delay = 0  # nothing was sent
-                raise
             finally:
                 turns.finish(turn)
-        reason = (
-            f"robots.txt sets a Crawl-delay of {delay:g} s" if by_robots else "the host is busy"
-        )
+        cause, reason = Cause.BUSY, "the host is busy"
+        if by_robots:
+            cause, reason = Cause.CRAWL_DELAY, f"robots.txt sets a Crawl-delay of {delay:g} s"
         # Retry when the host's queue is half empty, so that the host is never idle.
-        raise self._hosts.postponement(target, reason, at_least_seconds=self._max_wait / 2)
+        raise self._hosts.postponement(target, cause, reason, at_least_seconds=self._max_wait / 2)
 
     async def _request(
         self, target: FetchTarget, turn: Turn[Waiter], repeats: list[str]
     ) -> FetchResult | None:
         """Send one request. On a redirect to repeat, add it to `repeats` and return None."""
-        self._checks.raise_if_given_up(target)
         self._hosts.check_site(target)  # it may have gone down while this URL waited
-        url, metadata, sent_at = (
-            repeats[-1] if repeats else target.url,
-            target.metadata,
-            time.time(),
-        )
+        metadata, policy = target.metadata, target.policy
+        url, sent_at = repeats[-1] if repeats else target.url, time.time()
         response = None
         try:
             response = await self._send(url, target, turn)
@@ -235,33 +244,35 @@ class Fetcher:
             raise self._hosts.record_outage(target, reason, failure) from None
         except FetchFailure as failure:
             self._counters["exception"] += 1
-            self._checks.record_failure(target, failure)
+            policy.record_failure(failure)
             pause = self._hosts.record_failure(target, failure)
-            result = results.failed(metadata, failure.label, str(failure))
+            result = results.failed(metadata, failure.label, str(failure), failure.cause)
         else:
-            given_up = self._checks.record_response(target, response)
-            pause = None if given_up else self._hosts.record_response(target, response)
-            keeps_cookies = self._keeps_cookies and not target.is_external
+            policy.record_response(response)
+            pause = None if policy.given_up() else self._hosts.record_response(target, response)
+            keeps_cookies = self._keeps_cookies and not policy.is_external
             again = url_to_repeat(url, response, keeps_cookies=keeps_cookies)
             if again and len(repeats) < MAX_REPEATS:
                 repeats.append(again)
                 return None
             result = self._responses.result_of(url, metadata, response, sent_at)
-            if (
-                keeps_cookies
-                and not target.is_check
-                and (start := self._detours.record(url, metadata, response))
-            ):
-                due = time.time() + _MIN_POSTPONEMENT_SECONDS
-                result.retry = start[0], results.postponed(start[1], "it needed a cookie", due)
-        if target.is_check:
-            finish_check(target, result, response)
+            if keeps_cookies and policy.is_page:
+                result.retry = self._retry_after_detour(url, metadata, response)
+        policy.finish(result, response)
         if pause is not None:
             self._block(result, pause.until)
         return result
 
+    def _retry_after_detour(
+        self, url: str, metadata: Metadata, response: Response
+    ) -> tuple[str, FetchResult] | None:
+        if (start := self._detours.record(url, metadata, response)) is None:
+            return None
+        due = time.time() + _MIN_POSTPONEMENT_SECONDS
+        return start[0], results.postponed(start[1], Cause.NEEDS_COOKIE, "it needed a cookie", due)
+
     async def _send(self, url: str, target: FetchTarget, turn: Turn[Waiter]) -> Response:
-        metadata = target.metadata
+        metadata, policy = target.metadata, target.policy
         request = Request(
             url,
             # A rendered page can change even if its HTML does not.
@@ -271,15 +282,14 @@ class Fetcher:
             wants_error_body=self._archive,
             private_hosts=target.private_hosts,
         )
-        max_seconds = target.check_seconds if target.is_external else math.inf
-        response = await self._hosts.send(limit_check(target, request), turn, max_seconds)
+        response = await self._hosts.send(policy.limit(request), turn, policy.request_seconds)
         # Retry an incomplete body. On the last attempt, keep what arrived.
         if response.lacks_declared_bytes and not is_last_attempt(metadata, self._max_errors):
             raise FetchFailure(INCOMPLETE_BODY)
         self._counters["fetched"] += 1
         self._counters["bytes_fetched"] += len(response.body)
         self._counters[f"status_{response.status}"] += 1
-        if self._renderer and not target.is_check:
+        if self._renderer and policy.is_page:
             response = await self._renderer.render(request, response)
         self._counters["trimmed"] += response.truncated is not None
         return response
@@ -287,7 +297,7 @@ class Fetcher:
     def _postpone(self, metadata: Metadata, postponement: Postponed) -> FetchResult:
         self._counters["postponed"] += 1
         due = max(self._wall_time(postponement.until), time.time() + _MIN_POSTPONEMENT_SECONDS)
-        result = results.postponed(metadata, postponement.reason, due)
+        result = results.postponed(metadata, postponement.cause, postponement.reason, due)
         if postponement.whole_host:
             self._block(result, postponement.until)
         return result

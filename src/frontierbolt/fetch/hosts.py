@@ -12,13 +12,22 @@ from dataclasses import dataclass
 from frontierbolt.fetch.backoff import Backoff, Pause, retry_after_seconds
 from frontierbolt.fetch.clock import StallDetector
 from frontierbolt.fetch.limits import send_within_limits
+from frontierbolt.fetch.policy import PAGE, Policy
 from frontierbolt.fetch.queues import HostQueues, Turn
-from frontierbolt.fetch.transport import AddressRefused, FetchFailure, Request, Response, Transport
+from frontierbolt.fetch.transport import (
+    AddressRefused,
+    FetchFailure,
+    Request,
+    Response,
+    SiteUnreachable,
+    Transport,
+)
 from frontierbolt.fetch.turns import Postponed, Turns, Waiter
 from frontierbolt.metrics import Metrics
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.regulator import RegulatorSettings
 from frontierbolt.status.metadata import PRIVATE_HOSTS, Metadata
+from frontierbolt.status.outcome import Cause
 
 
 @dataclass(slots=True)
@@ -27,9 +36,7 @@ class FetchTarget:
     site: str
     host: str
     metadata: Metadata
-    is_check: bool = False  # a link check: reads the status, and anchors if in scope
-    is_external: bool = False  # a link check out of scope
-    check_seconds: float = math.inf  # a slower answer counts as a broken link
+    policy: Policy = PAGE
 
     @property
     def private_hosts(self) -> list[str]:
@@ -95,31 +102,35 @@ class Hosts:
         return self._pause_host(target, f"a request to the host failed: {failure}", None)
 
     def record_outage(
-        self, target: FetchTarget, reason: str, cause: Response | FetchFailure
+        self, target: FetchTarget, reason: str, outage: Response | FetchFailure
     ) -> Postponed:
         """Pause a site when it or its robots.txt is unreachable. Return the postponement."""
-        response = cause if isinstance(cause, Response) else None
+        response = outage if isinstance(outage, Response) else None
+        cause = outage.cause if isinstance(outage, SiteUnreachable) else Cause.UNREACHABLE
         retry_after = None if response is None else retry_after_of(response)
         now = self._clock()
-        pause = self._down.pause(target.site, now, reason, retry_after)
+        pause = self._down.pause(target.site, now, reason, retry_after, cause)
         overloaded = response is not None and response.status in self._backoff.status_codes
         if overloaded:
             self.turns.queues.pause(target.host, pause.until, now)
-        postponement = Postponed(pause.reason, pause.until, whole_host=overloaded)
-        postponement.cause = cause
+        postponement = Postponed(pause.cause, pause.reason, pause.until, whole_host=overloaded)
+        postponement.outage = outage
         return postponement
 
     def check_site(self, target: FetchTarget) -> None:
         """Raise `Postponed` if the site is paused after an outage."""
         if pause := self._down.running(target.site, self._clock()):
-            raise Postponed(pause.reason, pause.until)
+            raise Postponed(pause.cause, pause.reason, pause.until)
 
-    def postponement(self, target: FetchTarget, reason: str, at_least_seconds: float) -> Postponed:
+    def postponement(
+        self, target: FetchTarget, cause: Cause, reason: str, at_least_seconds: float
+    ) -> Postponed:
         """Return the postponement for a URL that could not get its turn in time."""
         now = self._clock()
-        pause = self._overloaded.running(target.host, now)
+        if pause := self._overloaded.running(target.host, now):
+            cause, reason = pause.cause, pause.reason
         until = max(self.turns.queues.ready_at(target.host), now + at_least_seconds)
-        return Postponed(pause.reason if pause else reason, until, whole_host=True)
+        return Postponed(cause, reason, until, whole_host=True)
 
     def register_gauges(self, metrics: Metrics) -> None:
         queues, clock = self.turns.queues, self._clock

@@ -3,6 +3,7 @@
 import asyncio
 
 from frontierbolt.fetch.transport import FetchFailure, Request, Response, Transport
+from frontierbolt.status.outcome import Cause
 
 _TIMEOUT_LABEL = "Socket timeout fetching"  # StormCrawler's
 
@@ -20,7 +21,7 @@ async def send_within_limits(transport: Transport, request: Request) -> Response
             raise TimeoutError
     except TimeoutError:
         message = f"no complete answer within {round(seconds, 1):g} s"
-        raise FetchFailure(message, _TIMEOUT_LABEL) from None
+        raise FetchFailure(message, _TIMEOUT_LABEL, cause=Cause.TIMEOUT) from None
     if response.status >= 300 and not request.wants_error_body:
         response.body, response.truncated = b"", None
     if len(response.body) > (limit := request.size_limit(response.header("Content-Type") or "")):

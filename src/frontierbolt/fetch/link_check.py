@@ -1,10 +1,9 @@
-"""Decides how a link is checked, and when to stop waiting for the site that it leads to. No I/O.
+"""The fetcher's side of link checking: how a link is requested, and when to give up. No I/O.
 
 A crawl waits for a site that is down or busy. A link check must end, so it records the fault.
 """
 
 import dataclasses
-import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -13,16 +12,17 @@ from cachetools import LRUCache, TTLCache
 from frontierbolt.fetch import results
 from frontierbolt.fetch.backoff import MAX_HOSTS
 from frontierbolt.fetch.hosts import FetchTarget, retry_after_of
+from frontierbolt.fetch.policy import PAGE, Policy
 from frontierbolt.fetch.results import FetchResult
 from frontierbolt.fetch.transport import FetchFailure, ProxyUnreachable, Request, Response
 from frontierbolt.fetch.turns import Postponed
 from frontierbolt.parse.scope import IS_SEED, Scope
 from frontierbolt.parse.urls import host_of
+from frontierbolt.schema import SETS_COOKIE
 from frontierbolt.settings.link_check import LinkCheckSettings
-from frontierbolt.settings.parser import ParserSettings
-from frontierbolt.status.checks import NOT_CHECKED, SETS_COOKIE
 from frontierbolt.status.fetch_keys import REQUEST_HEAD, RESPONSE_HEAD
 from frontierbolt.status.metadata import SCOPE, URL_PATH, Status, first, remove, values_of
+from frontierbolt.status.outcome import Cause, Kind
 
 _GIVE_UP_SECONDS = 600
 _MAX_FAULTS = 3  # busy answers or timeouts in a row, before a site gets no more requests
@@ -31,94 +31,115 @@ _BUSY = (429, 503)
 _BAD_GATEWAY = (502, 504)
 
 
-class GivenUp(Exception):
-    """The site gets no more requests. The arguments are the error's cause and message."""
-
-
 class LinkChecks:
-    def __init__(self, conf: Mapping[str, Any], clock: Callable[[], float]) -> None:
-        self._settings = LinkCheckSettings.read(conf)
-        self._scope = Scope(ParserSettings.read(conf))
-        self._faults: LRUCache[str, int] = LRUCache(MAX_HOSTS)  # by site
-        self._given_up: TTLCache[str, tuple[str, str]] = TTLCache(
+    """Chooses each URL's policy, and holds what the policies have found out about sites."""
+
+    def __init__(self, conf: Mapping[str, Any], scope: Scope, clock: Callable[[], float]) -> None:
+        self.settings = LinkCheckSettings.read(conf)
+        self.faults: LRUCache[str, int] = LRUCache(MAX_HOSTS)
+        self.given_up: TTLCache[str, tuple[Cause, str]] = TTLCache(
             MAX_HOSTS, _GIVE_UP_SECONDS, timer=clock
         )
+        self._scope = scope
 
-    def classify(self, target: FetchTarget, *, is_check: bool) -> None:
-        """Mark a target that is out of scope, or on another site than the page that links to it."""
-        if not (is_check or self._settings.enabled):
-            return
-        metadata, target.is_check = target.metadata, is_check
-        hosts = tuple(values_of(metadata, SCOPE))
-        target.is_external = is_check and not self._scope.covers(host_of(target.url), hosts)
-        referrers = values_of(metadata, URL_PATH)
-        changes_site = bool(referrers) and not referrers[-1].startswith(f"{target.site}/")
-        if target.is_external or (changes_site and not first(metadata, IS_SEED)):
-            target.check_seconds = self._settings.timeout_seconds
+    def policy_for(self, target: FetchTarget, kind: Kind) -> Policy:
+        if kind is Kind.PAGE:
+            is_linked = self.settings.enabled and _is_on_another_site(target)
+            return _Link(self, target, may_give_up=True) if is_linked else PAGE
+        if self._scope.covers(host_of(target.url), tuple(values_of(target.metadata, SCOPE))):
+            return _Check(self, target, may_give_up=_is_on_another_site(target))
+        return _ExternalCheck(self, target, may_give_up=True)
 
-    def raise_if_given_up(self, target: FetchTarget) -> None:
-        if _may_give_up(target) and (error := self._given_up.get(target.site)):
-            raise GivenUp(*error)
 
-    def after_outage(self, target: FetchTarget, postponement: Postponed) -> FetchResult | None:
-        """Return the final result of a URL whose site is down, or None if it should wait."""
-        cause = postponement.cause
-        if not _may_give_up(target) or isinstance(cause, ProxyUnreachable):
+def _is_on_another_site(target: FetchTarget) -> bool:
+    """Return whether a page on another site links to the URL. A seed's site is the user's own."""
+    referrers = values_of(target.metadata, URL_PATH)
+    changes_site = bool(referrers) and not referrers[-1].startswith(f"{target.site}/")
+    return changes_site and not first(target.metadata, IS_SEED)
+
+
+class _Link(Policy):
+    """A URL that a checked page links to. With `may_give_up`, an outage makes it a broken link."""
+
+    def __init__(self, checks: LinkChecks, target: FetchTarget, *, may_give_up: bool) -> None:
+        self._checks = checks
+        self._site = target.site
+        self._metadata = target.metadata
+        self._may_give_up = may_give_up
+        if may_give_up:
+            self.robots_seconds = checks.settings.timeout_seconds
+
+    def given_up(self) -> FetchResult | None:
+        if not self._may_give_up or self._site not in self._checks.given_up:
             return None
-        if isinstance(cause, Response) and cause.status not in _BAD_GATEWAY:
-            self._given_up[target.site] = NOT_CHECKED, postponement.reason
-        elif cause is not None:
-            detail = f"HTTP {cause.status}" if isinstance(cause, Response) else str(cause)
-            self._given_up[target.site] = "the site is unreachable", detail
-        error = self._given_up.get(target.site)
-        return results.rejected(target.metadata, *error) if error else None
+        cause, reason = self._checks.given_up[self._site]
+        label = "not checked" if cause is Cause.NOT_CHECKED else "the site is unreachable"
+        return results.rejected(self._metadata, cause, label, reason)
 
-    def record_failure(self, target: FetchTarget, failure: FetchFailure) -> None:
-        if target.is_external and "timeout" in failure.label.lower():
-            self._count_fault(target, "the site's other links kept timing out")
+    def record_outage(self, postponement: Postponed) -> None:
+        outage = postponement.outage
+        if not self._may_give_up or outage is None or isinstance(outage, ProxyUnreachable):
+            return
+        if not isinstance(outage, Response):
+            self._give_up(postponement.cause, str(outage))
+        elif outage.status in _BAD_GATEWAY:
+            self._give_up(Cause.UNREACHABLE, f"HTTP {outage.status}")
+        else:
+            self._give_up(Cause.NOT_CHECKED, postponement.reason)
 
-    def record_response(self, target: FetchTarget, response: Response) -> bool:
-        """Count an external site's busy answers. Return whether that gave the site up."""
-        if not target.is_external:
-            return False
-        if response.status not in _BUSY:
-            self._faults.pop(target.site, None)
-            return False
-        is_long = (retry_after_of(response) or 0) > _MAX_RETRY_AFTER_SECONDS
-        reason = f"the site answered HTTP {response.status}"
-        self._count_fault(target, reason, _MAX_FAULTS if is_long else 1)
-        return target.site in self._given_up
-
-    def _count_fault(self, target: FetchTarget, reason: str, number: int = 1) -> None:
-        self._faults[target.site] = self._faults.get(target.site, 0) + number
-        if self._faults[target.site] >= _MAX_FAULTS:
-            self._given_up[target.site] = NOT_CHECKED, reason
+    def _give_up(self, cause: Cause, reason: str) -> None:
+        self._checks.given_up[self._site] = cause, reason
 
 
-def limit_check(target: FetchTarget, request: Request) -> Request:
-    """Return the request, without a body if it is a check. HTML in scope is read for anchors."""
-    if not target.is_check:
-        return request
+class _Check(_Link):
+    """A check in scope. Only HTML is read, for its anchors, and nothing is archived."""
 
-    def size_limit(content_type: str) -> int:
-        has_anchors = "html" in content_type.lower() and not target.is_external
-        return request.size_limit(content_type) if has_anchors else 0
+    is_page = False
 
-    return dataclasses.replace(
-        request, size_limit=size_limit, wants_error_body=False, external=target.is_external
-    )
+    def limit(self, request: Request) -> Request:
+        def size_limit(content_type: str) -> int:
+            return request.size_limit(content_type) if "html" in content_type.lower() else 0
 
+        return dataclasses.replace(request, size_limit=size_limit, wants_error_body=False)
 
-def finish_check(target: FetchTarget, result: FetchResult, response: Response | None) -> None:
-    """Keep a check out of the archive, and make an external link's failure final, but for a 429."""
-    remove(result.metadata, REQUEST_HEAD, RESPONSE_HEAD)
-    if not target.is_external:
-        return
-    if result.status is Status.FETCH_ERROR and (response is None or response.status != 429):
-        result.status = Status.ERROR
-    if response is not None and response.location and response.header("Set-Cookie"):
-        result.metadata[SETS_COOKIE] = ["true"]
+    def finish(self, result: FetchResult, response: Response | None) -> None:
+        remove(result.metadata, REQUEST_HEAD, RESPONSE_HEAD)
 
 
-def _may_give_up(target: FetchTarget) -> bool:
-    return target.check_seconds < math.inf
+class _ExternalCheck(_Check):
+    """A check out of scope. No body is read, and any failure but a 429 is final."""
+
+    is_external = True
+
+    def __init__(self, checks: LinkChecks, target: FetchTarget, *, may_give_up: bool) -> None:
+        super().__init__(checks, target, may_give_up=may_give_up)
+        self.request_seconds = self.robots_seconds
+
+    def limit(self, request: Request) -> Request:
+        return dataclasses.replace(
+            request, size_limit=lambda content_type: 0, wants_error_body=False, external=True
+        )
+
+    def record_failure(self, failure: FetchFailure) -> None:
+        if failure.cause is Cause.TIMEOUT:
+            self._count_faults(1, "the site's other links kept timing out")
+
+    def record_response(self, response: Response) -> None:
+        if response.status in _BUSY:
+            is_long = (retry_after_of(response) or 0) > _MAX_RETRY_AFTER_SECONDS
+            reason = f"the site answered HTTP {response.status}"
+            self._count_faults(_MAX_FAULTS if is_long else 1, reason)
+        else:
+            self._checks.faults.pop(self._site, None)
+
+    def finish(self, result: FetchResult, response: Response | None) -> None:
+        super().finish(result, response)
+        if result.status is Status.FETCH_ERROR and (response is None or response.status != 429):
+            result.status = Status.ERROR
+        if response is not None and response.location and response.header("Set-Cookie"):
+            result.metadata[SETS_COOKIE] = ["true"]
+
+    def _count_faults(self, number: int, reason: str) -> None:
+        faults = self._checks.faults[self._site] = self._checks.faults.get(self._site, 0) + number
+        if faults >= _MAX_FAULTS:
+            self._give_up(Cause.NOT_CHECKED, reason)

@@ -22,6 +22,7 @@ from frontierbolt.status.metadata import (
     Status,
     first,
 )
+from frontierbolt.status.outcome import CAUSE, Cause
 from frontierbolt.status.schedule import iso_instant
 
 # Metadata passes through the JVM twice, so only the headers that a later bolt reads are kept.
@@ -41,6 +42,7 @@ _ATTEMPT_KEYS = frozenset(
     key.lower()
     for key in (
         AS_IS_DATE,
+        CAUSE,
         ERROR_CAUSE,
         ERROR_MESSAGE,
         ERROR_SOURCE,
@@ -90,22 +92,25 @@ def _time_of_last_change(metadata: Metadata) -> str | None:
         return text  # StormCrawler also keeps HTTP dates there
 
 
-def rejected(earlier: Metadata, cause: str, message: str) -> FetchResult:
+def rejected(earlier: Metadata, cause: Cause, label: str, message: str) -> FetchResult:
     """Return the result for a URL that will never be fetched."""
-    metadata = _carried_over(earlier) | {ERROR_CAUSE: [cause], ERROR_MESSAGE: [message]}
-    return FetchResult(Status.ERROR, metadata)
+    why = {CAUSE: [cause.value], ERROR_CAUSE: [label], ERROR_MESSAGE: [message]}
+    return FetchResult(Status.ERROR, _carried_over(earlier) | why)
 
 
-def failed(earlier: Metadata, label: str, message: str) -> FetchResult:
-    metadata = _carried_over(earlier) | {fetch_keys.EXCEPTION: [label], ERROR_MESSAGE: [message]}
-    return FetchResult(Status.FETCH_ERROR, metadata)
+def failed(
+    earlier: Metadata, label: str, message: str, cause: Cause = Cause.NO_RESPONSE
+) -> FetchResult:
+    """Return the result of an attempt that got no response. It counts as one error."""
+    why = {CAUSE: [cause.value], fetch_keys.EXCEPTION: [label], ERROR_MESSAGE: [message]}
+    return FetchResult(Status.FETCH_ERROR, _carried_over(earlier) | why)
 
 
-def postponed(earlier: Metadata, reason: str, wall_time: float) -> FetchResult:
+def postponed(earlier: Metadata, cause: Cause, reason: str, wall_time: float) -> FetchResult:
     """Return the result for a URL that is due again at `wall_time`. It counts as no error."""
-    metadata = _carried_over(earlier)
-    metadata |= {AS_IS_DATE: [iso_instant(math.ceil(wall_time))], POSTPONED: [reason]}
-    return FetchResult(Status.FETCH_ERROR, metadata)
+    date = iso_instant(math.ceil(wall_time))
+    why = {CAUSE: [cause.value], POSTPONED: [reason], AS_IS_DATE: [date]}
+    return FetchResult(Status.FETCH_ERROR, _carried_over(earlier) | why)
 
 
 def _carried_over(earlier: Metadata) -> Metadata:
@@ -131,7 +136,7 @@ class ResponseRules:
             metadata[REDIRECT_TO] = [split_login(location)[0]]
         else:
             status = Status.ERROR if code in _GONE else Status.FETCH_ERROR
-            metadata[ERROR_CAUSE] = [f"HTTP {code}"]
+            metadata |= {CAUSE: [Cause.HTTP.value], ERROR_CAUSE: [f"HTTP {code}"]}
             if status is Status.FETCH_ERROR:  # the last attempt's cause becomes maxFetchErrors
                 metadata[ERROR_MESSAGE] = [f"HTTP {code}"]
 

@@ -23,6 +23,7 @@ from frontierbolt.metrics import Metrics
 from frontierbolt.parse.urls import host_of
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.updater import CacheSpec
+from frontierbolt.status.outcome import Cause
 
 _MAX_REDIRECTS = 5
 _MAX_AGE_SECONDS = 86400
@@ -80,7 +81,8 @@ class RobotsCache:
                 return load.result()
         if self._hosts.turns.closed.done():
             raise Abandoned
-        raise Postponed("robots.txt has not arrived yet", self._clock() + _RETRY_SECONDS)
+        until = self._clock() + _RETRY_SECONDS
+        raise Postponed(Cause.ROBOTS_PENDING, "robots.txt has not arrived yet", until)
 
     def _forget(self, key: tuple[str, bool], load: asyncio.Task[Robots]) -> None:
         del self._loads[key]
@@ -115,13 +117,13 @@ class RobotsCache:
             size_limit=lambda content_type: NO_LIMIT if limit < 0 else limit,
             wants_error_body=False,
             private_hosts=page.private_hosts,
-            external=page.is_external,
+            external=page.policy.is_external,
         )
         try:
             if known := self.known(page.site):  # the site's other load finished first
                 turn.delay = 0  # nothing was sent
                 return known
-            response = await self._hosts.send(request, turn, page.check_seconds)
+            response = await self._hosts.send(request, turn, page.policy.robots_seconds)
             self._metrics.count("robots.answered")
             if target.host != page.host:  # a redirect led here, and this host may want a pause
                 self._hosts.record_response(target, response)

@@ -19,6 +19,7 @@ from frontierbolt.parse.errors import only_exceptions
 from frontierbolt.parse.urls import host_of
 from frontierbolt.settings.access import HEADER_NAME, AccessSettings
 from frontierbolt.settings.fetcher import FetcherSettings
+from frontierbolt.status.outcome import Cause
 
 _LINE_BREAK = re.compile(r"[\r\n\0]")
 
@@ -71,7 +72,7 @@ class Session:
         try:
             origin, path = split_origin(request.url)
         except ValueError as error:
-            raise FetchFailure(str(error), "Malformed URL") from None
+            raise FetchFailure(str(error), "Malformed URL", cause=Cause.MALFORMED_URL) from None
         request.url = url = origin + path
         request.addresses = await self._addresses(host_of(origin), request)
         from_hook = {name: v for name, v in request.headers.items() if given.get(name) != v}

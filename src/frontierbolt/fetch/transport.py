@@ -13,6 +13,7 @@ from typing import Literal, Protocol
 from urllib.parse import quote_from_bytes
 
 from frontierbolt.status.metadata import Metadata
+from frontierbolt.status.outcome import Cause
 
 NO_LIMIT = sys.maxsize - 1
 INCOMPLETE_BODY = "the connection closed before the whole Content-Length had arrived"
@@ -23,17 +24,26 @@ _PRINTABLE_ASCII = bytes(range(0x20, 0x7F))
 class FetchFailure(Exception):
     """No usable response arrived. This counts as one of the page's fetch errors."""
 
-    def __init__(self, message: str, label: str | None = None) -> None:
+    cause = Cause.NO_RESPONSE
+
+    def __init__(
+        self, message: str, label: str | None = None, *, cause: Cause | None = None
+    ) -> None:
         super().__init__(message)
         self.label = label or type(self).__name__  # StormCrawler's `fetch.exception`
+        self.cause = cause or self.cause
 
 
 class SiteUnreachable(FetchFailure):
     """The site, the network or the proxy is down. The site's URLs are postponed."""
 
+    cause = Cause.UNREACHABLE
+
 
 class ProxyUnreachable(SiteUnreachable):
     """The proxy is down or refuses the login, so nothing is known about the site."""
+
+    cause = Cause.PROXY
 
 
 class AddressRefused(Exception):

@@ -6,17 +6,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from frontierbolt.fetch.queues import HostQueues, Turn
+from frontierbolt.status.outcome import Cause
 
 
 class Postponed(Exception):
     """The URL cannot be tried before `until`. With `whole_host`, that holds for its whole host."""
 
-    def __init__(self, reason: str, until: float, *, whole_host: bool = False) -> None:
+    def __init__(
+        self, cause: Cause, reason: str, until: float, *, whole_host: bool = False
+    ) -> None:
         super().__init__(reason)
+        self.cause = cause
         self.reason = reason
         self.until = until
         self.whole_host = whole_host
-        self.cause: object = None  # the failure or the response that began an outage
+        self.outage: object = None  # the failure or the response that began an outage
 
 
 class Abandoned(Exception):

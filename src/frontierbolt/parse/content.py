@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from w3lib.encoding import resolve_encoding
 
@@ -16,11 +17,10 @@ from frontierbolt.parse.listings import Listing, read_listing
 from frontierbolt.parse.mime import mime_type
 from frontierbolt.parse.outlinks import IS_FEED, IS_SITEMAP, Outlinks, is_flagged
 from frontierbolt.parse.page import Page, note_incomplete
-from frontierbolt.parse.references import LINK_CHECK, References, fragments_by_url
 from frontierbolt.parse.resolve import Resolver
 from frontierbolt.parse.scope import Drop
 from frontierbolt.parse.trial import exceeded_limit
-from frontierbolt.parse.urls import has_other_scheme, normalise
+from frontierbolt.parse.urls import normalise
 from frontierbolt.settings.content import ContentSettings, parse_fields
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.parser import ParserSettings
@@ -44,6 +44,14 @@ _STARTS_LIKE_HTML = re.compile(
 )
 
 
+class HtmlLinks(NamedTuple):
+    """An HTML page's links as they are written, and how to resolve them."""
+
+    markup: str
+    links: Iterable[str]
+    resolve: Resolver
+
+
 class ContentReader:
     """Reads bodies. The modules for Markdown, fields and PDFs are imported only when needed."""
 
@@ -61,8 +69,9 @@ class ContentReader:
         self._max_listing_bytes = fetcher.sitemap_bytes if fetcher.sitemap_bytes >= 0 else 2**31
         self._discovers_sitemaps = fetcher.sitemap_discovery
 
-    def read(self, page: Page, url: str, outlinks: Outlinks, *, is_seed: bool) -> None:
+    def read(self, page: Page, url: str, outlinks: Outlinks, *, is_seed: bool) -> HtmlLinks | None:
         """Read the page at the normalised `url`. Raise PageError if it exceeds a limit."""
+        html = None
         _add_signature(page)
         if self._to_markdown:
             page.record["markdown"] = None
@@ -82,7 +91,7 @@ class ContentReader:
             _add_listing(page, url, listing, outlinks)
         else:
             if kind := _html_type(page):
-                self._read_html(page, kind, url, outlinks, is_seed)
+                html = self._read_html(page, kind, url, outlinks, is_seed)
             elif "noindex" not in page.record:
                 self._read_file(page, url)
             if flagged:
@@ -91,14 +100,15 @@ class ContentReader:
             page.record["content_hash"] = hash_of_bytes(page.content)
         if "noindex" in page.record:
             page.record.update(title=None, text=None)
+        return html
 
-    def read_anchors(self, page: Page, url: str) -> None:
-        """Record the anchors of a page that is only checked, if its whole HTML was fetched."""
-        if page.content and TRIMMED not in page.metadata and (kind := _html_type(page)):
-            _, markup = _decode(page, kind, url)
-            markup = xhtml.as_html(markup) if kind == _XHTML else markup
-            if not exceeded_limit(markup, self._settings.max_nesting):
-                page.record[LINK_CHECK] = {"anchors": References(markup).anchors}
+    def whole_markup(self, page: Page, url: str) -> str | None:
+        """Return the page's HTML, if all of it was fetched and it is within the limits."""
+        if not (page.content and TRIMMED not in page.metadata and (kind := _html_type(page))):
+            return None
+        _, markup = _decode(page, kind, url)
+        markup = xhtml.as_html(markup) if kind == _XHTML else markup
+        return None if exceeded_limit(markup, self._settings.max_nesting) else markup
 
     def _listing(self, page: Page, url: str, flagged: bool, is_seed: bool) -> Listing | None:
         listing = read_listing(
@@ -114,7 +124,7 @@ class ContentReader:
 
     def _read_html(
         self, page: Page, kind: str, url: str, outlinks: Outlinks, is_seed: bool
-    ) -> None:
+    ) -> HtmlLinks:
         codec, markup = _decode(page, kind, url)
         if kind == _XHTML:
             markup = xhtml.as_html(markup)
@@ -139,14 +149,13 @@ class ContentReader:
                 outlinks.add_redirect(target, from_seed=is_seed)
         nofollow = "nofollow" in page.record
         outlinks.add_html_links(document.links, resolve, nofollow=nofollow, text=document.text)
-        if outlinks.checks_links:
-            page.record[LINK_CHECK] = _link_check(markup, document.links, resolve, outlinks)
         if document.canonical is not None:
             page.record["canonical"] = resolve(document.canonical)
         content = document.text or " ".join([*document.sources, *outlinks.found])
         page.record["content_hash"] = hash_of_text(document.title, content)
         if "noindex" not in page.record:
             self._add_requested(page, markup, base)
+        return HtmlLinks(markup, document.links, resolve)
 
     def _add_requested(self, page: Page, markup: str, base: str) -> None:
         """Add the Markdown and the fields of an HTML page, if the settings ask for them."""
@@ -166,20 +175,6 @@ class ContentReader:
             page.record["text"] = " ".join(text.split())
             if self._to_markdown:
                 page.record["markdown"] = text
-
-
-def _link_check(
-    markup: str, links: Iterable[str], resolve: Resolver, outlinks: Outlinks
-) -> dict[str, object]:
-    """Return what `export --broken` needs to know about an HTML page, besides its outlinks."""
-    references = References(markup)
-    urls = {link: outlinks.url_of(link, resolve) for link in [*links, *references.resources]}
-    return {
-        "anchors": references.anchors,
-        "fragments": fragments_by_url(links, urls.get),
-        "resources": list(dict.fromkeys(filter(None, map(urls.get, references.resources)))),
-        "malformed": [link for link, url in urls.items() if not (url or has_other_scheme(link))],
-    }
 
 
 def _decode(page: Page, kind: str, url: str) -> tuple[str, str]:

@@ -6,10 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from frontierbolt.errors import FrontierboltError
+from frontierbolt.status.outcome import Cause
 
 
 class PageError(FrontierboltError):
     """The page itself is at fault, so fetching it again would not help."""
+
+    def __init__(self, message: str, cause: Cause = Cause.PARSING) -> None:
+        super().__init__(message)
+        self.cause = cause
 
 
 class ChildError(Exception):

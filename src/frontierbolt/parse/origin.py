@@ -4,8 +4,13 @@ A frontier keeps no metadata for a completed URL. With the origin in its record,
 queued again as it first was. The depth and the referrer are fields of the record itself.
 """
 
+import json
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
+
+import msgspec
 
 from frontierbolt.parse.outlinks import HOPS, IS_FEED, IS_SITEMAP, is_flagged
 from frontierbolt.parse.scope import IS_SEED
@@ -18,6 +23,7 @@ from frontierbolt.status.metadata import (
     SCOPE,
     URL_PATH,
     Metadata,
+    count_of,
     first,
     values_of,
 )
@@ -26,9 +32,31 @@ _HOSTS = {"scope": SCOPE, "private": PRIVATE_HOSTS}
 _FLAGS = {"seed": IS_SEED, "sitemap": IS_SITEMAP, "feed": IS_FEED}
 _NUMBERS = {"max_depth": MAX_DEPTH, "hops": HOPS}
 
+# The updater stores only the keys that the settings list, so a seed's own travel in this one.
+_SEED_FIELDS = "frontierbolt.seed.fields"
+_MAX_SEED_FIELDS_BYTES = 64 * 1024
 
-def origin_from(metadata: Metadata, fields: Metadata) -> dict[str, Any]:
-    """Return a record's origin. `fields` is the user's own metadata, of which secrets stay out."""
+# Every other key in metadata is the user's own.
+_OUR_KEY = re.compile(
+    r"""(error|fetch|frontierbolt|protocol|robots|scheduler|status)\..* | is(feed|seed|sitemap)
+    | (max\.)?depth | url\.path | _redirto | signature(old|changedate)? | fetchinterval
+    | (discovery|lastprocessed)date | last-modified""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+def keep_seed_fields(metadata: Metadata) -> None:
+    """Make a seed's own fields last until it has a record, however often it is tried."""
+    if _SEED_FIELDS in metadata:
+        metadata |= _seed_fields(metadata) | metadata
+    elif not count_of(metadata, DEPTH) and (fields := _own_fields(metadata)):
+        packed = json.dumps(fields)
+        if len(packed) <= _MAX_SEED_FIELDS_BYTES:
+            metadata[_SEED_FIELDS] = [packed]
+
+
+def origin_from(metadata: Metadata, stored: Metadata) -> dict[str, Any]:
+    """Return a record's origin. `stored` is the part of `metadata` that the frontier gets."""
     origin: dict[str, Any] = {
         name: list(hosts) for name, key in _HOSTS.items() if (hosts := values_of(metadata, key))
     }
@@ -36,8 +64,8 @@ def origin_from(metadata: Metadata, fields: Metadata) -> dict[str, Any]:
     for name, key in _NUMBERS.items():
         if (number := _number(first(metadata, key))) is not None:
             origin[name] = number
-    if public := {key: values for key, values in fields.items() if not _is_secret(key, values)}:
-        origin["fields"] = public
+    if fields := _seed_fields(metadata) | _own_fields(stored):
+        origin["fields"] = fields
     return origin
 
 
@@ -65,5 +93,16 @@ def _number(text: str | None) -> int | None:
         return None
 
 
-def _is_secret(key: str, values: list[str]) -> bool:
-    return any(hide_secrets(key, value) != value for value in values)
+def _own_fields(metadata: Metadata) -> Metadata:
+    """Return the user's own metadata, without the secrets."""
+    return {
+        key: list(values)
+        for key, values in metadata.items()
+        if not _OUR_KEY.fullmatch(key) and hide_secrets(key, values) == values
+    }
+
+
+def _seed_fields(metadata: Metadata) -> Metadata:
+    with suppress(KeyError, msgspec.DecodeError):
+        return _own_fields(msgspec.json.decode(metadata[_SEED_FIELDS][0], type=Metadata))
+    return {}

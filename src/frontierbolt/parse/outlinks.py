@@ -10,15 +10,12 @@ from frontierbolt.parse.resolve import Resolver
 from frontierbolt.parse.scope import IS_SEED, Drop, Scope
 from frontierbolt.parse.traps import TrapDetector
 from frontierbolt.parse.url_filters import UrlFilters
-from frontierbolt.parse.urls import has_other_scheme, host_of, stays_on_loopback
-from frontierbolt.settings.link_check import LinkCheckSettings
+from frontierbolt.parse.urls import has_other_scheme, host_of
 from frontierbolt.settings.links import LinkSettings
 from frontierbolt.settings.parser import ParserSettings
-from frontierbolt.status.checks import as_check
 from frontierbolt.status.metadata import (
     DEPTH,
     MAX_DEPTH,
-    PRIVATE_HOSTS,
     SCOPE,
     Metadata,
     count_of,
@@ -30,7 +27,6 @@ IS_SITEMAP = "isSitemap"
 IS_FEED = "isFeed"
 HOPS = "frontierbolt.hops"  # counts redirects and sitemap indexes in a row, which add no depth
 
-_NEVER_CHECKED = (Drop.FILTER, Drop.LONG_CHAIN)
 _MAX_CHARACTERS = 16 * 2**20  # of one page's URLs together: they cross Storm as one message
 
 
@@ -44,7 +40,6 @@ class LinkRules:
     def __init__(self, conf: Mapping[str, Any]) -> None:
         settings = LinkSettings.read(conf)
         self.scope = Scope(ParserSettings.read(conf))
-        self.checks_links = LinkCheckSettings.read(conf).enabled
         self.strip = ParameterStripper(settings)
         self.filters = UrlFilters(settings.filters_file) if settings.filters_file else None
         self.traps = TrapDetector(settings.allowed_traps) if settings.detect_traps else None
@@ -65,14 +60,12 @@ class Outlinks:
         self.followed: dict[str, Metadata | None] = {}  # each with its own metadata, if any
         self.drops: Counter[Drop] = Counter()
         self.unlisted: Counter[Drop] = Counter()  # the drops that are not in `found`
-        self.checks_links = rules.checks_links
-        self._url = url
+        self.url = url
         self._metadata = metadata
-        self._settings = settings
+        self.settings = settings
         self._rules = rules
         self._scope = rules.scope
         self._rejected: set[str] = set()  # by the URL filters
-        self._redirect: str | None = None
         self._accepts = accepts
         self._hosts = tuple(values_of(metadata, SCOPE))
         self._depth = count_of(metadata, DEPTH)
@@ -81,12 +74,12 @@ class Outlinks:
         self, links: Mapping[str, bool], resolve: Resolver, *, nofollow: bool, text: str
     ) -> None:
         """Add an HTML page's links, each with whether it may be followed (no `nofollow`)."""
-        follow = self._settings.follow_links
+        follow = self.settings.follow_links
         reason = self._page_drop_reason(nofollow) if follow else Drop.SWITCHED_OFF
-        self._add_links(self._resolved(links, resolve), reason, self._settings.max_links)
+        self._add_links(self._resolved(links, resolve), reason, self.settings.max_links)
         if traps := self._rules.traps:
             ordinary = [url for url, own in self.followed.items() if own is None]
-            for url in traps.links_to_cut(self._url, text, ordinary):
+            for url in traps.links_to_cut(self.url, text, ordinary):
                 del self.followed[url]
                 self.found[url] = Drop.TRAP
                 self.drops[Drop.TRAP] += 1
@@ -94,7 +87,7 @@ class Outlinks:
     def add_listed_links(self, links: Iterable[str], resolve: Resolver, *, nofollow: bool) -> None:
         """Add the links of a sitemap or feed."""
         urls = self._resolved(dict.fromkeys(links, True), resolve)
-        self._add_links(urls, self._page_drop_reason(nofollow), self._settings.max_listed_links)
+        self._add_links(urls, self._page_drop_reason(nofollow), self.settings.max_listed_links)
 
     def add_sitemaps(self, links: Iterable[str], resolve: Resolver, *, listed: bool) -> None:
         """Add sitemaps, which are `listed` in this page or else named by its site's robots.txt.
@@ -102,12 +95,12 @@ class Outlinks:
         A site in scope may keep its sitemaps on any host. That host may lead to more sitemaps on
         itself, but its own robots.txt is about another site, so the crawl cannot drift away.
         """
-        own = self._same_depth() | {IS_SITEMAP: ["true"]}
-        own_host = host_of(self._url)
+        own = self.same_depth() | {IS_SITEMAP: ["true"]}
+        own_host = host_of(self.url)
         in_scope = self._scope.covers(own_host, self._hosts)
         if not in_scope and not listed:
             return
-        capacity = self._capacity(self._settings.max_listed_links)
+        capacity = self._capacity(self.settings.max_listed_links)
         for url in self._resolved(dict.fromkeys(links, True), resolve):
             reason = self._drop_reason_with_host(url, host_of(url) if in_scope else own_host)
             reason = self._decide(url, reason or self._chain_drop_reason(), own, capacity)
@@ -123,8 +116,7 @@ class Outlinks:
         that the frontier already knows, and the page would be lost.
         """
         self._note_if_rejected(url)
-        self._redirect = url
-        own = self._same_depth()
+        own = self.same_depth()
         own |= {key: ["true"] for key in (IS_SITEMAP, IS_FEED) if is_flagged(self._metadata, key)}
         if from_seed:
             # Add the target's host to the scope, or the crawl of a site that has moved would end.
@@ -135,22 +127,24 @@ class Outlinks:
             reason = self._drop_reason_with_host(url, host_of(url))
         else:
             reason = self._scope.drop_reason(url, self._hosts)
-        if not self._settings.follow_redirects:
+        if not self.settings.follow_redirects:
             reason = Drop.SWITCHED_OFF
         self.found[url] = self._decide(url, reason or self._chain_drop_reason(), own, math.inf)
 
-    def add_checks(self, resources: Iterable[str]) -> None:
-        """Add a check for each resource, and for each link that is not followed."""
-        for url in dict.fromkeys([*self.found, *resources]):
-            if url not in self.followed and self.found.get(url) not in _NEVER_CHECKED:
-                self._add_check(url, self._same_depth() if url == self._redirect else {})
-
-    def add_redirect_of_check(self, url: str) -> None:
-        """Add a check of the URL that a checked link redirects to."""
+    def list_redirect(self, url: str) -> None:
+        """List a redirect's target without following it."""
         self._note_if_rejected(url)
         self.found[url] = self._chain_drop_reason()
-        if self.found[url] is None:
-            self._add_check(url, self._same_depth())
+
+    def may_request(self, url: str) -> bool:
+        """Return whether the user's filters allow a request for a URL that is not followed."""
+        if url in self._rejected or self._scope.excludes(url):
+            return False
+        return not self._scope.covers(host_of(url), self._hosts) or self._accepts(url)
+
+    def same_depth(self) -> Metadata:
+        """Return the metadata of a link that adds no depth."""
+        return {DEPTH: [str(self._depth)], HOPS: [str(count_of(self._metadata, HOPS) + 1)]}
 
     def url_of(self, link: str, resolve: Resolver) -> str | None:
         """Return a link's URL as it is listed and requested."""
@@ -161,7 +155,7 @@ class Outlinks:
         if has_other_scheme(link):
             self.drops[Drop.SCHEME] += 1
         else:
-            overlong = len(link) > self._settings.max_url_length
+            overlong = len(link) > self.settings.max_url_length
             self.add_unlisted(Drop.TOO_LONG if overlong else Drop.MALFORMED, 1)
 
     def add_unlisted(self, reason: Drop, number: int) -> None:
@@ -177,23 +171,13 @@ class Outlinks:
                 by_reason.setdefault(reason.value, []).append(url)
         return by_reason
 
-    def _add_check(self, url: str, own: Metadata) -> None:
-        host = host_of(url)
-        if url in self._rejected or self._scope.excludes(url):
-            return
-        if self._scope.covers(host, self._hosts) and not self._accepts(url):
-            return
-        if stays_on_loopback(self._url, url):
-            own[PRIVATE_HOSTS] = [*dict.fromkeys([*values_of(self._metadata, PRIVATE_HOSTS), host])]
-        self.followed[as_check(url)] = own or None
-
     def _note_if_rejected(self, url: str) -> None:
-        if self._rules.filters and self._rules.filters.apply(url, self._url) is None:
+        if self._rules.filters and self._rules.filters.apply(url, self.url) is None:
             self._rejected.add(url)
 
     def _add_links(self, urls: Mapping[str, bool], page_reason: Drop | None, limit: int) -> None:
         capacity = self._capacity(limit)
-        obey_nofollow = self._settings.obey_nofollow
+        obey_nofollow = self.settings.obey_nofollow
         for url, allowed in urls.items():
             if url in self.followed:
                 self.found[url] = None
@@ -216,7 +200,7 @@ class Outlinks:
                 self.add_unusable(link)
             elif (url := self._rewritten(url)) in urls:
                 urls[url] |= allowed
-            elif url != self._url:
+            elif url != self.url:
                 room -= len(url)
                 if room < 0:
                     self.add_unlisted(Drop.TOO_MANY, len(links) - position)
@@ -229,7 +213,7 @@ class Outlinks:
         url = self._rules.strip(url)
         if self._rules.filters is None:
             return url
-        if (filtered := self._rules.filters.apply(url, self._url)) is None:
+        if (filtered := self._rules.filters.apply(url, self.url)) is None:
             self._rejected.add(url)
         return filtered or url
 
@@ -249,23 +233,20 @@ class Outlinks:
         return reason
 
     def _page_drop_reason(self, nofollow: bool) -> Drop | None:
-        if nofollow and self._settings.obey_nofollow:
+        if nofollow and self.settings.obey_nofollow:
             return Drop.NOFOLLOW
         try:
             limits = [int(first(self._metadata, MAX_DEPTH) or "")]
         except ValueError:
             filters = self._rules.filters
-            limits = [self._settings.max_depth, filters.max_depth if filters else -1]
+            limits = [self.settings.max_depth, filters.max_depth if filters else -1]
         return Drop.DEPTH if any(0 <= limit <= self._depth for limit in limits) else None
 
     def _chain_drop_reason(self) -> Drop | None:
-        too_long = count_of(self._metadata, HOPS) >= self._settings.max_redirects
+        too_long = count_of(self._metadata, HOPS) >= self.settings.max_redirects
         return Drop.LONG_CHAIN if too_long else None
 
     def _drop_reason_with_host(self, url: str, host: str) -> Drop | None:
         """Check a seed or sitemap as if `host` were in scope. `include` applies only to pages."""
         reason = self._scope.drop_reason(url, (*self._hosts, host))
         return None if reason is Drop.NOT_INCLUDED else reason
-
-    def _same_depth(self) -> Metadata:
-        return {DEPTH: [str(self._depth)], HOPS: [str(count_of(self._metadata, HOPS) + 1)]}

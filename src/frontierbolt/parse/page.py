@@ -10,7 +10,8 @@ from selectolax.lexbor import LexborHTMLParser
 
 from frontierbolt.parse.mime import mime_type
 from frontierbolt.parse.trial import parse_tree
-from frontierbolt.status.checks import CHECK_ONLY, checked_link, is_check
+from frontierbolt.schema import CHECK_ONLY
+from frontierbolt.status.checks import checked_link, is_check
 from frontierbolt.status.fetch_keys import FETCH_TIME
 from frontierbolt.status.metadata import (
     DEPTH,
@@ -69,7 +70,7 @@ def new_record(url: str, status: Status, metadata: Metadata) -> dict[str, Any]:
         "text": None,
         "outlinks": [],
         "depth": count_of(metadata, DEPTH),
-        "referrer": path[-1] if path else None,
+        "referrer": checked_link(path[-1]) if path else None,
         "fetched_at": _fetch_time(metadata).isoformat(timespec="milliseconds")[:-6] + "Z",
         "canonical": None,
         "language": None,

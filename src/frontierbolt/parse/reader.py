@@ -10,23 +10,27 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
+from frontierbolt import schema
 from frontierbolt.errors import FrontierboltError
+from frontierbolt.parse import link_check
 from frontierbolt.parse.body import decode_body
 from frontierbolt.parse.content import ContentReader
 from frontierbolt.parse.errors import ChildError, PageError, only_exceptions
+from frontierbolt.parse.origin import origin_from
 from frontierbolt.parse.outlinks import HOPS, IS_SITEMAP, LinkRules, Outlinks, is_flagged
 from frontierbolt.parse.page import Page, new_record, note_incomplete, notes_of
-from frontierbolt.parse.references import LINK_CHECK, fragments_by_url
+from frontierbolt.parse.redirects import read_redirect
 from frontierbolt.parse.resolve import Resolver
 from frontierbolt.parse.revisits import Revisits
 from frontierbolt.parse.scope import IS_SEED, Drop
-from frontierbolt.parse.urls import has_other_scheme, host_of, normalise
-from frontierbolt.settings.content import MAIN_FIELDS, NOTE_FIELDS, ContentSettings
+from frontierbolt.parse.urls import host_of, normalise
+from frontierbolt.settings.content import ContentSettings, parse_fields
 from frontierbolt.settings.fetcher import FetcherSettings
+from frontierbolt.settings.link_check import LinkCheckSettings
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.settings.status import MetadataSettings, ScheduleSettings
-from frontierbolt.status.checks import SETS_COOKIE, is_check
-from frontierbolt.status.fetch_keys import ETAG, EXCEPTION, LAST_MODIFIED, SITEMAPS
+from frontierbolt.status.causes import cause_in, failure_in
+from frontierbolt.status.fetch_keys import ETAG, LAST_MODIFIED, SITEMAPS
 from frontierbolt.status.metadata import (
     AS_IS_DATE,
     DEPTH,
@@ -46,13 +50,15 @@ from frontierbolt.status.metadata import (
     remove,
     values_of,
 )
+from frontierbolt.status.outcome import CAUSE, Cause, Kind, kind_of_url
 from frontierbolt.status.transfer import MetadataRules
 from frontierbolt.text import well_formed
 
 MAX_METADATA_BYTES = 3 * 2**20  # leaves room for the rest of a 4 MiB message to the frontier
 
 _MAX_ERROR_LENGTH = 500
-_FIXED_FIELDS = {*MAIN_FIELDS, *NOTE_FIELDS} - {"title", "text"}  # `extract` may replace any other
+_FIXED_FIELDS = schema.names_that_allow(schema.User.NOTHING)
+_REPLACEABLE_FIELDS = schema.names_that_allow(schema.User.REPLACE)
 
 
 @dataclass
@@ -65,6 +71,11 @@ class ParseResult:
     followed: dict[str, Metadata | None] = field(default_factory=dict)
     drops: Counter[Drop] = field(default_factory=Counter)
     fault: Exception | None = None
+    cause_field: str = schema.CAUSE  # another if the user has a field of that name
+
+    @property
+    def kind(self) -> Kind:
+        return kind_of_url(self.page.url)
 
     @property
     def recorded_status(self) -> Status:
@@ -77,7 +88,7 @@ class ParseResult:
         for reason, number in self.drops.items():
             counts["outlink_filtered"] += number
             counts[f"dropped_{reason}"] += number
-        if self.final and is_check(self.page.url):
+        if self.final and self.kind is Kind.CHECK:
             counts.update(["records", "links_checked"])
         elif self.final:
             counts.update(["records", f"records_{self.recorded_status.lower()}"])
@@ -91,19 +102,27 @@ class ParseResult:
             counts["incomplete"] = 1
         return counts
 
-    def set_error(self, fault: Exception) -> None:
+    def set_error(self, fault: Exception, cause: Cause | None = None) -> None:
         """Make the page an ERROR. Only the sitemaps among its links are still followed."""
         known = isinstance(fault, FrontierboltError)
-        cause = str(fault) if known else f"{type(fault).__name__}: {fault}"
-        cause = well_formed(cause[:_MAX_ERROR_LENGTH])
+        cause = cause or (fault.cause if isinstance(fault, PageError) else Cause.PARSING)
+        sentence = str(fault) if known else f"{type(fault).__name__}: {fault}"
+        sentence = well_formed(sentence[:_MAX_ERROR_LENGTH])
         metadata = self.page.metadata
         # Without validators, a later visit gets the content again and not a 304.
         remove(metadata, AS_IS_DATE, REDIRECT_TO, ERROR_MESSAGE, ETAG, LAST_MODIFIED, RECORD_HASH)
-        put(metadata, ERROR_CAUSE, cause)
+        put(metadata, CAUSE, cause.value)
+        put(metadata, ERROR_CAUSE, sentence)
         put(metadata, ERROR_SOURCE, "content parsing")
         self.status, self.final, self.fault = Status.ERROR, True, fault
         self.followed = {u: own for u, own in self.followed.items() if own and IS_SITEMAP in own}
-        self.page.record = new_record(self.page.url, Status.ERROR, metadata) | {"error": cause}
+        origin = self.page.record.get(schema.ORIGIN)
+        self.page.record = new_record(self.page.url, Status.ERROR, metadata)
+        self.page.record |= {
+            "error": sentence,
+            self.cause_field: cause.value,
+            schema.ORIGIN: origin,
+        }
 
 
 class PageReader:
@@ -115,9 +134,11 @@ class PageReader:
     ) -> None:
         self._settings = ParserSettings.read(conf)
         self._rules = LinkRules(conf)
-        self._content = ContentReader(
-            self._settings, FetcherSettings.read(conf), ContentSettings.read(conf)
-        )
+        content = ContentSettings.read(conf)
+        self._content = ContentReader(self._settings, FetcherSettings.read(conf), content)
+        has_own_cause = any(each.name == schema.CAUSE for each in parse_fields(content.fields))
+        self._cause_field = schema.SPARE_CAUSE if has_own_cause else schema.CAUSE
+        self._checks_links = LinkCheckSettings.read(conf).enabled
         self._max_fetch_errors = ScheduleSettings.read(conf).max_fetch_errors
         metadata_settings = MetadataSettings.read(conf)
         self._tracks_depth = metadata_settings.track_depth
@@ -128,8 +149,8 @@ class PageReader:
 
     def read(self, url: str, content: Any, metadata: object, status: object) -> ParseResult:
         """Parse a tuple's fields, of which only `url` has been checked. `content` is base64."""
-        result = ParseResult(Page(well_formed(url), b"", {}, {}), Status.ERROR)
-        page = result.page
+        page = Page(well_formed(url), b"", {}, {})
+        result = ParseResult(page, Status.ERROR, cause_field=self._cause_field)
         received: Metadata = {}
         try:
             received = _clean(metadata)
@@ -147,6 +168,7 @@ class PageReader:
             result.set_error(fault)
         if (oversized := self._remove_oversized(page.metadata)) is not None:
             result.set_error(PageError(f"the metadata {oversized!r:.80} is too large to store"))
+        page.record[schema.ORIGIN] = origin_from(page.metadata, self._stored(page.metadata))
         return result
 
     def _fill_in(self, result: ParseResult) -> None:
@@ -158,10 +180,11 @@ class PageReader:
         failed = result.recorded_status is Status.ERROR
         page.record = new_record(page.url, result.recorded_status, metadata)
         if failed:
-            page.record["error"] = _describe_failure(metadata)
+            page.record["error"] = failure_in(metadata)[:_MAX_ERROR_LENGTH] or "the fetch failed"
+            page.record[self._cause_field] = (cause_in(metadata) or Cause.NO_RESPONSE).value
         if (url := normalise(page.url)) is None:
             if not failed:
-                raise PageError("malformed URL")
+                raise PageError("malformed URL", Cause.MALFORMED_URL)
             return
 
         if not values_of(metadata, SCOPE):
@@ -169,19 +192,22 @@ class PageReader:
         follow = self._follow
         outlinks = Outlinks(url, metadata, self._settings, self._rules, lambda u: follow(u, page))
         result.followed, result.drops = outlinks.followed, outlinks.drops
-        sitemaps = metadata.pop(SITEMAPS, None)
-        if is_check(page.url):
-            self._read_check(page, url, status, outlinks)
-            return
-        if sitemaps:
+        if sitemaps := metadata.pop(SITEMAPS, None):
             outlinks.add_sitemaps(sitemaps, Resolver(url), listed=False)
+        if result.kind is Kind.CHECK:
+            link_check.read_check(page, status, outlinks, self._content)
+        else:
+            self._read_page(page, status, outlinks)
+
+    def _read_page(self, page: Page, status: Status, outlinks: Outlinks) -> None:
         has_content = status is Status.FETCHED and page.record["http_status"] != 304
+        is_seed, html = self._is_seed(page.metadata), None
         if has_content:
-            self._content.read(page, url, outlinks, is_seed=self._is_seed(metadata))
+            html = self._content.read(page, outlinks.url, outlinks, is_seed=is_seed)
         elif status is Status.REDIRECTION:
-            self._redirect(page, url, outlinks)
-        if outlinks.checks_links:
-            outlinks.add_checks(page.record.get(LINK_CHECK, {}).get("resources", ()))
+            read_redirect(page, outlinks, lambda url: outlinks.add_redirect(url, from_seed=is_seed))
+        if self._checks_links:
+            link_check.add_checks(page, outlinks, html)
         page.record["outlinks"] = list(outlinks.found)
         if dropped := outlinks.dropped():
             page.record["dropped"] = dropped
@@ -190,18 +216,6 @@ class PageReader:
         if has_content and "noindex" not in page.record:
             _add_fields(page.record, self._extract(page))
 
-    def _read_check(self, page: Page, url: str, status: Status, outlinks: Outlinks) -> None:
-        """Read the response to a check. Only a redirect leads on from it."""
-        if status is Status.FETCHED:
-            self._content.read_anchors(page, url)
-        elif status is Status.REDIRECTION:
-            if page.metadata.pop(SETS_COOKIE, None):
-                page.record[SETS_COOKIE] = True
-                if normalise(first(page.metadata, REDIRECT_TO) or "", url) == url:
-                    page.record["redirect_to"] = url  # a loop, but not the page's fault
-                    return
-            self._redirect(page, url, outlinks)
-
     def _prepare_revisit(self, result: ParseResult) -> None:
         page = result.page
         if result.status is not Status.FETCHED:
@@ -209,30 +223,6 @@ class PageReader:
                 remove(page.metadata, RECORD_HASH)
         elif page.record["http_status"] != 304:
             self._revisits.finish_record(page)
-
-    def _redirect(self, page: Page, url: str, outlinks: Outlinks) -> None:
-        location = first(page.metadata, REDIRECT_TO)
-        if location is None:
-            raise PageError("a redirect without a Location")
-        target = normalise(location, url)
-        if target == url:
-            raise PageError("a redirect to itself")
-        if target is None:
-            outlinks.add_unusable(location)
-            if not has_other_scheme(location):
-                raise PageError(f"a redirect to a malformed URL: {location!r:.200}")
-        else:
-            if is_check(page.url):
-                outlinks.add_redirect_of_check(target)
-            else:
-                outlinks.add_redirect(target, from_seed=self._is_seed(page.metadata))
-            if outlinks.checks_links and "#" in location:
-                page.record[LINK_CHECK] = {
-                    "fragments": fragments_by_url([location], lambda _: target)
-                }
-            if outlinks.found[target] is Drop.LONG_CHAIN:
-                raise PageError(f"more than {self._settings.max_redirects} redirects in a row")
-        page.record["redirect_to"] = target or location
 
     def _is_seed(self, metadata: Metadata) -> bool:
         """Return whether this is a seed. One from another tool has no flag, but has depth 0."""
@@ -260,18 +250,13 @@ class PageReader:
         return largest_first[0]
 
 
-def _describe_failure(metadata: Metadata) -> str:
-    cause = first(metadata, ERROR_CAUSE) or first(metadata, EXCEPTION) or ""
-    message = first(metadata, ERROR_MESSAGE) or ""
-    text = message if cause in message else ": ".join(filter(None, [cause, message]))
-    return text[:_MAX_ERROR_LENGTH] or "the fetch failed"
-
-
 def _add_fields(record: dict[str, Any], fields: Mapping[str, Any]) -> None:
     for name in fields:
         if name in _FIXED_FIELDS:
             raise PageError(f"extract returned {name!r}, which is a field of every record")
     record.update(fields)
+    if replaced := sorted(_REPLACEABLE_FIELDS.intersection(fields)):
+        record[schema.REPLACED] = replaced
 
 
 def _all_text(metadata: Metadata) -> str:

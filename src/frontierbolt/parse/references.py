@@ -9,8 +9,6 @@ from selectolax.lexbor import LexborHTMLParser
 from frontierbolt.parse.html import inline_shadow_roots
 from frontierbolt.parse.trial import parse_tree
 
-LINK_CHECK = "link_check"  # the record's field
-
 _RELATIONS = ("stylesheet", "icon", "apple-touch-icon", "manifest", "preload", "modulepreload")
 _RESOURCES = {  # attribute: the elements in which it names a resource
     "src": ":is(img, script, source, track, audio, video, embed, input[type=image i])[src]",

@@ -6,11 +6,13 @@ from typing import Any
 
 from frontierbolt.parse.hashing import hash_of_bytes
 from frontierbolt.parse.page import Page, new_record
+from frontierbolt.schema import ORIGIN, REPLACED
 from frontierbolt.settings.catalogue import definition_for
 from frontierbolt.settings.revisits import RevisitSettings
 from frontierbolt.status.fetch_keys import ETAG, LAST_MODIFIED
 from frontierbolt.status.metadata import RECORD_HASH, Metadata, Status, first
 
+_NOT_CONTENT = ("fetched_at", "validators", ORIGIN, REPLACED)
 _VALIDATORS = {"etag": ETAG, "last_modified": LAST_MODIFIED}
 # After a change to one of these, a page that is the same gives another record or other links.
 _RECORD_SETTINGS = (
@@ -61,7 +63,7 @@ def _value(conf: Mapping[str, Any], key: str) -> object:
 
 
 def _record_hash(record: Mapping[str, Any]) -> str:
-    return _hash([item for item in record.items() if item[0] not in ("fetched_at", "validators")])
+    return _hash([item for item in record.items() if item[0] not in _NOT_CONTENT])
 
 
 def _hash(value: object) -> str:

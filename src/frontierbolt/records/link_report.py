@@ -5,9 +5,9 @@ from itertools import chain
 from pathlib import Path
 from urllib.parse import unquote
 
-from frontierbolt.parse.references import LINK_CHECK
 from frontierbolt.records.lines import CHECKS_FOLDER
 from frontierbolt.records.reading import Record, latest_records
+from frontierbolt.schema import LINK_CHECK
 from frontierbolt.status.checks import NOT_CHECKED, SETS_COOKIE
 
 BROKEN_FIELDS = ("url", "status", "http_status", "error", "fetched_at")

@@ -5,17 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from frontierbolt.schema import FIELDS, Column, User, columns_at, names_that_allow
 from frontierbolt.settings.definition import Group, setting
 
-# A record's own fields, in the order of `export`'s columns.
-MAIN_FIELDS = (
-    *("url", "status", "http_status", "content_type", "title", "depth", "referrer", "fetched_at"),
-    *("error", "redirect_to", "outlinks", "text"),
+RECORD_FIELDS = tuple(FIELDS)
+MAIN_FIELDS, CONTENT_FIELDS, REVISIT_FIELDS = map(
+    columns_at, [Column.FIRST, Column.LAST, Column.NONE]
 )
-NOTE_FIELDS = ("dropped", "nofollow", "noindex", "truncated")
-REVISIT_FIELDS = ("validators", "unchanged", "change")
-CONTENT_FIELDS = ("canonical", "language", "content_hash", "incomplete", "markdown")
-RECORD_FIELDS = (*MAIN_FIELDS, *NOTE_FIELDS, *CONTENT_FIELDS, *REVISIT_FIELDS)
+_RESERVED = names_that_allow(User.NOTHING, User.REPLACE)
 
 _FIELD = re.compile(r"\s*(\w[\w-]*)(\[\])?\s*=\s*(\S.*?)\s*", re.DOTALL)
 # The selectors up to the next `::text` or `::attr(x)` that ends one, or else all that are left.
@@ -52,7 +49,7 @@ def parse_fields(definitions: Iterable[str]) -> list[Field]:
                 "A name has only letters, digits, _ and -"
             )
         name, brackets, selector = match.groups()
-        if name in RECORD_FIELDS:
+        if name in _RESERVED:
             raise ValueError(f"another name than {name!r}, which records already have")
         if name in fields:
             raise ValueError(f"fields with different names: {name!r} is given twice")

@@ -4,9 +4,8 @@ The frontier holds a check under the link's URL plus a fragment, which no normal
 checking a URL never keeps it from being crawled later, nor the other way round.
 """
 
-CHECK_ONLY = "check_only"  # the field that marks a check's record
-NOT_CHECKED = "not checked"  # the error's cause for a link to a site that is too busy to ask
-SETS_COOKIE = "sets_cookie"  # in the metadata and record of an external link's redirect
+NOT_CHECKED = "not checked"
+SETS_COOKIE = "sets_cookie"
 
 _MARK = "#frontierbolt-check"
 
