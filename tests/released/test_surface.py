@@ -1,6 +1,6 @@
 """What was released keeps working: public names and arguments, commands, flags and settings.
 
-test_folder.py holds the record fields, and the counters of an ordinary crawl.
+The tests of the released folders hold the fields' values, and the counters of an ordinary crawl.
 """
 
 import ast
@@ -8,6 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import frontierbolt
+from frontierbolt.schema import FIELDS
 from released.surface import surface
 
 MODULES = [
@@ -16,13 +17,22 @@ MODULES = [
     if path.parent.name != "stubs"
 ]
 
-# Counters that only a fault brings out. The tests of each component provoke them.
+# Counters that only a fault or an option brings out. The tests of each component provoke them.
 RARE_COUNTERS = {
     *("abandoned", "ack.malformed", "ack.unexpected", "alerts", "blocks", "delays", "duplicates"),
     *("exception", "exceptions", "fallbacks", "given_back", "ignored", "interrupted", "invalid"),
     *("metadata.ignored", "pages.condemned", "parse exception", "postponed", "query.errors"),
     *("refused", "rejected", "replayed", "robots.forbidden", "timeSpentThrottling"),
     *("write.expired", "write.interrupted", "write.refused", "write.skipped"),
+    *("dropped", "empty_shells", "incomplete", "pdfs_skipped", "set_aside"),
+    *("pages_gone", "pages_refused", "pages_replayed", "pages_unchanged"),
+    *("render.crashes", "render.pages", "render.requests", "store_calls", "store_up"),
+}
+RECORD_FIELDS = {
+    *("url", "status", "http_status", "content_type", "title", "depth", "referrer", "fetched_at"),
+    *("error", "redirect_to", "outlinks", "text", "dropped", "nofollow", "noindex", "truncated"),
+    *("canonical", "language", "content_hash", "incomplete", "markdown"),
+    *("validators", "unchanged", "change"),
 }
 
 
@@ -37,6 +47,10 @@ def test_the_released_surface_is_still_there():
 
 def test_the_rare_counters_keep_their_names():
     assert RARE_COUNTERS - {node.value for node in nodes(ast.Constant)} == set()
+
+
+def test_the_record_fields_keep_their_names():
+    assert RECORD_FIELDS - FIELDS.keys() == set()
 
 
 def test_each_class_name_means_one_thing():
