@@ -221,7 +221,9 @@ class PageReader:
         if result.status is not Status.FETCHED:
             if result.final:  # the page's next content needs a full record
                 remove(page.metadata, RECORD_HASH)
-        elif page.record["http_status"] != 304:
+        elif page.record["http_status"] == 304:
+            self._revisits.finish_unmodified(page)
+        else:
             self._revisits.finish_record(page)
 
     def _is_seed(self, metadata: Metadata) -> bool:

@@ -10,7 +10,10 @@ class BrowserSettings(Group):
     """Rendering JavaScript"""
 
     render: bool = setting(
-        "frontierbolt.render", False, "Run each page's scripts in Chromium, and keep the result."
+        "frontierbolt.render",
+        False,
+        "Run each page's scripts in Chromium, and keep the result.",
+        shapes_records=True,
     )
     executable: str = setting(
         "frontierbolt.browser.path", "", "Chromium or Chrome. By default it is found on `PATH`."

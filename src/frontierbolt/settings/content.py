@@ -79,6 +79,8 @@ def _parse_selector(selector: str) -> dict[Take, str]:
 class ContentSettings(Group):
     """Markdown and fields"""
 
+    shapes_records = True
+
     markdown: bool = setting(
         "frontierbolt.markdown", False, "Add `markdown` to each record: the page's main content."
     )

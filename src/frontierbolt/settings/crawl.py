@@ -37,12 +37,14 @@ class CrawlSettings(Group):
         "",
         "A subclass of `ParserBolt` to use in its place, as `module:Class`.",
         check=_check_class,
+        shapes_records=True,
     )
     fetcher: str = setting(
         "frontierbolt.crawl.fetcher",
         "",
         "A subclass of `FetcherBolt` to use in its place, as `module:Class`.",
         check=_check_class,
+        shapes_records=True,
     )
     parsers: int = setting(
         "frontierbolt.crawl.parsers",

@@ -7,7 +7,18 @@ import re
 import types
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self, TypeVar, Union, cast, get_args, get_origin, get_type_hints
+from typing import (
+    Any,
+    ClassVar,
+    Literal,
+    Self,
+    TypeVar,
+    Union,
+    cast,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 import msgspec
 
@@ -37,6 +48,7 @@ class Setting:
     at_least: float | None = None
     at_most: float | None = None
     check: Callable[[Any], object] | None = None  # raises ValueError(what is expected)
+    shapes_records: bool | None = None  # None leaves it to the group
     pattern: str | None = None  # set for a family of keys, which `key` only illustrates
     type: Any = None  # from the field's annotation
 
@@ -83,9 +95,14 @@ def setting(
     at_least: float | None = None,
     at_most: float | None = None,
     check: Callable[[Any], object] | None = None,
+    shapes_records: bool | None = None,
 ) -> T:
-    """Declare a field of a `Group`. `check` raises ValueError with what it expected."""
-    definition = Setting(key, default, description, at_least, at_most, check)
+    """Declare a field of a `Group`. `check` raises ValueError with what it expected.
+
+    A setting `shapes_records` if, after a change to it, the same page can give another record or
+    other links. A revisit then needs the whole page, and not a 304.
+    """
+    definition = Setting(key, default, description, at_least, at_most, check, shapes_records)
     return dataclasses.field(default=default, metadata={"definition": definition})
 
 
@@ -100,6 +117,8 @@ def family(
 @dataclass(frozen=True)
 class Group:
     """Settings that belong together. Rules that span fields go in `__post_init__`."""
+
+    shapes_records: ClassVar[bool] = False  # for each setting that does not say
 
     @classmethod
     def definitions(cls) -> Mapping[str, Setting]:
@@ -132,6 +151,8 @@ def _definitions(group: Any) -> dict[str, Setting]:
             hint = get_args(hint)[1]
         elif get_origin(hint) in (Union, types.UnionType):
             hint = next(member for member in get_args(hint) if member is not types.NoneType)
+        if definition.shapes_records is None:
+            definition = dataclasses.replace(definition, shapes_records=group.shapes_records)
         found[field.name] = dataclasses.replace(definition, type=hint)
     return found
 

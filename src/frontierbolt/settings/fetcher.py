@@ -90,12 +90,14 @@ class FetcherSettings(Group):
         10 * _MIB,
         "Bytes of a body that are kept, before and after decompression. -1 is no limit.",
         at_least=-1,
+        shapes_records=True,
     )
     sitemap_bytes: int = setting(
         "frontierbolt.sitemap.content.limit",
         50 * _MIB,
         "Bytes of a sitemap that are kept.",
         at_least=-1,
+        shapes_records=True,
     )
     robots_bytes: int = setting(
         "http.robots.content.limit", 512 * 1024, "Bytes of robots.txt that are kept.", at_least=-1
@@ -105,6 +107,7 @@ class FetcherSettings(Group):
         "frontierbolt",
         "The crawler's name, in the User-Agent header and in robots.txt.",
         check=_check_token,
+        shapes_records=True,
     )
     agent_version: str = setting(
         "http.agent.version", "", "Its version, for the header.", check=_check_header
@@ -129,9 +132,14 @@ class FetcherSettings(Group):
         "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
         "The Accept header.",
         check=_check_header,
+        shapes_records=True,
     )
     accept_language: str = setting(
-        "http.accept.language", "", "The Accept-Language header, if any.", check=_check_header
+        "http.accept.language",
+        "",
+        "The Accept-Language header, if any.",
+        check=_check_header,
+        shapes_records=True,
     )
     pack_content: bool = setting(
         "frontierbolt.fetcher.pack",
@@ -155,7 +163,10 @@ class FetcherSettings(Group):
         "http.robots.file.skip", False, "Do not read robots.txt. Only for sites of your own."
     )
     robots_agents: tuple[str, ...] = setting(
-        "http.robots.agents", (), "More names whose rules in robots.txt apply to this crawler."
+        "http.robots.agents",
+        (),
+        "More names whose rules in robots.txt apply to this crawler.",
+        shapes_records=True,
     )
     robots_403_allows: bool = setting(
         "http.robots.403.allow", True, "A 403 for robots.txt allows all URLs. If false, none."
@@ -167,7 +178,10 @@ class FetcherSettings(Group):
         check=CacheSpec.parse,
     )
     sitemap_discovery: bool = setting(
-        "sitemap.discovery", False, "Follow the sitemaps that robots.txt names."
+        "sitemap.discovery",
+        False,
+        "Follow the sitemaps that robots.txt names.",
+        shapes_records=True,
     )
     unreachable_pause_seconds: float = setting(
         "frontierbolt.unreachable.pause.secs",

@@ -13,6 +13,7 @@ class LinkCheckSettings(Group):
         "frontierbolt.check.links",
         False,
         "Also request the links that are not followed, and each page's images, scripts and styles.",
+        shapes_records=True,
     )
     timeout_seconds: float = setting(
         "frontierbolt.check.timeout.secs",

@@ -33,6 +33,8 @@ def _check_families(patterns: tuple[str, ...]) -> None:
 class LinkSettings(Group):
     """Parameters, traps and URL filters"""
 
+    shapes_records = True
+
     strip_known: bool = setting(
         "frontierbolt.strip.known.params",
         False,
@@ -44,16 +46,19 @@ class LinkSettings(Group):
         "More parameters to remove from links, in any letter case. `*` matches any text.",
         check=_check_names,
     )
+    # A link that was cut as a trap is in its page's record, and is queued from there.
     detect_traps: bool = setting(
         "frontierbolt.traps.detect",
         False,
         "Stop following a family of URLs that keeps bringing no new content.",
+        shapes_records=False,
     )
     allowed_traps: tuple[str, ...] = setting(
         ALLOWED_TRAPS,
         (),
         "Families of URLs to follow anyway, as the summary prints them. `*` matches any text.",
         check=_check_families,
+        shapes_records=False,
     )
     filters_file: str = setting(
         FILTERS_FILE, "", "StormCrawler's JSON file of URL filters, which every link must pass."

@@ -23,21 +23,26 @@ LOCAL_RUN_VARIABLE = "FRONTIERBOLT_LOCAL_RUN"
 class ParserSettings(Group):
     """Pages, links and scope"""
 
+    shapes_records = True
+
     pages_dir: str = setting(
         "frontierbolt.pages.dir",
         "pages",
         "The folder for records: an absolute path on a cluster. Empty writes no files.",
+        shapes_records=False,
     )
     file_bytes: int = setting(
         "frontierbolt.pages.file.bytes",
         256 * 2**20,
         "The size at which a new file of records is started.",
         at_least=1,
+        shapes_records=False,
     )
     draft_dir: str = setting(
         "frontierbolt.pages.draft.dir",
         "",
         "`reparse` sets this. New records go there, until they replace the old ones.",
+        shapes_records=False,
     )
     warc: bool = setting(
         "frontierbolt.warc", False, "Also keep each request and response, in WARC files."
@@ -47,6 +52,7 @@ class ParserSettings(Group):
         10**9,
         "The size at which a new WARC file is started.",
         at_least=1,
+        shapes_records=False,
     )
     scope: Literal["host", "domain", "any"] = setting(
         "frontierbolt.scope",
