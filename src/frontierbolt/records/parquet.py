@@ -9,33 +9,41 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from frontierbolt import schema
 from frontierbolt.records.export import as_json
 from frontierbolt.records.reading import Record
 from frontierbolt.records.selection import Selection
 
 _ROW_GROUP_BYTES = 16 * 2**20
 _STRINGS = pa.list_(pa.string())
-# These keep their type even if every value is null.
-_USUAL_TYPES = {
-    "fetched_at": pa.timestamp("ms", "UTC"),
-    "dropped": pa.map_(pa.string(), _STRINGS),
-    **dict.fromkeys(["http_status", "depth"], pa.int64()),
-    **dict.fromkeys(["outlinks", "linked_from"], _STRINGS),
-    **dict.fromkeys(["noindex", "nofollow", "truncated"], pa.bool_()),
+_TYPES: dict[schema.Type, Any] = {
+    "text": pa.string(),
+    "integer": pa.int64(),
+    "flag": pa.bool_(),
+    "time": pa.timestamp("ms", "UTC"),
+    "list": _STRINGS,
+    "lists by name": pa.map_(pa.string(), _STRINGS),
+}
+# These keep their type even if every value is null. A user may put any value in the others.
+_USUAL_TYPES = {"linked_from": _STRINGS} | {
+    name: _TYPES[field.type]
+    for name, field in schema.FIELDS.items()
+    if field.user is schema.User.NOTHING and field.column is not schema.Column.NONE
+    if field.type in _TYPES
 }
 
 
 def write_parquet(selection: Selection, path: Path, columns: Sequence[str]) -> None:
     """Write the records, a row group at a time. A first pass finds the type of each column."""
     types = _column_types(selection, columns)
-    schema = pa.schema({name: kind or pa.string() for name, kind in types.items()})
-    with path.open("wb") as file, pq.ParquetWriter(file, schema, compression="zstd") as writer:
+    layout = pa.schema({name: kind or pa.string() for name, kind in types.items()})
+    with path.open("wb") as file, pq.ParquetWriter(file, layout, compression="zstd") as writer:
         for records in _row_groups(selection):
             table = {
                 name: [_value(record.get(name), kind) for record in records]
                 for name, kind in types.items()
             }
-            writer.write_table(pa.table(table, schema))
+            writer.write_table(pa.table(table, layout))
 
 
 def _column_types(records: Iterable[Record], columns: Sequence[str]) -> dict[str, Any]:
