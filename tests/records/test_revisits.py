@@ -8,6 +8,7 @@ from frontierbolt.parse.page import Page
 from frontierbolt.parse.revisits import Revisits
 from frontierbolt.records.ancestry import Ancestry
 from frontierbolt.records.changes import find_changes
+from frontierbolt.records.index import RecordIndex
 
 A, B, CDN = "http://a.test/", "http://b.test/", "http://cdn.test/"
 
@@ -76,7 +77,8 @@ VISITS = {
 def test_a_change_is_measured_from_the_start_of_the_run(tmp_path, earlier, latest, change):
     names = earlier.split() + latest.split()
     write(tmp_path, *(record(A, fetched_at=str(n), **VISITS[v]) for n, v in enumerate(names)))
-    assert find_changes(tmp_path, since=str(len(earlier.split()))).get(A) == change
+    with RecordIndex.open(tmp_path) as index:
+        assert find_changes(index, since=str(len(earlier.split()))).get(A) == change
 
 
 @pytest.mark.parametrize(

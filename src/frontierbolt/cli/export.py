@@ -1,8 +1,11 @@
 """`frontierbolt export`."""
 
+import os
 import re
+import shutil
 import sys
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TextIO
@@ -11,16 +14,17 @@ import click
 
 from frontierbolt.cli.link_check import note_unchecked, why_incomplete
 from frontierbolt.cli.options import target_options
+from frontierbolt.cli.records import latest_run_began, records_folder
 from frontierbolt.cli.terminal import note
 from frontierbolt.errors import FrontierboltError, SettingsError
 from frontierbolt.records.export import one_per_link, write_csv, write_lines
+from frontierbolt.records.files import remove_drafts, replacing
+from frontierbolt.records.index import RecordIndex
 from frontierbolt.records.markdown_files import write_markdown_files
 from frontierbolt.records.selection import Selection
-from frontierbolt.runner.folder import CrawlFolder
-from frontierbolt.runner.runs import latest_run
+from frontierbolt.records.store import SUFFIX
 from frontierbolt.runner.target import Target
 from frontierbolt.settings.content import RECORD_FIELDS
-from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.link_check import LinkCheckSettings
 from frontierbolt.text import counted, how_to_install
 
@@ -29,6 +33,7 @@ _FORMATS = {
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
     ".csv": "csv",
 }
+_DEVICES = (Path("/dev"), Path("/dev/fd"))  # /dev/stdout may lead to a file that a shell has open
 # No program that opens one of these could read JSON lines.
 _OTHER_FORMATS = re.compile(
     r"\.(xlsx?|ods|tsv|xml|html?|md|ya?ml|pdf|db|sqlite3?|arrow|feather|avro|orc|warc"
@@ -56,6 +61,11 @@ _OTHER_FORMATS = re.compile(
 @click.option(
     "--changed", is_flag=True, help="Only what was new, changed or gone in the latest run."
 )
+@click.option(
+    "--last-good",
+    is_flag=True,
+    help="For a URL that now fails, but not with 404 or 410, its last good record.",
+)
 @click.option("--fail", is_flag=True, help="Exit with 1 if there is any row.")
 @click.option(
     "--formula-guard/--no-formula-guard",
@@ -78,34 +88,54 @@ def command(
     unique: bool,
     broken: bool,
     changed: bool,
+    last_good: bool,
     fail: bool,
     formula_guard: bool,
     output: Path | None,
 ) -> None:
     """Write the latest record of each URL in a crawl folder."""
-    checks_links = LinkCheckSettings.read(target.conf).enabled
-    selection = Selection(_records_folder(target), broken, _pattern(match), unique, checks_links)
-    if changed:
-        run = latest_run(CrawlFolder(target.directory).run) if target.directory else None
-        selection = replace(selection, changed=True, since=run.began_at if run else None)
+    pages, pattern = records_folder(target), _pattern(match)
     layout = layout or _format_of(output)
-    _check_output(output, layout, selection)
-    chosen = _chosen_fields(fields, selection) if fields else None
-    if output and layout == "markdown":
-        _export_markdown(selection, output, chosen)
-    elif output and layout == "parquet":
+    if broken and (last_good or layout == "markdown"):
+        other = "--last-good" if last_good else "--format markdown"
+        raise click.UsageError(f"Broken links have no content, so --broken cannot have {other}.")
+    _check_output(output, layout, pages)
+    checks_links = LinkCheckSettings.read(target.conf).enabled
+    with RecordIndex.open(pages, note) as index:
+        since = latest_run_began(target) if changed else None
+        selection = Selection(
+            index, broken, pattern, unique, checks_links, changed, since, last_good
+        )
+        chosen = _chosen_fields(fields, selection) if fields else None
+        if output and layout == "markdown":
+            _export_markdown(selection, output, chosen)
+        else:
+            with _whole_or_not_at_all(output) as path:
+                _export_file(selection, path, layout, chosen, formula_guard)
+        _report(target, selection, fail)
+
+
+def _export_file(
+    selection: Selection, path: Path | None, layout: str, fields: list[str] | None, guard: bool
+) -> None:
+    if path and layout == "parquet":
         from frontierbolt.records.parquet import write_parquet
 
-        write_parquet(selection, output, chosen or selection.columns())
+        write_parquet(selection, path, fields or selection.columns())
     elif layout == "csv":
-        columns = chosen or selection.columns()
-        rows = one_per_link(selection) if broken and "linked_from" in columns else selection
+        columns = fields or selection.columns()
+        by_link = selection.broken and "linked_from" in columns
+        rows = one_per_link(selection) if by_link else selection
         # Excel reads a file as UTF-8 only if it starts with a byte order mark.
-        with _open(output, "utf-8-sig" if output else "utf-8") as file:
-            write_csv(rows, file, columns, formula_guard=formula_guard)
+        with _open(path, "utf-8-sig" if path else "utf-8") as file:
+            write_csv(rows, file, columns, formula_guard=guard)
     else:
-        with _open(output, "utf-8") as file:
-            write_lines(selection, file, chosen)
+        with _open(path, "utf-8") as file:
+            write_lines(selection, file, fields)
+
+
+def _report(target: Target, selection: Selection, fail: bool) -> None:
+    broken, checks_links = selection.broken, selection.checks_links
     if broken and checks_links:
         note_unchecked(selection)
     if broken and (fail or checks_links) and (reason := why_incomplete(target, selection)):
@@ -116,15 +146,46 @@ def command(
         raise FrontierboltError(f"found {counted(count, 'broken link' if broken else 'record')}")
 
 
+@contextmanager
+def _whole_or_not_at_all(output: Path | None) -> Iterator[Path | None]:
+    """Yield the path to write to. An earlier export stays until the new one is complete."""
+    is_stream = output and (output.parent in _DEVICES or (output.exists() and not output.is_file()))
+    if output is None or is_stream:
+        yield output
+        return
+    path = output.resolve()  # a symbolic link stays one
+    with _naming_errors(output):
+        remove_drafts(path.parent)
+        with replacing(path) as draft:
+            if path.exists():
+                path.open("a").close()  # refuses a read-only file
+                shutil.copymode(path, draft)
+            yield draft
+
+
+@contextmanager
+def _naming_errors(output: Path) -> Iterator[None]:
+    """Name the output in an error, and not its draft."""
+    try:
+        yield
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else str(error)
+        kept = ". What was there is unchanged" if output.exists() else ""
+        raise FrontierboltError(f"cannot write {output}: {cause}{kept}") from error
+
+
 def _open(output: Path | None, encoding: str) -> TextIO:
     destination = output or sys.stdout.fileno()
     return open(destination, "w", encoding=encoding, newline="", closefd=bool(output))
 
 
 def _export_markdown(selection: Selection, folder: Path, fields: list[str] | None) -> None:
-    written, as_text = write_markdown_files(selection, folder, fields or ())
-    note(f"Wrote {counted(written, 'file')} to {folder}")
-    if as_text:
+    with _naming_errors(folder):
+        counts = write_markdown_files(selection, folder, fields or (), selection.is_gone)
+    note(f"Wrote {counted(counts.written, 'file')} to {folder}")
+    if counts.removed:
+        note(f"Removed {counted(counts.removed, 'file')} of pages that are gone")
+    if as_text := counts.as_text:
         note(
             f"{counted(as_text, 'page')} had no Markdown, so plain text was written instead. "
             "To get it, use --markdown with `crawl` or `reparse`"
@@ -151,19 +212,21 @@ def _format_of(output: Path | None) -> str:
     return _FORMATS.get(suffix, "jsonl")
 
 
-def _check_output(output: Path | None, layout: str, selection: Selection) -> None:
+def _check_output(output: Path | None, layout: str, pages: Path) -> None:
     if layout == "parquet" and find_spec("pyarrow") is None:
         raise SettingsError(f"Parquet needs the extra `parquet`: {how_to_install('parquet')}")
-    if layout == "markdown" and selection.broken:
-        raise click.UsageError("Broken links have no content to write as Markdown.")
     if output is None:
         if layout in ("parquet", "markdown"):
             raise click.UsageError(f"--format {layout} needs --output.")
-    elif selection.pages.resolve() in (output.resolve(), output.resolve().parent):
+    elif _is_among_records(output.resolve(), pages.resolve()):
         raise click.BadParameter("must be outside the folder of records", param_hint="--output")
     elif output.exists() and output.is_dir() != (layout == "markdown"):
         message = "must be a folder for --format markdown, and a file for the other formats"
         raise click.BadParameter(message, param_hint="--output")
+
+
+def _is_among_records(path: Path, pages: Path) -> bool:
+    return pages in (path, path.parent) or (path.is_relative_to(pages) and path.suffix == SUFFIX)
 
 
 def _chosen_fields(lists: tuple[str, ...], selection: Selection) -> list[str]:
@@ -174,18 +237,3 @@ def _chosen_fields(lists: tuple[str, ...], selection: Selection) -> list[str]:
         message = f"no record has {min(unknown, default='')!r}. Choose from {', '.join(known)}"
         raise click.BadParameter(message, param_hint="--fields")
     return list(dict.fromkeys(names))
-
-
-def _records_folder(target: Target) -> Path:
-    pages = target.pages
-    if pages is None:
-        raise click.UsageError(
-            "A frontier holds no records. Give --dir, or a cluster's frontierbolt.pages.dir."
-        )
-    if not pages.is_dir():
-        raise FrontierboltError(f"there are no records in {pages}: nothing has been fetched yet")
-    if target.directory:
-        saved = FrontierSettings.read(target.layers[0].values).crawl_id_or_default
-        if saved != FrontierSettings.read(target.conf).crawl_id_or_default:
-            raise click.UsageError(f"The records in {target.directory} are of the crawl {saved!r}.")
-    return pages

@@ -16,7 +16,7 @@ from pathlib import Path
 from frontierbolt.errors import FrontierboltError
 
 NAME_GLOB = f"{'[0-9]' * 8}T*-{'[0-9]' * 5}"  # only files named like this are repaired
-DRAFT_SUFFIX = ".draft"
+_DRAFT_SUFFIX = ".frontierbolt-draft"
 
 
 class DiskError(FrontierboltError):
@@ -135,14 +135,24 @@ def replace_file(path: Path, content: bytes) -> None:
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a draft to write, and then move it to `path`. A crash leaves the old or the new."""
-    draft = path.with_name(f".{path.name[:50]}.{os.getpid()}{DRAFT_SUFFIX}")
+    draft = path.with_name(f".{path.name[:50]}.{os.getpid()}{_DRAFT_SUFFIX}")
     try:
-        yield draft
-        with draft.open("rb") as file:
+        with draft.open("wb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield draft
             os.fsync(file.fileno())
-        draft.replace(path)
+            draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Delete the drafts that killed processes left in a folder."""
+    for draft in folder.glob(f".*{_DRAFT_SUFFIX}"):
+        with contextlib.suppress(OSError), draft.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if os.fstat(file.fileno()).st_size:  # a new one is locked a moment later
+                draft.unlink()
 
 
 def sync_folder(folder: Path) -> None:

@@ -23,7 +23,7 @@ def latest_record(folder: Path, url: str) -> Record | None:
 def all_records(folder: Path) -> Iterator[Record]:
     """Yield every page's record as it was written. A URL may appear more than once."""
     with RecordIndex.open(folder) as index:
-        yield from (index.read(row) for _, row in index.visit_rows() if not row.is_check)
+        yield from (index.read(row) for row in index.visit_rows() if not row.is_check)
 
 
 def recorded_urls(pages_dir: str) -> Iterator[str]:
@@ -36,7 +36,7 @@ def recorded_urls(pages_dir: str) -> Iterator[str]:
 def located_records(folder: Path) -> Iterator[tuple[Path, int, Record]]:
     """Yield every record with its file and its offset there."""
     with RecordIndex.open(folder) as index:
-        for _, row in index.visit_rows():
+        for row in index.visit_rows():
             yield folder / row.place.file, row.place.offset, index.read(row)
 
 

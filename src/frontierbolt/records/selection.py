@@ -4,71 +4,93 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
-from frontierbolt.parse.hashing import hash_of_text
 from frontierbolt.records.changes import find_changes
+from frontierbolt.records.fingerprint import Fingerprint
+from frontierbolt.records.index import RecordIndex
 from frontierbolt.records.link_report import BROKEN_FIELDS, LinkReport
-from frontierbolt.records.reading import Record, all_records, latest_records
-from frontierbolt.settings.content import CONTENT_FIELDS, MAIN_FIELDS, REVISIT_FIELDS
+from frontierbolt.records.visits import before_and_after
+from frontierbolt.schema import Record, default_columns
+from frontierbolt.status.outcome import Cause
 
 
 @dataclass(frozen=True)
 class Selection:
-    """The latest record of each URL in `pages`, filtered. Each iteration reads the files again."""
+    """The latest record of each URL, filtered. Each iteration reads the records again."""
 
-    pages: Path
+    index: RecordIndex
     broken: bool = False
     match: re.Pattern[str] | None = None
     unique: bool = False
     checks_links: bool = False  # the crawl did, so more is known about what is broken
     changed: bool = False
     since: str | None = None  # when the latest run began
+    last_good: bool = False
 
     @cached_property
     def link_report(self) -> LinkReport:
-        return LinkReport(self.pages)
+        return LinkReport(self.index.store.folder)
 
     def __iter__(self) -> Iterator[Record]:
         if not self.unique:
             return self._matching()
-        duplicates = _duplicates(self._matching())
-        return (record for record in self._matching() if record["url"] not in duplicates)
+        return (record for record in self._matching() if record["url"] not in self._left_out)
 
     def columns(self) -> list[str]:
         """Return the standard columns, then every other field that some record has."""
-        return ["change", *self._record_columns()] if self.changed else self._record_columns()
-
-    def _record_columns(self) -> list[str]:
         if self.broken:
-            return [*BROKEN_FIELDS, "linked_from"]
-        names = {name for record in all_records(self.pages) for name in record}
-        others = sorted(names.difference(MAIN_FIELDS, CONTENT_FIELDS, REVISIT_FIELDS))
-        return [*MAIN_FIELDS, *others, *(name for name in CONTENT_FIELDS if name in names)]
+            columns = [*BROKEN_FIELDS, "linked_from"]
+        else:
+            columns = default_columns(self.index.field_names())
+        return ["change", *columns] if self.changed else columns
 
     def matches(self, record: Record) -> bool:
         return self.match is None or bool(self.match.search(record["url"]))
 
+    def is_gone(self, url: str) -> bool:
+        """Return whether a matching page has left the site, or may no longer be kept.
+
+        A passing failure changes nothing: the visit before it decides.
+        """
+        row = self.index.row(url)
+        if row is None or not self.matches(row.summary):
+            return False
+        if row.cause is Cause.ROBOTS:
+            return True
+        _, now = before_and_after(self.index.history(url), None)
+        if now is None:
+            return False
+        record = self.index.read(next(self.index.visit_rows([now.place])))
+        return now.is_gone or bool(record.get("redirect_to") or record.get("noindex"))
+
+    @cached_property
+    def _changes(self) -> dict[str, str]:
+        return find_changes(self.index, self.since)
+
+    @cached_property
+    def _left_out(self) -> set[str]:
+        return _duplicates(self._matching())
+
     def _matching(self) -> Iterator[Record]:
-        records = filter(self.matches, self._records())
+        if not self.broken:
+            rows = self.index.rows(last_good=self.last_good)
+            records = (self.index.read(row) for row in rows if self._wants(row.summary))
+        else:
+            broken = self.link_report.broken if self.checks_links else _broken(self.index)
+            records = (record for record in broken if self._wants(record))
         if not self.changed:
             return records
-        changes = find_changes(self.pages, self.since)
-        return (
-            each | {"change": changes[each["url"]]} for each in records if each["url"] in changes
-        )
+        return (record | {"change": self._changes[record["url"]]} for record in records)
 
-    def _records(self) -> Iterable[Record]:
-        if not self.broken:
-            return latest_records(self.pages)
-        return self.link_report.broken if self.checks_links else _broken(self.pages)
+    def _wants(self, record: Record) -> bool:
+        return self.matches(record) and (not self.changed or record["url"] in self._changes)
 
 
 def _duplicates(records: Iterable[Record]) -> set[str]:
     """Return the URLs to leave out: for each content, all but the canonical or the shallowest."""
     copies: dict[str, list[tuple[int, str, object]]] = {}
     for record in records:
-        if content := _content_hash(record):
+        if content := Fingerprint.of(record).duplicate_key:
             copy = record.get("depth") or 0, record["url"], record.get("canonical")
             copies.setdefault(content, []).append(copy)
     duplicates: set[str] = set()
@@ -81,17 +103,11 @@ def _duplicates(records: Iterable[Record]) -> set[str]:
     return duplicates
 
 
-def _content_hash(record: Record) -> str | None:
-    if "content_hash" not in record and record.get("text"):  # from an earlier release
-        return hash_of_text(record.get("title"), record["text"])
-    return str(record["content_hash"]) if record.get("content_hash") else None
-
-
-def _broken(pages: Path) -> Iterator[Record]:
+def _broken(index: RecordIndex) -> Iterator[Record]:
     """Yield each failed URL with the pages that link to it. Two passes keep memory small."""
     failed: dict[str, Record] = {}
     redirects: dict[str, str] = {}
-    for record in latest_records(pages):
+    for record in (row.summary for row in index.rows()):
         if record["status"] == "ERROR":
             failed[record["url"]] = {name: record.get(name) for name in BROKEN_FIELDS}
         elif record.get("redirect_to"):
@@ -100,7 +116,7 @@ def _broken(pages: Path) -> Iterator[Record]:
     # A link that redirects to a failed URL is broken too.
     ends = {url: _last_hop(url, redirects) for url in [*failed, *redirects]}
     sources: dict[str, list[str]] = {url: [] for url in failed}
-    for record in latest_records(pages) if failed else ():
+    for record in index.records() if failed else ():
         for end in {ends.get(link, "") for link in record.get("outlinks") or ()}:
             if end in sources:
                 sources[end].append(record["url"])

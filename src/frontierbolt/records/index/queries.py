@@ -192,9 +192,14 @@ class RecordIndex:
         sql = HISTORIES.format(source="visits INDEXED BY visits_by_url", condition="is_check = ?")
         return ((url, history) for _, url, history, _ in by_url(self._query(sql, checks)))
 
-    def visit_rows(self, places: Collection[int] | None = None) -> Iterator[tuple[int, Row]]:
+    def history(self, url: str) -> list[Visit]:
+        """Return a page's visits, the oldest first."""
+        sql = HISTORIES.format(source="visits", condition="is_check = 0 AND url = ?")
+        return next((history for _, _, history, _ in by_url(self._query(sql, url))), [])
+
+    def visit_rows(self, places: Collection[int] | None = None) -> Iterator[Row]:
         """Yield the visits that have these `Visit.place`s, or else all, in the order written."""
-        sql = f"""SELECT place, url, is_check, '', fetched_at, NULL, summary, false,
+        sql = f"""SELECT url, is_check, '', fetched_at, NULL, summary, false,
                 name, place & {2**OFFSET_BITS - 1}, fetched_at
             FROM visits CROSS JOIN files ON files.id = place >> {OFFSET_BITS}"""
         if places is None:
@@ -202,7 +207,7 @@ class RecordIndex:
         else:
             sql += " WHERE place = ?"
             found = (row for place in sorted(places) for row in self._query(sql, place))
-        return ((row[0], _as_row(row[1:])) for row in found)
+        return map(_as_row, found)
 
     def files(self) -> Iterator[tuple[StoredFile, bool]]:
         """Yield each file by name, and whether it was read to its end."""
