@@ -4,14 +4,15 @@ import time
 from datetime import datetime
 
 from frontierbolt.fetch import host_counts
-from frontierbolt.fetch.admission import SET_ASIDE, Admission, Refusal
+from frontierbolt.fetch.admission import Admission, why_set_aside
 from frontierbolt.fetch.host_counts import save_host_counts
 from frontierbolt.status.checks import as_check
 from frontierbolt.status.metadata import AS_IS_DATE
+from frontierbolt.status.outcome import Cause
 from support.servers import Site
 
 A, B = "http://a.test/", "http://b.test/"
-FULL = Refusal.HOST_LIMIT
+FULL = Cause.HOST_LIMIT
 
 
 def limited(limit, pages=""):
@@ -54,7 +55,7 @@ def test_the_file_of_forgotten_hosts_may_change(tmp_path):
     admission = Admission.from_files({"frontierbolt.forget.file": str(file)})
     assert admission.refusal(A, {}) is None
     file.write_bytes(b"\xef\xbb\xbfA.test \r\n\r\n")
-    assert [admission.refusal(url, {}) for url in (A, B)] == [Refusal.FORGOTTEN, None]
+    assert [admission.refusal(url, {}) for url in (A, B)] == [Cause.FORGOTTEN, None]
     file.write_text("")
     assert admission.refusal(A, {}) is None
 
@@ -63,10 +64,10 @@ def test_a_url_is_set_aside_for_a_day_and_then_judged_again(fetching):
     with Site({}) as site:
         with fetching({"frontierbolt.exclude": ["/a"]}) as fetcher:
             metadata = fetcher.get(f"{site.url}/a").metadata
-        assert metadata[SET_ASIDE] == ["excluded"]
+        assert why_set_aside(metadata) is Cause.EXCLUDED
         due = datetime.fromisoformat(metadata[AS_IS_DATE][0]).timestamp()
         assert round((due - time.time()) / 3600) == 24
         with fetching({}) as fetcher:
             result = fetcher.get(f"{site.url}/a", metadata)
     assert result.status == "FETCHED"
-    assert SET_ASIDE not in result.metadata
+    assert why_set_aside(result.metadata) is None

@@ -6,7 +6,7 @@ import pytest
 
 from frontierbolt.parse.page import Page
 from frontierbolt.parse.revisits import Revisits
-from frontierbolt.records.ancestry import Ancestry
+from frontierbolt.records.ancestry import Origins
 from frontierbolt.records.changes import find_changes
 from frontierbolt.records.index import RecordIndex
 
@@ -33,7 +33,8 @@ def test_scope_and_permission_are_those_that_the_seed_gave(tmp_path):
         record(CDN + "orphan", CDN + "missing", 3),
         record("http://10.0.0.1/", status="ERROR", error="private address: not seeded"),
     )
-    metadata_of = Ancestry(tmp_path, has_referrers=True).metadata_of
+    with RecordIndex.open(tmp_path) as index:
+        metadata_of = {row.url: Origins(index).metadata_of(row) for row in index.rows()}.get
     given = {"frontierbolt.scope": ["a.test", "b.test"], "frontierbolt.private": ["a.test"]}
     assert metadata_of(B) == given | {"isSeed": ["true"], "depth": ["0"], "url.path": [A]}
     sitemap = {"isSitemap": ["true"], "depth": ["0"], "url.path": [B]}

@@ -4,9 +4,8 @@ import base64
 import re
 import shlex
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
@@ -17,7 +16,7 @@ from frontierbolt.records.lines import LinesSink
 from frontierbolt.records.link_report import LinkReport
 from frontierbolt.records.reading import latest_records
 from frontierbolt.records.sink import store
-from frontierbolt.runner.requeue import Action, urls_to_requeue
+from frontierbolt.runner.plan.records import Records
 from frontierbolt.settings.status import MetadataSettings
 from frontierbolt.status.checks import as_check
 from frontierbolt.status.metadata import AS_IS_DATE, Status
@@ -110,9 +109,9 @@ def test_external_links_are_requested_once_without_secrets_and_lead_no_further(t
 
 
 @pytest.mark.parametrize(
-    ("action", "paths"), [(Action.RETRY, ["/gone"]), (Action.REFRESH, ["/gone", "/moved", "/ok"])]
+    ("errors_only", "paths"), [(True, ["/gone"]), (False, ["/gone", "/moved", "/ok"])]
 )
-def test_a_later_run_checks_links_again_and_does_not_crawl_them(tmp_path, action, paths):
+def test_a_later_run_checks_links_again_and_does_not_crawl_them(tmp_path, errors_only, paths):
     with (
         site({"/ok": "fine", "/moved": moved("/gone")}, "127.0.0.2") as far,
         site({"/": anchors(f"{far.url}/ok", f"{far.url}/moved")}) as home,
@@ -120,10 +119,9 @@ def test_a_later_run_checks_links_again_and_does_not_crawl_them(tmp_path, action
         check(f"{home.url}/", tmp_path)
 
     conf = CHECKING | {"frontierbolt.pages.dir": str(tmp_path)}
-    seeds = urls_to_requeue(conf, SimpleNamespace(urls=list), action)
-    scopes = {
-        seed.url: seed.metadata["frontierbolt.scope"] for seed in seeds if far.url in seed.url
-    }
+    with closing(Records(conf, None)) as records:
+        found = [each for each in records.all(errors_only=errors_only) if far.url in each.url]
+    scopes = {each.url: each.origin["frontierbolt.scope"] for each in found}
     assert scopes == {as_check(far.url + path): ["127.0.0.1"] for path in paths}
 
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 _PLAIN_SECONDS = 10.0
+_PLAIN_REQUEUEING_SECONDS = 3.0
 _REDRAW_SECONDS = 0.25
 _HOSTS_SHOWN = 3
 
@@ -32,14 +33,24 @@ def describe(progress: Progress) -> dict[str, str]:
     }
 
 
+def _requeued(done: int, total: int) -> str:
+    return f"Queueing: {done:,} of {counted(total, 'URL')}"
+
+
 class PlainDisplay(Listener):
     """Prints a line of progress every ten seconds."""
 
     _due_at: float | None = None
+    _requeueing_due_at = 0.0
 
     def notice(self, text: str) -> None:
         for line in text.split("\n"):
             note(line)
+
+    def requeueing(self, done: int, total: int) -> None:
+        if done < total and time.monotonic() >= self._requeueing_due_at:
+            self._requeueing_due_at = time.monotonic() + _PLAIN_REQUEUEING_SECONDS
+            note(_requeued(done, total))
 
     def progress(self, progress: Progress) -> None:
         now = time.monotonic()
@@ -86,6 +97,9 @@ class LiveDisplay(Listener):
         self._bar.update(self._seeds, total=total, completed=share_read, description=counts)
         if self._is_due():
             self._draw(self._bar)
+
+    def requeueing(self, done: int, total: int) -> None:
+        self.seeding(_requeued(done, total), done / total)
 
     def progress(self, progress: Progress) -> None:
         from rich.table import Table

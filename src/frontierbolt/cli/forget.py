@@ -1,19 +1,32 @@
 """`frontierbolt forget`."""
 
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
 import click
 
 from frontierbolt.cli.hosts import existing_key, read_host
 from frontierbolt.cli.options import target_options
 from frontierbolt.cli.terminal import note, plain
 from frontierbolt.client.admin import Admin, UnsupportedError
-from frontierbolt.fetch.admission import ForgottenHosts, host_name
-from frontierbolt.records.files import replace_file
+from frontierbolt.fetch.admission import Admission
 from frontierbolt.runner.folder import CrawlFolder
-from frontierbolt.runner.set_aside import drop
+from frontierbolt.runner.plan.core import Plan
+from frontierbolt.runner.plan.dropped import DroppedUrls
+from frontierbolt.runner.plan.forget import list_as_forgotten, marked, unmarked, waiting_urls
+from frontierbolt.runner.plan.planner import drop
+from frontierbolt.runner.plan.queue import Queue
 from frontierbolt.runner.target import Target
 from frontierbolt.settings.frontier import FrontierSettings
-from frontierbolt.settings.revisits import FORGOTTEN_FILE
+from frontierbolt.settings.revisits import FORGOTTEN_FILE, RevisitSettings
+from frontierbolt.status.causes import cause_in
+from frontierbolt.status.outcome import Cause
+from frontierbolt.status.rules import LATEST_DATE
 from frontierbolt.text import counted
+
+_UNDO = "To undo that, add --undo."
 
 
 @click.command("forget")
@@ -22,32 +35,50 @@ from frontierbolt.text import counted
 @target_options
 def command(target: Target, host: str, undo: bool) -> None:
     """Drop a host's waiting URLs and keep it out, during a crawl or after it. Its records stay."""
-    if target.directory is None:
-        raise click.UsageError(
-            "A frontier cannot keep a host out. Give the crawl's --dir, or on a cluster add the "
-            f"host to the file that {FORGOTTEN_FILE} names."
-        )
-    folder = CrawlFolder.open(target.directory)
-    hosts = ForgottenHosts(folder.forgotten).read()
-    if undo and host not in hosts:
+    folder = CrawlFolder.open(target.directory) if target.directory else None
+    name = RevisitSettings.read(target.conf).forgotten_file
+    file = folder.forgotten if folder else Path(name).expanduser() if name else None
+    if file and not list_as_forgotten(file, host, is_forgotten=not undo) and undo:
         raise click.BadParameter(f"{host!r} is not forgotten", param_hint="--host")
-    hosts = hosts - {host} if undo else hosts | {host}
-    replace_file(folder.forgotten, "".join(f"{name}\n" for name in sorted(hosts)).encode())
-    if undo:
+    if folder and undo:
         print(f"{plain(host)} is allowed again. The next `crawl` queues its dropped URLs.")
         return
-    try:
-        dropped = counted(_drop_waiting(target, folder, host), "waiting URL")
-        print(f"Forgot {plain(host)}, and dropped {dropped}. To undo that, add --undo.")
-    except UnsupportedError:
-        print(f"Forgot {plain(host)}. This frontier cannot list URLs, so they stay in its queue.")
-
-
-def _drop_waiting(target: Target, folder: CrawlFolder, host: str) -> int:
     with target.connection() as conf, Admin(FrontierSettings.read(conf)) as admin:
-        if (key := existing_key(admin, host, conf)) is None:
+        key = existing_key(admin, host, conf)
+        if key is None and not undo:
             note(f"The crawl has no URL of {host!r} so far. Each subdomain is a host of its own")
-            return 0
-        urls = [each for each in admin.urls([key]) if each.due and host_name(each.url) == host]
-        drop(conf, folder.dropped, urls)
-    return len(urls)
+        if file is None:
+            _block(admin, key, host, undo=undo)
+        try:
+            outcome = _change_waiting(conf, Queue(conf, admin), folder, host, undo=undo)
+        except UnsupportedError:
+            outcome = "left its URLs in the queue, since this frontier cannot list them"
+    if undo:
+        print(f"Let {plain(host)} back in, and {outcome}.")
+    else:
+        print(f"Forgot {plain(host)}, and {outcome}. {_UNDO}")
+
+
+def _block(admin: Admin, key: str | None, host: str, *, undo: bool) -> None:
+    if key == host:  # otherwise the queue has other hosts too
+        admin.block(key, 0 if undo else LATEST_DATE)
+    if not undo:
+        note(
+            "URLs of this host that are found later wait only while its own queue is blocked, and "
+            "the reference frontier ends a block when it restarts. To keep them out for good, "
+            f"give the topology and this command the setting {FORGOTTEN_FILE}"
+        )
+
+
+def _change_waiting(
+    conf: Mapping[str, Any], queue: Queue, folder: CrawlFolder | None, host: str, *, undo: bool
+) -> str:
+    waiting = waiting_urls(queue, host)
+    if folder:
+        drop(queue, DroppedUrls(folder.dropped), waiting)
+        return f"dropped {counted(len(waiting), 'waiting URL')}"
+    plan = Plan(conf, Admission.from_files(conf), int(time.time()))
+    if undo:
+        waiting = [held for held in waiting if cause_in(held.metadata) is Cause.FORGOTTEN]
+    queue.write([(unmarked if undo else marked)(plan, held) for held in waiting])
+    return f"{'queued' if undo else 'set aside'} {counted(len(waiting), 'waiting URL')}"

@@ -9,7 +9,7 @@ import click
 from frontierbolt.cli.display import open_display
 from frontierbolt.cli.options import target_options
 from frontierbolt.errors import FrontierboltError, SettingsError
-from frontierbolt.runner.seeding import store_seeds
+from frontierbolt.runner.seeding import store_seeds, store_seeds_first
 from frontierbolt.runner.target import Target
 from frontierbolt.seeds import Seed, SeedFile, parse_urls
 from frontierbolt.settings.secrets import hide_secrets
@@ -17,8 +17,9 @@ from frontierbolt.settings.secrets import hide_secrets
 
 @click.command("inject")
 @click.argument("arguments", metavar="URL|FILE...", nargs=-1, required=True)
+@click.option("--first", is_flag=True, help="Put them ahead of the other URLs in their queues.")
 @target_options
-def command(target: Target, arguments: tuple[str, ...]) -> None:
+def command(target: Target, arguments: tuple[str, ...], first: bool) -> None:
     """Add seeds to a frontier, as URLs or in files. A FILE of `-` is standard input.
 
     A file may be a list of URLs, StormCrawler's tab-separated seeds, a CSV or TSV table with a URL
@@ -28,7 +29,7 @@ def command(target: Target, arguments: tuple[str, ...]) -> None:
     with closing(open_display()) as display:
         sources = [_seeds_in(argument, display.notice) for argument in arguments]
         with target.connection(create=True, share=True) as conf:
-            counts = store_seeds(conf, sources, display)
+            counts = (store_seeds_first if first else store_seeds)(conf, sources, display)
     print(counts)
     if not counts.accepted:
         names = [source.name for source in sources if isinstance(source, SeedFile)]

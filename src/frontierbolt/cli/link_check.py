@@ -1,9 +1,16 @@
 """What `export --broken` says, beside its rows, about the links that were not checked."""
 
+from contextlib import suppress
+
 from frontierbolt.cli.terminal import note
+from frontierbolt.client.admin import UnsupportedError
+from frontierbolt.hints import command_line
 from frontierbolt.records.selection import Selection
+from frontierbolt.runner.plan.planner import QueueCounts, count_scheduled
+from frontierbolt.runner.plan.queue import Queue
 from frontierbolt.runner.target import Target
 from frontierbolt.settings.crawl import CrawlSettings
+from frontierbolt.status.outcome import Cause
 from frontierbolt.text import counted
 
 _PAGES_SHOWN = 3
@@ -30,5 +37,13 @@ def why_incomplete(target: Target, selection: Selection) -> str | None:
         return None
     if target.ask(lambda admin: admin.is_finished(trust_counters=target.is_embedded)):
         return None
+    counts = QueueCounts()
+    with suppress(UnsupportedError):  # a sharded frontier cannot list URLs
+        counts = target.ask(lambda admin: count_scheduled(Queue(target.conf, admin)))
+    if not counts.fetchable and (held := counts.set_aside[Cause.HOST_LIMIT]):
+        return (
+            f"the crawl stopped at --max-pages-per-host, so {counted(held, 'URL')} and the links "
+            f"on them are unchecked. Run `{command_line('crawl --max-pages-per-host -1')}`"
+        )
     again = f"crawl --dir {target.directory}" if target.directory else "wait"
     return f"the crawl has not finished, so some links are unchecked. Run `frontierbolt {again}`"

@@ -24,6 +24,7 @@ COMMANDS = {
     "reparse": "Rebuild a folder's records from its WARC files.",
     "pause": "Stop a frontier from handing out URLs.",
     "resume": "Undo a pause.",
+    "requeue": "Make URLs due again: errors, all, or those that you name.",
     "forget": "Drop a host's waiting URLs, and keep it out.",
     "wait": "Block until a crawl is finished.",
     "config": "Print the settings in force and where each came from.",

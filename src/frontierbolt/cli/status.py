@@ -14,14 +14,14 @@ from frontierbolt.cli.options import target_options
 from frontierbolt.cli.terminal import moment, note, plain, print_table
 from frontierbolt.client.admin import Admin, StoredUrl, UnsupportedError
 from frontierbolt.errors import SettingsError
-from frontierbolt.fetch.admission import is_set_aside
+from frontierbolt.fetch.admission import REFUSALS, why_set_aside
 from frontierbolt.hints import command_line
 from frontierbolt.parse.parameters import ParameterStripper
 from frontierbolt.records.explain import Inlinks, explain_inlinks, explain_record, find_inlinks
 from frontierbolt.records.index import RecordIndex
 from frontierbolt.runner.defaults import defaults
 from frontierbolt.runner.folder import CrawlFolder, UnwritableError
-from frontierbolt.runner.set_aside import read_dropped
+from frontierbolt.runner.plan.dropped import DroppedUrls
 from frontierbolt.runner.target import Target
 from frontierbolt.schema import Record
 from frontierbolt.seeds import parse_urls
@@ -97,8 +97,8 @@ def _look_up(target: Target, url: str, as_typed: str) -> _UrlReport:
             raise
         note(f"{error}; using only the records")
     if target.directory:
-        dropped = read_dropped(CrawlFolder(target.directory).dropped)
-        found.was_dropped = any(seed.url == found.url for seed, _ in dropped)
+        dropped = DroppedUrls(CrawlFolder(target.directory).dropped)
+        found.was_dropped = any(entry.url == found.url for entry in dropped)
     if pages is not None:
         found.has_records = True
         with RecordIndex.open(pages, note) as index:
@@ -169,8 +169,8 @@ def _explain_stored(stored: StoredUrl, obstacle: str | None, has_records: bool) 
     if not stored.due:
         where = "It has no record here." if has_records else "With --dir, its record would say how."
         return f"Completed: fetched, or failed permanently. {where}"
-    if is_set_aside(stored.due, stored.metadata) and (reason := first(stored.metadata, POSTPONED)):
-        return f"Set aside: it is {reason}."
+    if refusal := why_set_aside(stored.metadata):
+        return f"Set aside: it is {REFUSALS[refusal]}."
     when = "its turn" if stored.due <= time.time() else moment(stored.due)
     if postponed := first(stored.metadata, POSTPONED):
         cause = f" It was postponed: {postponed}."

@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from frontierbolt.cli.terminal import moment, plain
+from frontierbolt.fetch.admission import REFUSALS
 from frontierbolt.hints import command_line
 from frontierbolt.runner.events import CrawlResult, Ending
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.link_check import LinkCheckSettings
 from frontierbolt.settings.links import ALLOWED_TRAPS
+from frontierbolt.status.outcome import Cause
 from frontierbolt.text import counted, how_to_install
 
 _HOSTS_SHOWN = 5
@@ -26,12 +28,13 @@ _HEADLINES = {
     Ending.INTERRUPTED: "Interrupted",
 }
 
-# What to try, by the words in a host's or a page's failure.
-_HINTS = {
-    "HTTP 401": "a site wants a login (HTTP 401). Give --user, --header or --cookies, with a seed "
-    "on that site, and --retry",
-    "HTTP 407": "give the proxy's login, as in --proxy http://USER:PASSWORD@HOST:PORT",
-    "bad certificate": "if a private authority signed the certificate, trust it with --cacert FILE",
+_LOGIN_HINT = (
+    "a site wants a login (HTTP 401). Give --user, --header or --cookies, with a seed on that "
+    "site, and --retry"
+)
+_HINTS: dict[Cause | None, str] = {
+    Cause.PROXY_LOGIN: "give the proxy's login, as in --proxy http://USER:PASSWORD@HOST:PORT",
+    Cause.CERTIFICATE: "if a private authority signed the certificate, trust it with --cacert FILE",
 }
 
 
@@ -44,15 +47,15 @@ class Summary:
     def lines(self) -> Iterator[str]:
         result, pages = self.result, self.result.pages
         yield (
-            f"{_HEADLINES[result.ending]} after {result.seconds:.1f} s: "
+            f"{self._headline()} after {result.seconds:.1f} s: "
             f"{counted(pages.fetched, 'page')} fetched, {counted(pages.redirects, 'redirect')}, "
             f"{counted(pages.errors, 'error')}"
         )
         if dropped := Counter(pages.dropped_links).most_common():
             reasons = ", ".join(f"{n:,} ({reason.replace('_', ' ')})" for reason, n in dropped)
             yield f"  not followed  {reasons}"
-        for reason, urls in result.set_aside.items():
-            yield f"  not fetched   {counted(urls, 'queued URL')} {reason}"
+        for refusal, urls in result.set_aside.items():
+            yield f"  not fetched   {counted(urls, 'queued URL')} {REFUSALS[refusal]}"
         yield from self._traps()
         yield from self._missing_content()
         if result.restarts:
@@ -77,11 +80,19 @@ class Summary:
         if self.result.hosts_failed:
             reasons = list(self._hosts_left())
         else:
-            reasons = [f"{page.url}: {page.cause}" for page in self.result.failed_pages]
+            reasons = [f"{page.url}: {page.reason}" for page in self.result.failed_pages]
         headline = "nothing could be fetched:"
         if any(page.downloaded for page in self.result.failed_pages):
             headline = f"{self._parser()} failed on every page that was downloaded:"
         return "\n  ".join([headline, *map(plain, reasons)]) if reasons else None
+
+    def _headline(self) -> str:
+        is_limited = (
+            self.result.ending is Ending.FINISHED and Cause.HOST_LIMIT in self.result.set_aside
+        )
+        if is_limited and LinkCheckSettings.read(self.conf).enabled:  # some links are unchecked
+            return "Stopped at --max-pages-per-host"
+        return _HEADLINES[self.result.ending]
 
     def _missing_content(self) -> Iterator[str]:
         pages = self.result.pages
@@ -108,11 +119,13 @@ class Summary:
 
     def _hints(self) -> list[str]:
         result = self.result
-        causes = [host.trouble or "" for host in result.hosts_left]
-        causes += [page.cause for page in result.failed_pages]
-        if result.pages.unauthorized and result.pages.errors:
-            causes.append("HTTP 401")
-        return [hint for words, hint in _HINTS.items() if any(words in cause for cause in causes)]
+        causes = {host.cause for host in result.hosts_left if host.trouble}
+        causes |= {page.cause for page in result.failed_pages}
+        hints = [hint for cause, hint in _HINTS.items() if cause in causes]
+        was_refused = result.pages.unauthorized and (result.pages.errors or result.hosts_left)
+        if was_refused or any(page.http_status == 401 for page in result.failed_pages):
+            hints.insert(0, _LOGIN_HINT)
+        return hints
 
     def _traps(self) -> Iterator[str]:
         traps = self.result.traps

@@ -6,7 +6,7 @@ frontierbolt writes it, and unescaped, as other clients do.
 
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property, partial
 from itertools import chain, islice, product
@@ -185,9 +185,30 @@ class Admin:
         """Yield at least each queue's URL that is due first, and the `sample` that are due last."""
         if self.has_bulk:
             return self._bulk_urls(None, sample)
-        # A queue's size can drift to zero, but it is still servable if it has URLs.
-        keys = {*self.queues(servable=True), *(queue.key for queue in self.longest_queues())}
-        return (stored for stored in self.urls(sorted(keys)) if stored.due)
+        # A queue whose size has drifted to zero cannot be told from an empty one, so list them all.
+        return (stored for stored in self.urls() if stored.due)
+
+    def blocked_among(self, keys: Iterable[str]) -> list[str]:
+        """Return the keys, as they were given, of the queues that have URLs and are blocked."""
+        servable = set(self.queues(servable=True))
+        if len(servable) >= self.stats().active_queues:
+            return []
+        doubtful = (key for key in keys if unescape(key) not in servable)
+        return [key for key in doubtful if self.stats(unescape(key)).active_queues]
+
+    def put(self, writes: Sequence[tuple[pb.URLInfo, int | None]]) -> list[Any]:
+        """Pass on writes as they are, each with its date or None. Return their statuses."""
+        items = (
+            pb.URLItem(ID=str(n), discovered=pb.DiscoveredURLItem(info=info))
+            if due is None
+            else pb.URLItem(ID=str(n), known=pb.KnownURLItem(info=info, refetchable_from_date=due))
+            for n, (info, due) in enumerate(writes)
+        )
+        address = self._nodes[0]  # any node takes any write
+        with _translating(address, "PutURLs"):
+            acks = _read(self._stubs[address].PutURLs(items), _ITEMS_PER_READ)
+            statuses = {ack.ID: ack.status for ack in acks}
+        return [statuses.get(str(n), pb.AckMessage.FAIL) for n in range(len(writes))]
 
     def find(self, url: str, key: str) -> StoredUrl | None:
         for address, name in product(self._nodes, self._wire_names(key)):

@@ -14,7 +14,7 @@ from frontierbolt.client.stubs import urlfrontier_pb2_grpc as rpc
 from frontierbolt.embedded.bulk_service import BulkService
 from frontierbolt.embedded.service import FrontierService
 from frontierbolt.embedded.store import UrlStore
-from frontierbolt.embedded.worker import StoreWorker
+from frontierbolt.embedded.worker import OpenStore, StoreWorker
 from frontierbolt.errors import FrontierboltError
 
 DEFAULT_QUEUE_DELAY_SECONDS = 1.0  # the reference server's
@@ -34,11 +34,13 @@ class EmbeddedFrontier:
         host: str = "127.0.0.1",
         port: int = 0,
         queue_delay: float = DEFAULT_QUEUE_DELAY_SECONDS,
+        open_store: OpenStore = UrlStore,
     ) -> None:
         self.path = Path(path)
         self.host = host.strip("[]")
         self.port = port
         self._queue_delay = queue_delay
+        self._open_store = open_store
         self._thread: threading.Thread | None = None
 
     @property
@@ -85,7 +87,7 @@ class EmbeddedFrontier:
     async def _serve(self, started: Future[None]) -> None:
         self._loop = asyncio.get_running_loop()
         self._stopping = asyncio.Event()
-        async with StoreWorker.open(self.path, self._queue_delay) as self._worker:
+        async with StoreWorker.open(self.path, self._queue_delay, self._open_store) as self._worker:
             # By default gRPC shares a port that is taken, and two frontiers would split the calls.
             server = grpc.aio.server(options=[("grpc.so_reuseport", 0)])
             self._listen(server)

@@ -24,6 +24,7 @@ from frontierbolt.errors import FrontierboltError
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+OpenStore = Callable[[Path, float], UrlStore]  # takes the path and the queues' delay
 
 # A commit costs as much CPU as several messages do, so under load they are spaced this far apart.
 _SECONDS_BETWEEN_COMMITS = 0.005
@@ -44,10 +45,12 @@ class StoreWorker:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, path: Path, queue_delay: float) -> AsyncIterator[Self]:
+    async def open(
+        cls, path: Path, queue_delay: float, open_store: OpenStore = UrlStore
+    ) -> AsyncIterator[Self]:
         with ThreadPoolExecutor(1, thread_name_prefix="frontier-store") as thread:
             try:
-                store = await asyncio.wrap_future(thread.submit(UrlStore, path, queue_delay))
+                store = await asyncio.wrap_future(thread.submit(open_store, path, queue_delay))
             except sqlite3.Error as error:
                 raise FrontierboltError(f"cannot read the frontier in {path}: {error}") from error
             worker = cls(path, store, thread)

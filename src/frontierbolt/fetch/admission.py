@@ -7,7 +7,6 @@ fetched in the end if the settings come to allow it. `crawl` does not wait that 
 
 import re
 from collections.abc import Callable, Collection, Mapping
-from enum import StrEnum
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,40 +14,29 @@ from frontierbolt.fetch.host_counts import HostCounts
 from frontierbolt.parse.scope import IS_SEED
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.settings.revisits import RevisitSettings
+from frontierbolt.status.causes import cause_in
 from frontierbolt.status.checks import is_check
 from frontierbolt.status.keys import host_of, normalise_host
-from frontierbolt.status.metadata import POSTPONED, Metadata, first
-from frontierbolt.status.rules import LATEST_DATE
+from frontierbolt.status.metadata import Metadata, first
+from frontierbolt.status.outcome import Cause
 from frontierbolt.textfile import read_lines
 
-SET_ASIDE = "frontierbolt.set.aside"  # holds a `Refusal`
 FORGOTTEN_MARK = "frontierbolt.forgotten"  # from a `forget` that had no file to name the host in
 SET_ASIDE_SECONDS = 24 * 3600
 
-
-class Refusal(StrEnum):
-    """Why a URL is set aside."""
-
-    EXCLUDED = "excluded"
-    FORGOTTEN = "forgotten"
-    HOST_LIMIT = "host_limit"
-
-    @property
-    def phrase(self) -> str:
-        """The words that follow "the URL is"."""
-        return _PHRASES[self]
-
-
-_PHRASES = {
-    Refusal.EXCLUDED: "matched by --exclude",
-    Refusal.FORGOTTEN: "on a forgotten host",
-    Refusal.HOST_LIMIT: "on a host that is at --max-pages-per-host",
+# Why a URL may be set aside, with the words that follow "the URL is".
+REFUSALS = {
+    Cause.EXCLUDED: "matched by --exclude",
+    Cause.FORGOTTEN: "on a forgotten host",
+    Cause.HOST_LIMIT: "on a host that is at --max-pages-per-host",
+    Cause.NOT_RETRIED: "left for a crawl without --retry",  # stored only by earlier releases
 }
 
 
-def is_set_aside(due: int, metadata: Metadata) -> bool:
-    """Return whether a scheduled URL is set aside. Earlier releases gave it the last date."""
-    return SET_ASIDE in metadata or (due == LATEST_DATE and POSTPONED in metadata)
+def why_set_aside(metadata: Metadata) -> Cause | None:
+    """Return why a scheduled URL is set aside, or None if it is not."""
+    cause = cause_in(metadata)
+    return cause if cause in REFUSALS else None
 
 
 class ForgottenHosts:
@@ -100,20 +88,19 @@ class Admission:
         """Return whether the URL counts towards a limit on its host."""
         return self._limit >= 0 and not is_check(url)
 
-    def refusal(self, url: str, metadata: Metadata) -> Refusal | None:
+    def refusal(self, url: str, metadata: Metadata) -> Cause | None:
         host = host_name(url)
         if host in self._forgotten() or FORGOTTEN_MARK in metadata:
-            return Refusal.FORGOTTEN
+            return Cause.FORGOTTEN
         if any(pattern.search(url) for pattern in self._exclude) and not first(metadata, IS_SEED):
-            return Refusal.EXCLUDED
+            return Cause.EXCLUDED
         is_full = self.limits(url) and self._counts[host] >= self._limit
         if is_full and not self._counts.includes(host, url, metadata):
-            return Refusal.HOST_LIMIT
+            return Cause.HOST_LIMIT
         return None
 
-    def admit(self, url: str, metadata: Metadata) -> Refusal | None:
+    def admit(self, url: str, metadata: Metadata) -> Cause | None:
         """Return why the URL must not be requested, or else count it. This updates `metadata`."""
-        metadata.pop(SET_ASIDE, None)
         refusal = self.refusal(url, metadata)
         if refusal is None and self.limits(url):
             self._counts.add(host_name(url), url, metadata)

@@ -15,7 +15,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from frontierbolt.fetch import results
-from frontierbolt.fetch.admission import SET_ASIDE, SET_ASIDE_SECONDS, Admission, Refusal
+from frontierbolt.fetch.admission import REFUSALS, SET_ASIDE_SECONDS, Admission
 from frontierbolt.fetch.browser import Renderer
 from frontierbolt.fetch.clock import TICK_SECONDS, monotonic_time
 from frontierbolt.fetch.curl import CurlTransport
@@ -75,7 +75,6 @@ class Fetcher:
         prepare: Callable[[Request], object] = lambda request: None,
         open_transport: Callable[[Transport], Transport] = lambda default: default,
         page_slots: Callable[[], int] = lambda: sys.maxsize,
-        earlier_urls: object = (),
         lookup: Lookup = system_lookup,
         clock: Callable[[], float] = monotonic_time,
     ) -> None:
@@ -179,11 +178,10 @@ class Fetcher:
         is_in_scope = not hosts or self._scope.covers(host_of(target.url), hosts)
         return self._settings.sitemap_discovery and is_in_scope
 
-    def _set_aside(self, metadata: Metadata, refusal: Refusal) -> FetchResult:
+    def _set_aside(self, metadata: Metadata, refusal: Cause) -> FetchResult:
         self._counters["set_aside"] += 1
-        marked = metadata | {SET_ASIDE: [refusal.value]}
         due = time.time() + SET_ASIDE_SECONDS
-        return results.postponed(marked, Cause(refusal), refusal.phrase, due)
+        return results.postponed(metadata, refusal, REFUSALS[refusal], due)
 
     def _target(self, url: str, metadata: Metadata) -> FetchTarget:
         return FetchTarget(url, split_origin(url)[0], self._keys.key_for(url, metadata), metadata)
@@ -211,9 +209,9 @@ class Fetcher:
         while turn := await turns.take(target.host, delay, start_by, by_robots=by_robots):
             try:
                 # `forget` may have dropped the host while this URL waited.
-                if self._admission.refusal(target.url, target.metadata) is Refusal.FORGOTTEN:
+                if self._admission.refusal(target.url, target.metadata) is Cause.FORGOTTEN:
                     turn.delay = 0
-                    return self._set_aside(target.metadata, Refusal.FORGOTTEN)
+                    return self._set_aside(target.metadata, Cause.FORGOTTEN)
                 if result := target.policy.given_up():
                     turn.delay = 0  # nothing was sent
                     return result

@@ -1,12 +1,13 @@
 """One run of a crawl, from its seeds to its result."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from frontierbolt.client.admin import Admin, UnsupportedError
 from frontierbolt.embedded.child import FrontierKilled
@@ -14,8 +15,9 @@ from frontierbolt.errors import FrontierboltError, SettingsError
 from frontierbolt.fetch.browser_process import find_chromium
 from frontierbolt.parse.scope import Drop
 from frontierbolt.parse.url_filters import UrlFilters
-from frontierbolt.records.reading import all_records, has_body
-from frontierbolt.runner import settings, traps
+from frontierbolt.records.index import RecordIndex
+from frontierbolt.records.reading import has_body
+from frontierbolt.runner import settings
 from frontierbolt.runner.access import CrawlAccess
 from frontierbolt.runner.demo import DEMO_SETTINGS, prepare_demo
 from frontierbolt.runner.events import CrawlResult, Ending, FailedPage, Listener
@@ -23,8 +25,17 @@ from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.runner.frontier import ManagedFrontier
 from frontierbolt.runner.hosts_left import list_hosts_left
 from frontierbolt.runner.monitor import FrontierMonitor
-from frontierbolt.runner.next_run import NextRun
-from frontierbolt.runner.requeue import Action
+from frontierbolt.runner.plan.core import Task
+from frontierbolt.runner.plan.planner import (
+    Planner,
+    QueueCounts,
+    Retry,
+    count_scheduled,
+    pending_tasks,
+)
+from frontierbolt.runner.plan.queue import Queue
+from frontierbolt.runner.plan.records import Records
+from frontierbolt.runner.runs import begin_or_resume_run, end_run
 from frontierbolt.runner.seeding import store_seeds
 from frontierbolt.runner.target import Target
 from frontierbolt.seeds import Rejected, Seed, SeedFile, parse_urls
@@ -34,10 +45,19 @@ from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.layers import Layer, check_values, merge
 from frontierbolt.settings.links import LinkSettings
 from frontierbolt.settings.secret_sources import read_secrets
+from frontierbolt.status.metadata import Status
+from frontierbolt.status.outcome import Cause
 from frontierbolt.text import counted
+
+if TYPE_CHECKING:
+    from frontierbolt.embedded.server import EmbeddedFrontier
 
 _EXTRA_STARTS = 2  # if the embedded frontier is killed before Storm has started
 _FAILURES_REPORTED = 5
+_MISCOUNTING = (
+    "The reference frontier miscounts URLs that are queued again, so the numbers of queued and "
+    "completed URLs may be wrong. Every URL is still fetched"
+)
 
 
 class Crawl:
@@ -65,7 +85,7 @@ class Crawl:
         self._urls = urls
         self._seed_files = seed_files
         self._demo = demo
-        self._action = Action.RETRY if retry else Action.REFRESH if refresh else None
+        self._action = Task.RETRY if retry else Task.REFRESH if refresh else None
         self._stop_requests = 0
 
     def run(self) -> CrawlResult:
@@ -100,12 +120,14 @@ class Crawl:
             chosen = self._target.conf | self._access.settings()
             conf = settings.topology_settings((DEMO_SETTINGS if site else {}) | chosen, folder)
             self._connect(conf, stack)
-            if not seeds:
+            if not (seeds or self._rebuilds_frontier()):
                 self._require_urls()  # first, so that a mistyped crawl ID or address is not saved
-            self._queue_allowed_links()  # first, since it compares with the saved settings
-            self._next_run = NextRun(conf, self._admin, folder, self._listener, self._action)
-            self._next_run.requeue(embedded=self._frontier is not None)  # likewise
-            self._save_settings(chosen)
+            with self._planner(notice) as planner:
+                planner.note_tasks(self._action)
+                self._save_settings(chosen)
+                retry = planner.prepare()
+            if self._action and self._frontier is None:
+                notice(_MISCOUNTING)
             if seeds:
                 try:
                     counts = store_seeds(conf, seeds, self._listener, self._access.watch)
@@ -114,7 +136,7 @@ class Crawl:
                     self._save_manifest(chosen)
                 notice(f"Seeds: {counts}")
                 self._require_urls()
-            return self._crawl()
+            return self._crawl(retry if self._action is Task.RETRY else None)
 
     def _check_request(self, *, has_seeds: bool) -> None:
         """Raise for wrong usage, before the folder is created."""
@@ -154,19 +176,20 @@ class Crawl:
             self._topology = settings.topology_for(conf)
         if starting:
             self._frontier = starting.result()
-            conf["urlfrontier.address"] = [self._frontier.process.address]
-            conf["urlfrontier.tls.enabled"] = False
+            conf |= _address_settings(self._frontier.process.address)
         self._admin = stack.enter_context(Admin(FrontierSettings.read(conf)))
         self._admin.require_all_nodes()
 
-    def _queue_allowed_links(self) -> None:
-        """Queue the links that earlier runs cut as traps, if the settings now allow them."""
-        conf, pages = self._conf, self._conf["frontierbolt.pages.dir"]
-        if not pages or not traps.allows_more(self._folder.saved_settings(), conf):
-            return
-        if links := list(traps.allowed_links(Path(pages), conf)):
-            counts = store_seeds(conf, [links], self._listener)
-            self._listener.notice(f"Links that are now allowed: {counts}")
+    def _rebuilds_frontier(self) -> bool:
+        """Return whether the folder's frontier is empty, and a refresh is to fill it."""
+        refreshes = Task.REFRESH in {self._action, *pending_tasks(self._folder)}
+        return refreshes and self._frontier is not None and not self._admin.crawls()
+
+    @contextmanager
+    def _planner(self, on_damage: Callable[[str], None] | None = None) -> Iterator[Planner]:
+        conf = self._conf
+        with closing(Records(conf, on_damage)) as records:
+            yield Planner(conf, Queue(conf, self._admin), records, self._folder, self._listener)
 
     def _save_settings(self, chosen: dict[str, Any]) -> None:
         """Save the settings in the folder, and report how they differ from the last run's."""
@@ -192,24 +215,22 @@ class Crawl:
                 f"the crawl {self._admin.crawl_id!r} has no URLs: give a URL or --seeds FILE"
             )
 
-    def _crawl(self) -> CrawlResult:
+    def _crawl(self, retry: Retry | None) -> CrawlResult:
         from frontierbolt.records.folder import repair_folder  # loaded with the topology
 
         pages = Path(name) if (name := self._conf["frontierbolt.pages.dir"]) else None
         try:
-            if not self._next_run.sort_queued() or self._is_finished():
-                self._listener.notice(self._next_run.why_nothing_is_left())
-                result = self._next_run.skip()
+            if retry is None or CrawlSettings.read(self._conf).continuous:
+                result = self._fetch_queued()
             else:
-                self._next_run.begin()
-                result = self._next_run.end(self._run_topology())
+                result = self._fetch_errors(retry)
         finally:
             if pages:
                 repair_folder(pages)  # a parser does this as it starts, but none may follow
         if pages and Drop.TRAP in result.pages.dropped_links:
             allowed = LinkSettings.read(self._conf).allowed_traps
-            cut = traps.cut_families(pages, self._conf)
-            result = replace(result, traps=cut, allowed_traps=allowed)
+            with closing(Records(self._conf, None)) as records:
+                result = replace(result, traps=records.cut_families(), allowed_traps=allowed)
         return replace(
             result,
             seconds=time.monotonic() - self._began_at,
@@ -217,26 +238,88 @@ class Crawl:
             failed_pages=_failed_pages(result, pages) if pages else (),
         )
 
+    def _fetch_queued(self) -> CrawlResult:
+        before = self._review()
+        is_continuous = CrawlSettings.read(self._conf).continuous
+        if not is_continuous and (not before.fetchable if before else self._is_finished()):
+            if before and before.set_aside[Cause.HOST_LIMIT]:
+                advice = "Every host with URLs left is at --max-pages-per-host. Raise it to go on"
+            else:
+                advice = "Nothing is left to fetch. To visit these pages again, add --refresh"
+            self._listener.notice(advice)
+            return self._ended(CrawlResult(Ending.FINISHED), before)
+        begin_or_resume_run(self._folder.run)
+        if is_continuous:  # it has no end, so each start is a new run
+            end_run(self._folder.run)
+        result, after = self._run_topology(self._conf, self._admin), None
+        if result.ending is not Ending.INTERRUPTED:  # listing URLs can be slow
+            with suppress(FrontierboltError), self._planner() as planner:
+                after = planner.review()  # if this fails, the next run does it as it starts
+        return self._ended(replace(result, set_aside=before.dropped if before else {}), after)
+
+    def _review(self) -> QueueCounts | None:
+        try:
+            with self._planner() as planner:
+                return planner.review()
+        except UnsupportedError:
+            self._listener.notice(
+                "This frontier cannot list URLs. So those that an earlier limit, --exclude or "
+                "`forget` set aside come back only after a day"
+            )
+            return None
+
+    def _fetch_errors(self, retry: Retry) -> CrawlResult:
+        from frontierbolt.runner.retry import serve_errors  # loads the embedded frontier
+
+        if not retry.errors:
+            self._listener.notice("There are no errors to retry")
+            return CrawlResult(Ending.FINISHED)
+        if self._frontier and self._admin.stats().scheduled == len(retry.errors):
+            return self._fetch_queued()
+        with serve_errors(self._conf, self._admin, self._folder, retry.errors) as view:
+            conf = self._conf | _address_settings(view.address)
+            with Admin(FrontierSettings.read(conf)) as admin:
+                result = self._run_topology(conf, admin, view)
+                counts = count_scheduled(Queue(conf, admin))
+        others = {Cause.NOT_RETRIED: retry.others} if retry.others else {}
+        return self._ended(replace(result, set_aside=others), counts)
+
+    def _ended(self, result: CrawlResult, counts: QueueCounts | None) -> CrawlResult:
+        """Return the result, with the URLs that are set aside counted apart from those left."""
+        if result.ending in (Ending.FINISHED, Ending.LEFT_HOSTS):
+            end_run(self._folder.run)
+        if counts is None:
+            return result
+        is_finished = result.ending is Ending.LEFT_HOSTS and not counts.fetchable
+        return replace(
+            result,
+            ending=Ending.FINISHED if is_finished else result.ending,
+            queued=counts.fetchable,
+            hosts_left=[host for host in result.hosts_left if not host.is_set_aside],
+            set_aside=Counter(result.set_aside) + counts.dropped + counts.set_aside,
+        )
+
     def _is_finished(self) -> bool:
-        if CrawlSettings.read(self._conf).continuous:
-            return False
         try:
             return self._admin.is_finished(trust_counters=self._frontier is not None)
         except UnsupportedError:
             return False
 
-    def _run_topology(self) -> CrawlResult:
+    def _run_topology(
+        self, conf: dict[str, Any], admin: Admin, view: "EmbeddedFrontier | None" = None
+    ) -> CrawlResult:
         # These load streamparse, which is imported while the frontier starts.
         from frontierbolt.runner.loop import CrawlLoop
         from frontierbolt.runner.supervisor import Supervisor
         from frontierbolt.storm.local import prepare_jvm
 
-        conf, listener = self._conf, self._listener
+        listener, embedded = self._listener, bool(view or self._frontier)
+        topology = settings.topology_for(conf) if view else self._topology
         jvm = prepare_jvm(listener.notice)
         with (
-            closing(FrontierMonitor(self._admin, embedded=self._frontier is not None)) as monitor,
+            closing(FrontierMonitor(admin, embedded=embedded)) as monitor,
             Supervisor(
-                jvm, self._topology, conf, self._folder, self._frontier, listener.notice
+                jvm, topology, conf, self._folder, self._frontier, listener.notice, view
             ) as supervisor,
         ):
             self.storm_started = True
@@ -249,11 +332,16 @@ class Crawl:
         hosts_left = frontier.hosts_left if ending is Ending.LEFT_HOSTS else ()
         if not frontier.trouble:
             with suppress(FrontierboltError):  # the monitor's slightly older state will do
-                queued = self._admin.stats().scheduled
+                queued = admin.stats().scheduled
                 if ending is Ending.LIMIT and not pages.records:
-                    hosts_left = list_hosts_left(self._admin)
+                    hosts_left = list_hosts_left(admin)
         queued = max(queued, sum(host.urls for host in hosts_left))  # counters can drift
         return CrawlResult(ending, pages, queued, hosts_left, supervisor.restarts)
+
+
+def _address_settings(address: str) -> dict[str, Any]:
+    """Return the settings for a frontier that this command serves."""
+    return {"urlfrontier.address": [address], "urlfrontier.tls.enabled": False}
 
 
 def _failed_pages(result: CrawlResult, pages_dir: Path) -> list[FailedPage]:
@@ -262,10 +350,12 @@ def _failed_pages(result: CrawlResult, pages_dir: Path) -> list[FailedPage]:
     if result.pages.fetched or result.ending is Ending.INTERRUPTED or stopped_early:
         return []
     failures: list[FailedPage] = []
-    for record in all_records(pages_dir):
-        if record["status"] == "FETCHED":
-            return []
-        cause = record.get("error") or f"redirects to {record.get('redirect_to')}"
-        failures.append(FailedPage(record["url"], cause, has_body(record)))
-        failures = sorted(failures, key=lambda page: page.downloaded)[-_FAILURES_REPORTED:]
+    with RecordIndex.open(pages_dir, notice=None) as index:
+        for row in index.rows(last_good=True):
+            if row.status == Status.FETCHED:
+                return []
+            reason = row.summary.get("error") or f"redirects to {row.redirect_to}"
+            page = FailedPage(row.url, reason, has_body(row.summary), row.cause, row.http_status)
+            failures = sorted([*failures, page], key=lambda page: page.downloaded)
+            del failures[:-_FAILURES_REPORTED]
     return failures

@@ -74,6 +74,6 @@ def _clear(folder: CrawlFolder) -> None:
         shutil.rmtree(path, ignore_errors=True)
     for path in folder.path.glob(f"{folder.database.name}*"):  # with SQLite's own beside it
         path.unlink()
-    for path in folder.run, folder.forgotten, folder.dropped:
+    for path in folder.run, folder.forgotten, folder.dropped, folder.pending:
         path.unlink(missing_ok=True)
     folder.save_settings({})

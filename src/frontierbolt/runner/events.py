@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from frontierbolt.runner.hosts_left import HostLeft
 from frontierbolt.runner.state import PageCounts
+from frontierbolt.status.outcome import Cause
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,9 @@ class Listener:
     def seeding(self, counts: str | None, share_read: float | None) -> None:
         """Receive the progress of storing seeds. `counts` is None once that has ended."""
 
+    def requeueing(self, done: int, total: int) -> None:
+        """Receive the progress of queueing URLs again. Its end is reported like that of seeding."""
+
     def progress(self, progress: Progress) -> None:
         """Receive the crawl's progress, a few times a second while Storm runs."""
 
@@ -45,8 +49,10 @@ class Ending(Enum):
 
 class FailedPage(NamedTuple):
     url: str
-    cause: str
+    reason: str
     downloaded: bool  # so it was parsing or a hook that failed
+    cause: Cause | None = None
+    http_status: int | None = None
 
 
 @dataclass(frozen=True)
@@ -63,7 +69,7 @@ class CrawlResult:
     traps: Sequence[tuple[str, int]] = ()  # the families that were cut, with their links
     allowed_traps: Sequence[str] = ()
     failed_pages: Sequence[FailedPage] = ()  # the last few, if no run has fetched a page
-    set_aside: Mapping[str, int] = field(default_factory=dict)  # queued URLs, by reason
+    set_aside: Mapping[Cause, int] = field(default_factory=dict)  # queued URLs, by reason
 
     @property
     def hosts_failed(self) -> bool:

@@ -40,6 +40,8 @@ class CrawlFolder:
         self.run = self.path / "run.json"
         self.forgotten = self.path / "forgotten.txt"
         self.dropped = self.path / "dropped.jsonl"
+        self.pending = self.path / "pending.txt"  # there only while URLs are being queued again
+        self.retry_view = self.path / ".retry.db"  # there only while --retry runs
         self.scratch = self.path / ".storm"  # there only while a topology runs
         self.reader_position = self.path / "reader.json"  # how far `frontierbolt.crawl` has read
         self.lock_fds: tuple[int, ...] = ()  # for children that must keep the folder claimed

@@ -7,13 +7,11 @@ from enum import IntEnum, auto
 from typing import NamedTuple
 
 from frontierbolt.client.admin import Admin, QueueStats, StoredUrl, UnsupportedError
-from frontierbolt.fetch.admission import is_set_aside
+from frontierbolt.fetch.admission import why_set_aside
+from frontierbolt.status.causes import cause_in
 from frontierbolt.status.fetch_keys import BLOCKED_UNTIL, CRAWL_DELAY, EXCEPTION
 from frontierbolt.status.metadata import ERROR_COUNT, ERROR_MESSAGE, POSTPONED, count_of, first
-
-# As the fetcher words them.
-_CRAWL_DELAY_REASON = "robots.txt sets a Crawl-delay"
-_BUSY_REASON = "the host is busy"
+from frontierbolt.status.outcome import Cause
 
 _SAMPLE_URLS = 20  # for each host. A URL that has been tried is due later than those that have not
 _GRACE_SECONDS = 2
@@ -37,14 +35,16 @@ class HostLeft:
     reason: str | None = None  # none if its URLs are simply not due yet
     is_slow: bool = False  # it is only waiting out its delay
     failed_url: str | None = None  # set if the reason concerns this URL, and not the whole host
+    cause: Cause | None = None  # the code for `reason`, if a URL gave it
+    is_set_aside: bool = False  # all its URLs are
 
     @property
     def trouble(self) -> str | None:
         return None if self.is_slow and not self.failed_url else self.reason
 
 
-class _Cause(IntEnum):
-    """Why a URL was scheduled again. The highest among a host's URLs describes the host."""
+class _Reach(IntEnum):
+    """How much a URL's last attempt says about its host. The highest describes the host."""
 
     BUSY = auto()
     HTTP_ERROR = auto()
@@ -53,8 +53,9 @@ class _Cause(IntEnum):
 
 
 class _Attempt(NamedTuple):
-    cause: _Cause
+    reach: _Reach
     due: int
+    cause: Cause
     reason: str
     failed_url: str = ""
     has_crawl_delay: bool = False
@@ -89,7 +90,10 @@ def _examine(queue: QueueStats, urls: list[StoredUrl]) -> HostLeft:
     # A block that outlasts every URL's own date was set by `pause`, so older reasons do not apply.
     if attempt and not (queue.blocked and due_at + _GRACE_SECONDS <= now):
         is_slow = _is_slow(attempt, is_due=due_at <= now + _RETRY_SECONDS)
-        return HostLeft(key, count, due_at, attempt.reason, is_slow, attempt.failed_url or None)
+        failed_url = attempt.failed_url or None
+        return HostLeft(key, count, due_at, attempt.reason, is_slow, failed_url, attempt.cause)
+    if due_at > now and all(why_set_aside(stored.metadata) for stored in urls):
+        return HostLeft(key, count, due_at, is_set_aside=True)
     if queue.blocked:
         return HostLeft(key, count, 0 if due_at <= now else due_at, "its queue is paused")
     if due_at <= now:  # it is being fetched, or a long Crawl-delay has moved into the frontier
@@ -98,26 +102,26 @@ def _examine(queue: QueueStats, urls: list[StoredUrl]) -> HostLeft:
 
 
 def _is_slow(attempt: _Attempt, *, is_due: bool) -> bool:
-    if attempt.cause is _Cause.HOST_WIDE:
-        return attempt.reason.startswith(_CRAWL_DELAY_REASON)
-    if attempt.cause is _Cause.BUSY:
+    if attempt.reach is _Reach.HOST_WIDE:
+        return attempt.cause is Cause.CRAWL_DELAY
+    if attempt.reach is _Reach.BUSY:
         return True
     # A host that answers is worked through at its delay, even if some of its pages fail.
-    return is_due and (attempt.cause is _Cause.HTTP_ERROR or attempt.has_crawl_delay)
+    return is_due and (attempt.reach is _Reach.HTTP_ERROR or attempt.has_crawl_delay)
 
 
 def _last_attempt(stored: StoredUrl) -> _Attempt | None:
     metadata, due = stored.metadata, stored.due
-    if is_set_aside(due, metadata):
+    if why_set_aside(metadata):
         return None
-    postponed = first(metadata, POSTPONED)
-    if postponed and postponed != _BUSY_REASON:
-        return _Attempt(_Cause.HOST_WIDE, due, postponed)
+    cause, postponed = cause_in(metadata) or Cause.HTTP, first(metadata, POSTPONED)
+    if postponed and cause is not Cause.BUSY:
+        return _Attempt(_Reach.HOST_WIDE, due, cause, postponed)
     if not first(metadata, ERROR_COUNT):
-        return _Attempt(_Cause.BUSY, due, postponed) if postponed else None
+        return _Attempt(_Reach.BUSY, due, cause, postponed) if postponed else None
     if postponed or EXCEPTION in metadata:
-        cause = _Cause.NO_ANSWER
+        reach = _Reach.NO_ANSWER
     else:
-        cause = _Cause.HOST_WIDE if BLOCKED_UNTIL in metadata else _Cause.HTTP_ERROR
+        reach = _Reach.HOST_WIDE if BLOCKED_UNTIL in metadata else _Reach.HTTP_ERROR
     reason = first(metadata, ERROR_MESSAGE) or "a fetch failed"
-    return _Attempt(cause, due, reason, stored.url, CRAWL_DELAY in metadata)
+    return _Attempt(reach, due, cause, reason, stored.url, CRAWL_DELAY in metadata)

@@ -1,11 +1,13 @@
 """Remembers when a folder's latest run began. One that is cut short is resumed."""
 
+import time
 from pathlib import Path
 
 import msgspec
 
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.records.files import replace_file
+from frontierbolt.status.schedule import iso_instant
 
 
 class Run(msgspec.Struct):
@@ -24,3 +26,17 @@ def latest_run(path: Path) -> Run | None:
         return None
     except msgspec.DecodeError as error:
         raise FrontierboltError(f"{path} is damaged ({error}): delete it") from None
+
+
+def begin_new_run(path: Path) -> None:
+    Run(iso_instant(time.time())).save(path)
+
+
+def begin_or_resume_run(path: Path) -> None:
+    if (run := latest_run(path)) is None or run.is_over:
+        begin_new_run(path)
+
+
+def end_run(path: Path) -> None:
+    if run := latest_run(path):
+        Run(run.began_at, is_over=True).save(path)

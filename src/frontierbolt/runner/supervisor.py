@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from streamparse import Topology
 
@@ -22,6 +22,9 @@ from frontierbolt.runner.state import PageCounts, TopologyState
 from frontierbolt.settings.spout import SpoutSettings
 from frontierbolt.settings.storm import StormSettings
 from frontierbolt.storm.local import Jvm, LocalStorm, LogEvent
+
+if TYPE_CHECKING:
+    from frontierbolt.embedded.server import EmbeddedFrontier
 
 _MAX_DEATHS = 3  # in a row, with no page done in between
 _STABLE_SECONDS = 600.0  # running this long counts as progress: there may have been nothing to do
@@ -39,6 +42,7 @@ class Supervisor:
         folder: CrawlFolder,
         frontier: ManagedFrontier | None,
         notify: Callable[[str], None],
+        view: "EmbeddedFrontier | None" = None,  # stands between the topology and the frontier
     ) -> None:
         self.restarts = 0
         self._metrics: MetricsByRole = {}  # since the topology last started
@@ -50,6 +54,7 @@ class Supervisor:
         self._conf = conf
         self._folder = folder
         self._frontier = frontier
+        self._view = view
         self._notify = notify
         self._log_file = folder.logs / "storm.log"
         self._deaths: Counter[str] = Counter()
@@ -100,7 +105,9 @@ class Supervisor:
 
     def clear_leases(self) -> None:
         """End all leases. This is always safe, since the spout ignores a URL that it holds."""
-        if self._frontier is not None:
+        if self._view is not None:
+            self._view.clear_leases()
+        elif self._frontier is not None:
             try:
                 self._frontier.process.clear_leases()
             except FrontierboltError:
