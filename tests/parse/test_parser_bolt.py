@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from frontierbolt.bolts import ParserBolt
-from frontierbolt.bolts.stages import parsing
+from frontierbolt.crashes import guard
 from frontierbolt.metrics import read_metrics
 from frontierbolt.records import worker
 from frontierbolt.records.reading import all_records
@@ -64,7 +64,7 @@ class SmallDisk(ParserBolt):
 
 class Stuck(ParserBolt):
     def run(self):
-        parsing._MIN_TIMEOUT_SECONDS = worker._CLOSE_SECONDS = 0
+        guard._MIN_TIMEOUT_SECONDS = worker.CLOSE_SECONDS = 0
         super().run()
 
     def extract(self, page):
@@ -209,10 +209,16 @@ def test_a_sitemap_of_50000_urls_and_its_warc_record(tmp_path):
     assert len(list(tmp_path.glob("pages/*.warc.gz"))) == 1
 
 
-@pytest.mark.parametrize(("bolt", "place"), [(Stuck, f"{SITE}/page"), (StuckOpening, "open_sinks")])
+@pytest.mark.parametrize(
+    ("bolt", "place"),
+    [
+        (Stuck, f"stuck for 2 s on '{SITE}/page'"),
+        (StuckOpening, "open_sinks has been stuck for 2 s"),
+    ],
+)
 def test_a_hook_that_never_returns_stops_the_task_and_says_where(tmp_path, bolt, place):
     with (
-        pytest.raises(WorkerDied, match=f"stuck for 2 s on '{place}'"),
+        pytest.raises(WorkerDied, match=place),
         start(tmp_path, bolt, **{"topology.message.timeout.secs": 1}) as host,
     ):
         host.outcome(host.send(fetch()))

@@ -14,7 +14,8 @@ from pathlib import Path
 import pytest
 from streamparse import Grouping, Stream, Topology
 
-from frontierbolt.bolts import FetcherBolt, IndexerBolt, ParserBolt, StatusUpdaterBolt, _indexer
+from frontierbolt.bolts import FetcherBolt, IndexerBolt, ParserBolt, StatusUpdaterBolt
+from frontierbolt.crashes import guard
 from frontierbolt.metrics import read_metrics
 from frontierbolt.records import stream
 from frontierbolt.spouts import FrontierSpout
@@ -24,6 +25,8 @@ from support.parsing import FIELDS, SITE, anchors, fetch, read
 MANUAL = (Path(__file__).parents[2] / "docs/indexing.md").read_text()
 SIZE, WAIT = "frontierbolt.indexer.batch.size", "frontierbolt.indexer.batch.wait.secs"
 TIMEOUT = "topology.message.timeout.secs"
+NO_ANSWER = {"fetch.statusCode": []}
+TIMED_OUT = {"frontierbolt.cause": ["timeout"], **NO_ANSWER}
 VALIDATORS = {"protocol.etag": ['"1"'], "protocol.last-modified": ["x"], "last-modified": ["y"]}
 
 
@@ -60,11 +63,12 @@ class Journal(IndexerBolt):
 
 
 class Hangs(Journal):
-    def initialize(self, conf, context):
-        _indexer._MIN_TIMEOUT_SECONDS = 0
+    def run(self):
+        guard._MIN_TIMEOUT_SECONDS = 0
+        super().run()
 
     def store(self, records, gone):
-        time.sleep(3)
+        time.sleep(4)
 
 
 class Async(IndexerBolt):
@@ -163,25 +167,34 @@ def test_each_kind_of_page_is_stored_removed_or_passed_on(tmp_path):
     gone = [
         answered(404, "404", "ERROR"),
         answered(301, "moved", "REDIRECTION", _redirTo=["/new"]),
-        answered(500, "broken", "FETCH_ERROR", **{"fetch.error.count": ["2"]}, **VALIDATORS),
+        answered(410, "410", "ERROR", **VALIDATORS),
+        page("banned", status="ERROR", metadata={"frontierbolt.cause": ["robots"], **NO_ANSWER}),
         page("noindex", content='<meta name="robots" content="noindex">'),
         page("refresh", content='<meta http-equiv="refresh" content="0; url=/new">'),
     ]
     passed_on = [answered(304, "same", "FETCHED", **VALIDATORS), answered(500, "x", "FETCH_ERROR")]
+    last = {"fetch.error.count": ["2"]}
+    passed_on += [
+        answered(500, "broken", "FETCH_ERROR", **last, **VALIDATORS),
+        answered(403, "forbidden", "FETCH_ERROR", **last),
+        page("slow", status="FETCH_ERROR", metadata={**TIMED_OUT, **last}),
+        page("bug", extract=lambda page: 1 / 0),
+    ]
     twice = [page("a", "Old"), page("a", "New"), page("404"), answered(404, "back", "ERROR")]
     tuples = [*twice, *passed_on, *gone, page("back")]
-    with host(tmp_path, {SIZE: 10, WAIT: 20}) as bolt:
-        assert outcomes(bolt, tuples) == ["ack"] * 12
+    with host(tmp_path, {SIZE: 11, WAIT: 20}) as bolt:
+        assert outcomes(bolt, tuples) == ["ack"] * 17
         assert bolt.outcome(bolt.send([SITE, {}, "FETCHED", [], "not a record"])) == "ack"
 
     ((titles, removed),) = journal(tmp_path)
     assert titles == {f"{SITE}/a": "New", f"{SITE}/back": "Title"}
     assert removed == [values[0] for values in gone]
     emitted = {each.values[0]: each.values for each in bolt.emitted}
-    assert len(bolt.emitted) == 12
-    assert emitted[f"{SITE}/same"] == passed_on[0][:4]
-    _, metadata, status, _ = emitted[f"{SITE}/broken"]
-    assert status == "FETCH_ERROR"
+    assert len(bolt.emitted) == 17
+    assert [emitted[values[0]] for values in passed_on] == [values[:4] for values in passed_on]
+    assert read_metrics(tmp_path)["indexer"]["pages_failed"] == 4
+    _, metadata, status, _ = emitted[f"{SITE}/410"]
+    assert status == "ERROR"
     assert not metadata.keys() & VALIDATORS.keys()  # or a 304 would keep it out of the index
 
 
@@ -227,7 +240,7 @@ def test_an_outage_replays_pages_after_a_delay_and_does_not_stop_the_intake(tmp_
 
 def test_a_store_that_hangs_stops_the_task(tmp_path):
     with host(tmp_path, {TIMEOUT: 1}, Hangs) as bolt:
-        with pytest.raises(WorkerDied, match="store has not returned in 2 s"):
+        with pytest.raises(WorkerDied, match="store has been stuck for 2 s"):
             bolt.outcome(bolt.send(page("a")))
         assert bolt.acked == []
 

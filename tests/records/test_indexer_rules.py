@@ -3,11 +3,12 @@
 import math
 
 from frontierbolt.records.indexing import MAX_BYTES, Backlog, PendingPage
+from frontierbolt.records.storing import Replays
 from frontierbolt.settings.indexer import IndexerSettings
 
 
-def backlog(batch_size=4):
-    return Backlog(IndexerSettings(batch_size, wait_seconds=1), max_replay_seconds=60)
+def backlog(batch_size=4, replays=None):
+    return Backlog(IndexerSettings(batch_size, wait_seconds=1), replays or Replays(60))
 
 
 def page(url, size=1, now=0.0):
@@ -34,17 +35,19 @@ def test_large_records_fill_the_backlog_early():
 
 
 def test_the_replay_delay_doubles_up_to_its_limit_until_the_page_is_stored():
-    pages = backlog()
-    delays = [pages.next_replay_delay("a") for _ in range(2000)]
+    replays = Replays(60)
+    pages = backlog(replays=replays)
+    delays = [replays.next_delay("a") for _ in range(2000)]
     assert delays == [2, 4, 8, 16, 32] + [60] * 1995
-    assert pages.next_replay_delay("b") == 2
+    assert replays.next_delay("b") == 2
     pages.add(page("a"))
     pages.stored(pages.next_batch())
-    assert pages.next_replay_delay("a") == 2
+    assert replays.next_delay("a") == 2
 
 
 def test_records_that_always_raise_cannot_hold_up_the_others():
-    pages, bad = backlog(), {"b", "d", "g"}
+    replays = Replays(60)
+    pages, bad = backlog(replays=replays), {"b", "d", "g"}
     unstored = list("abcdefgh")
     for _ in range(3):
         for url in unstored:
@@ -54,7 +57,7 @@ def test_records_that_always_raise_cannot_hold_up_the_others():
             if bad & {each.url for each in batch}:
                 pages.failed(batch)
                 for each in batch:
-                    pages.next_replay_delay(each.url)
+                    replays.next_delay(each.url)
                     unstored.append(each.url)
             else:
                 pages.stored(batch)

@@ -2,19 +2,21 @@
 
 - Pages are stored in the order in which they arrived, so a newer record replaces an older one.
 - A page leaves the backlog only when it is stored, refused, or set aside for a replay.
-- An outage never makes a page an ERROR. Only a refusal of that page alone does.
-- A replay fetches the page again, so its delay doubles with each failure of the same URL.
+- A page is gone only on the site's own word. A failure that may pass leaves it in the store.
+
+`storing` has the rules for a store that fails.
 """
 
 import math
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from cachetools import LRUCache
-
-from frontierbolt.records import reading
+from frontierbolt import schema
+from frontierbolt.errors import FrontierboltError
+from frontierbolt.records.storing import Replays
 from frontierbolt.settings.indexer import IndexerSettings
 from frontierbolt.status import fetch_keys, schedule
+from frontierbolt.status.causes import cause_of
 from frontierbolt.status.metadata import (
     ERROR_CAUSE,
     ERROR_SOURCE,
@@ -25,22 +27,29 @@ from frontierbolt.status.metadata import (
     put,
     remove,
 )
+from frontierbolt.status.outcome import CAUSE, Cause, as_error
 from frontierbolt.text import well_formed
 
 Records: TypeAlias = list[dict[str, Any]]
 
 MAX_BYTES = 32 * 2**20
 
-_FAILURES_BEFORE_ALONE = 2
-_MAX_DOUBLINGS = 16
-_MAX_FAILED_URLS = 10_000
+_GONE_STATUSES = (404, 410)
 _MAX_ERROR_LENGTH = 500
 _VALIDATORS = fetch_keys.ETAG, fetch_keys.LAST_MODIFIED, schedule.LAST_MODIFIED
 
 
 def is_unchanged(record: dict[str, Any]) -> bool:
-    """Return whether the record is a 304 or as short. It must not replace the last."""
-    return reading.is_unchanged(record) and record.get("status") == Status.FETCHED
+    """Return whether the record only says that the page has not changed."""
+    return schema.is_unchanged(record) and record.get("status") == Status.FETCHED
+
+
+def is_passing_failure(record: dict[str, Any]) -> bool:
+    """Return whether the record is an ERROR that does not mean that the page has gone."""
+    cause = cause_of(record)
+    if cause in (None, Cause.ROBOTS):
+        return False
+    return record.get("http_status") not in _GONE_STATUSES
 
 
 @dataclass(eq=False)
@@ -60,19 +69,22 @@ class PendingPage:
 
     @property
     def is_gone(self) -> bool:
-        """Whether the page should be removed from the index."""
+        """Whether the page should leave the store. No passing failure is ever pending."""
         record = self.record
         has_content = record.get("status") == Status.FETCHED and "redirect_to" not in record
         return not has_content or "noindex" in record
 
-    def set_refused(self, error: Exception) -> None:
+    def set_error(self, error: Exception, cause: Cause = Cause.STORE_REFUSED) -> None:
         """Make the page an ERROR. Its links are still followed."""
-        self.refusal = well_formed(f"{type(error).__name__}: {error}"[:_MAX_ERROR_LENGTH])
+        is_ours = isinstance(error, FrontierboltError)
+        sentence = str(error) if is_ours else f"{type(error).__name__}: {error}"
+        self.refusal = well_formed(sentence[:_MAX_ERROR_LENGTH])
         self.status = Status.ERROR
         remove(self.metadata, REDIRECT_TO)
+        put(self.metadata, CAUSE, cause.value)
         put(self.metadata, ERROR_CAUSE, self.refusal)
         put(self.metadata, ERROR_SOURCE, "indexing")
-        self.record |= {"status": "ERROR", "error": self.refusal, "title": None, "text": None}
+        self.record = as_error(self.record, cause, self.refusal) | {"title": None, "text": None}
 
     def output(self) -> list[Any]:
         """Return the tuple for the status updater."""
@@ -93,11 +105,10 @@ def split(batch: list[PendingPage]) -> tuple[Records, Records]:
 class Backlog:
     """The pages that wait to be stored, including the batch that is being stored."""
 
-    def __init__(self, settings: IndexerSettings, max_replay_seconds: float) -> None:
+    def __init__(self, settings: IndexerSettings, replays: Replays) -> None:
         self._settings = settings
-        self._max_replay_seconds = max_replay_seconds
+        self._replays = replays
         self._pages: list[PendingPage] = []
-        self._failures: LRUCache[str, int] = LRUCache(_MAX_FAILED_URLS)
         self.in_outage = False
 
     def __len__(self) -> int:
@@ -119,7 +130,7 @@ class Backlog:
         return self._pages[0].arrived_at + self._settings.wait_seconds
 
     def add(self, page: PendingPage) -> None:
-        if self._failures.get(page.url, 0) >= _FAILURES_BEFORE_ALONE:
+        if self._replays.goes_alone(page.url):
             page.max_batch = 1  # it may be the cause, and must not fail the others again
         self._pages.append(page)
 
@@ -139,7 +150,7 @@ class Backlog:
         self.in_outage = False
         del self._pages[: len(batch)]
         for page in batch:
-            self._failures.pop(page.url, None)
+            self._replays.stored(page.url)
         return batch
 
     def refused(self, batch: list[PendingPage], error: Exception) -> list[PendingPage]:
@@ -152,7 +163,7 @@ class Backlog:
         (page,) = batch
         was_gone = page.is_gone
         if page.refusal is None:
-            page.set_refused(error)
+            page.set_error(error)
         # A page that has just become an ERROR is sent once more, to remove any older version.
         return self.stored(batch) if was_gone else []
 
@@ -160,8 +171,3 @@ class Backlog:
         """Remove a batch that met an outage. Its pages must be replayed."""
         self.in_outage = True
         del self._pages[: len(batch)]
-
-    def next_replay_delay(self, url: str) -> float:
-        """Count a failure of `url`, and return the seconds to wait before failing its tuple."""
-        failures = self._failures[url] = self._failures.get(url, 0) + 1
-        return min(2.0 ** min(failures, _MAX_DOUBLINGS), self._max_replay_seconds)

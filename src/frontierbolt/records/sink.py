@@ -1,11 +1,14 @@
-"""The interface for storing pages, and the rule for a sink that raises."""
+"""The interface for storing pages, and how a group of pages is written to the sinks."""
 
-import contextlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Protocol
 
+from frontierbolt.crashes.guard import Guard
 from frontierbolt.parse.page import Page
 from frontierbolt.parse.reader import ParseResult
+from frontierbolt.records.storing import StoreFailure, attempt
+from frontierbolt.status.outcome import Cause
 
 
 class Sink(Protocol):
@@ -24,33 +27,84 @@ class Sink(Protocol):
         """Called when the task stops, unless it is killed."""
 
 
-def store(results: Iterable[ParseResult], sinks: Sequence[Sink]) -> Exception | None:
+def place_of(sink: Sink) -> str:
+    """Return the sink's name in messages, and for the guard."""
+    return f"the sink {type(sink).__name__}"
+
+
+def store(
+    results: Iterable[ParseResult], sinks: Sequence[Sink], guard: Guard | None = None
+) -> Exception | None:
     """Write the final results to every sink and sync. Return the first outage, if there was one.
 
-    A page that a sink rejects becomes an ERROR, which is then written to every sink.
+    A page that a sink refuses becomes an ERROR, which is then written to every sink.
     """
-    outages: list[Exception] = []
-
-    def write(sink: Sink, page: Page) -> None:
-        try:
-            sink.write(page)
-        except OSError as error:
-            outages.append(error)
-
+    group = _SinkGroup(sinks, guard or Guard())
     for result in results:
-        if not result.final:
-            continue
-        try:
-            for sink in sinks:
-                write(sink, result.page)
-        except Exception as fault:
-            result.set_error(fault)
-            for sink in sinks:
-                with contextlib.suppress(Exception):
-                    write(sink, result.page)
-    for sink in sinks:  # even after an outage, so that every buffer is emptied
-        try:
-            sink.sync()
-        except Exception as error:
-            outages.append(error)
-    return outages[0] if outages else None
+        if result.final:
+            group.write(result)
+    return group.sync()
+
+
+class _SinkGroup:
+    """The pages that share one sync."""
+
+    def __init__(self, sinks: Sequence[Sink], guard: Guard) -> None:
+        self._sinks = [(place_of(sink), sink) for sink in sinks]
+        self._guard = guard
+        self._results: list[ParseResult] = []
+        self._outages: list[Exception] = []
+
+    def write(self, result: ParseResult) -> None:
+        self._results.append(result)
+        for place, _ in self._sinks:
+            if verdict := self._guard.verdict(place, result.page.url):
+                result.set_error(verdict, Cause.CRASH)
+        if refusal := next(self._write_to_each(result.page), None):
+            self._write_as_error(result, refusal)
+
+    def sync(self) -> Exception | None:
+        refusals = self._sync_each()
+        if refusals and len(self._results) == 1:
+            self._write_as_error(self._results[0], refusals[0])
+            self._sync_each()
+        else:
+            self._outages += refusals  # the replays find the page at fault
+        if self._outages:
+            return self._outages[0]
+        if urls := [result.page.url for result in self._results]:
+            for place, _ in self._sinks:
+                self._guard.clear(place, urls, stored=True)
+        return None
+
+    def _write_as_error(self, result: ParseResult, refusal: Exception) -> None:
+        result.set_error(refusal, Cause.STORE_REFUSED)
+        list(self._write_to_each(result.page))  # a sink that refuses this too goes without
+
+    def _write_to_each(self, page: Page) -> Iterator[Exception]:
+        """Write to the sinks in turn, and yield each refusal."""
+        for place, sink in self._sinks:
+            if not self._guard.verdict(place, page.url):
+                with self._guard.holding(place, [page.url]):
+                    failure = attempt(partial(sink.write, page), _is_refusal_to_write)
+                yield from self._refusal_in(failure)
+
+    def _sync_each(self) -> list[Exception]:
+        """Sync all the sinks, even after an outage, to empty every buffer. Return the refusals."""
+        refusals: list[Exception] = []
+        for place, sink in self._sinks:
+            urls = [result.page.url for result in self._results]
+            written = [url for url in urls if not self._guard.verdict(place, url)]
+            with self._guard.holding(place, written, waits_for_store=True):
+                refusals += self._refusal_in(attempt(sink.sync))
+        return refusals
+
+    def _refusal_in(self, failure: StoreFailure | None) -> list[Exception]:
+        """Return the failure if it is a refusal, and keep it if it is an outage."""
+        if failure is not None and not failure.is_refusal:
+            self._outages.append(failure.error)
+        return [failure.error] if failure is not None and failure.is_refusal else []
+
+
+def _is_refusal_to_write(error: Exception) -> bool:
+    return not isinstance(error, OSError)

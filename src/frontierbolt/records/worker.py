@@ -1,21 +1,17 @@
 """The parser's thread, which parses pages and stores their records in groups."""
 
-import asyncio
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple
 
-from frontierbolt.errors import FrontierboltError
+from frontierbolt.crashes.guard import Guard
 from frontierbolt.parse.reader import ParseResult
-from frontierbolt.records.sink import Sink, store
-
-T = TypeVar("T")
+from frontierbolt.records.sink import Sink, place_of, store
+from frontierbolt.records.storing import CLOSE_SECONDS, StoreThread
 
 _GROUP_SECONDS = 0.15  # of parsing between two syncs, when there is always more to do
-_CLOSE_SECONDS = 5
 
 
 class FetchedPage:
@@ -52,33 +48,32 @@ class StoredGroup(NamedTuple):
 
 
 class ParserWorker:
-    """Runs the hooks and the sinks on one thread. A call that takes too long stops the task."""
+    """Runs the hooks and the sinks on one thread."""
 
-    def __init__(self, read: Callable[[str, Any, Any, Any], ParseResult], timeout: float) -> None:
+    def __init__(self, read: Callable[[str, Any, Any, Any], ParseResult], guard: Guard) -> None:
         self._read = read
-        self._timeout = timeout
+        self._guard = guard
         self._sinks: Sequence[Sink] = ()
-        self._activity = "open_sinks"  # what the thread is doing, for the timeout's message
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="parser")
+        self._thread = StoreThread("parser")
 
     async def open(self, open_sinks: Callable[[], Sequence[Sink]]) -> None:
-        self._sinks = tuple(await self._run(open_sinks))
+        def open_guarded() -> None:
+            with self._guard.holding("open_sinks"):
+                self._sinks = tuple(open_sinks())
+
+        await self._thread.run(open_guarded)
+
+    def is_suspect(self, url: str) -> bool:
+        """Return whether the page may have killed a task while a sink had it."""
+        return any(self._guard.is_suspect(place_of(sink), url) for sink in self._sinks)
 
     async def store_group(self, pages: Sequence[FetchedPage]) -> StoredGroup:
         """Parse the first of `pages`, as many as time allows, and store them with one sync."""
-        return await self._run(lambda: self._store_group(pages))
+        return await self._thread.run(lambda: self._store_group(pages))
 
     def close(self) -> None:
         for sink in self._sinks:
-            # This waits for the current group, with a timeout in case a hook never returns.
-            self._thread.submit(sink.close).result(_CLOSE_SECONDS)
-
-    async def _run(self, function: Callable[[], T]) -> T:
-        work = asyncio.get_running_loop().run_in_executor(self._thread, function)
-        await asyncio.wait([work], timeout=self._timeout)
-        if not work.done():
-            raise FrontierboltError(f"stuck for {self._timeout:g} s on {self._activity!r}")
-        return work.result()
+            self._thread.run_and_wait(sink.close, CLOSE_SECONDS)
 
     def _store_group(self, pages: Sequence[FetchedPage]) -> StoredGroup:
         results = []
@@ -86,7 +81,6 @@ class ParserWorker:
 
         def parse() -> Iterator[ParseResult]:
             for page in pages:
-                self._activity = page.url
                 results.append(
                     self._read(page.url, page.take_content(), page.metadata, page.status)
                 )
@@ -94,4 +88,5 @@ class ParserWorker:
                 if time.monotonic() > began + _GROUP_SECONDS:
                     break
 
-        return StoredGroup(results, store(parse(), self._sinks), time.monotonic() - began)
+        outage = store(parse(), self._sinks, self._guard)
+        return StoredGroup(results, outage, time.monotonic() - began)

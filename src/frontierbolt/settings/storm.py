@@ -43,6 +43,12 @@ class StormSettings(Group):
         "",
         "A YAML file on each worker's machine, with settings that Storm should not store or show.",
     )
+    crashes_dir: str | None = setting(
+        "frontierbolt.crashes.dir",
+        None,
+        "Folder in which tasks note the pages that have killed or hung them. By default, each "
+        "submission has one in each host's temporary folder.",
+    )
     drain_file: str | None = setting(
         "frontierbolt.drain.file",
         None,

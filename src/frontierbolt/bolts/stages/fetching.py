@@ -6,15 +6,18 @@ from collections.abc import Callable
 from streamparse import Tuple
 
 from frontierbolt.bolts.stages.task import BoltTask, Stage
+from frontierbolt.crashes.guard import FatalPage, Guard
 from frontierbolt.errors import UnstorableError
 from frontierbolt.fetch.clock import monotonic_time
 from frontierbolt.fetch.fetcher import Fetcher
-from frontierbolt.fetch.results import FetchResult, failed
+from frontierbolt.fetch.results import FetchResult, failed, rejected
+from frontierbolt.fetch.transport import Request, Response, Transport
 from frontierbolt.fetch.turns import Abandoned
 from frontierbolt.parse.body import encode_body
 from frontierbolt.parse.errors import only_exceptions
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.status.metadata import Metadata, coerce_metadata
+from frontierbolt.status.outcome import Cause
 
 
 class Fetching(Stage):
@@ -40,11 +43,12 @@ class Fetching(Stage):
         task.spawn(self._run(hooks, page_slots))  # after `initialize`, and before any tuple's task
 
     async def _run(self, hooks: object, page_slots: Callable[[], int]) -> None:
+        guarded = _GuardedHooks(hooks, self._task.guard)
         self._fetcher = Fetcher(
             self._task.conf,
             self._metrics,
-            prepare=getattr(hooks, "prepare_request", lambda request: None),
-            open_transport=getattr(hooks, "open_transport", lambda default: default),
+            prepare=guarded.prepare,
+            open_transport=guarded.open_transport,
             page_slots=page_slots,
         )
         await self._fetcher.run()
@@ -76,8 +80,7 @@ class Fetching(Stage):
 
     async def _fetch(self, tup: Tuple, url: str, metadata: Metadata, arrived_at: float) -> None:
         try:
-            with only_exceptions():
-                result = await self._fetcher.fetch(url, metadata, arrived_at)
+            result = await self._result(url, metadata, arrived_at)
             if result.retry is not None:
                 self._pass_on(tup._replace(id=""), *result.retry)  # unanchored
             self._pass_on(tup, url, result)
@@ -94,7 +97,41 @@ class Fetching(Stage):
             self._fetching.discard(tup.id)
             self._task.update_intake()
 
+    async def _result(self, url: str, metadata: Metadata, arrived_at: float) -> FetchResult:
+        try:
+            with only_exceptions():
+                return await self._fetcher.fetch(url, metadata, arrived_at)
+        except FatalPage as verdict:
+            self._task.warn("fatal page", "%.300r is an ERROR: %s", url, verdict)
+            return rejected(metadata, Cause.CRASH, "crash", str(verdict))
+
     def _emit(self, tup: Tuple, url: str, result: FetchResult) -> None:
         content = encode_body(result.body, pack=self._settings.pack_content)
         self._task.emit([url, content, result.metadata, result.status.value], anchors=[tup])
         self._task.ack(tup)
+
+
+class _GuardedHooks:
+    """Calls the user's hooks with the request's URL in hand. Without any, it adds no work."""
+
+    def __init__(self, hooks: object, guard: Guard) -> None:
+        self._prepare = getattr(hooks, "prepare_request", None)
+        if getattr(self._prepare, "__module__", "").startswith("frontierbolt."):
+            self._prepare = None
+        self._open_transport = getattr(hooks, "open_transport", lambda default: default)
+        self._guard = guard
+
+    def prepare(self, request: Request) -> object:
+        if (prepare := self._prepare) is None:
+            return None
+        return self._guard.call("prepare_request", request.url, lambda: prepare(request))
+
+    def open_transport(self, default: Transport) -> Transport:
+        self._transport = self._open_transport(default)
+        return default if self._transport is default else self
+
+    async def send(self, request: Request) -> Response:
+        response: Response = await self._guard.call(
+            "the transport", request.url, lambda: self._transport.send(request)
+        )
+        return response

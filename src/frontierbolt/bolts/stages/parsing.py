@@ -5,7 +5,6 @@ import traceback
 from collections import deque
 from collections.abc import Callable, Sequence
 from itertools import islice
-from typing import Any
 
 from streamparse import Tuple
 
@@ -16,16 +15,17 @@ from frontierbolt.records import stream
 from frontierbolt.records.files import DiskError
 from frontierbolt.records.folder import open_folder
 from frontierbolt.records.sink import Sink
+from frontierbolt.records.storing import Replays
 from frontierbolt.records.worker import FetchedPage, ParserWorker, StoredGroup
 from frontierbolt.settings.parser import ParserSettings
-from frontierbolt.settings.storm import StormSettings
 from frontierbolt.status.fetch_keys import REQUEST_HEAD, RESPONSE_HEAD
 from frontierbolt.status.metadata import Status
+from frontierbolt.status.outcome import Cause
 
 _MAX_TUPLES = 256
 _MAX_BYTES = 32 * 2**20
 _LARGE_PAGE_BYTES = 2**20
-_MIN_TIMEOUT_SECONDS = 120
+_PLACE = "parsing"
 
 
 class Parsing(Stage):
@@ -48,12 +48,13 @@ class Parsing(Stage):
             getattr(hooks, "follow", lambda url, page: True),
             getattr(hooks, "extract", lambda page: {}),
         )
+        self._reader_without_hooks = PageReader(task.conf, lambda url, page: True, lambda page: {})
         self._emits_records = stream.is_wanted(task.context)
         self._unparsed: deque[tuple[Tuple, FetchedPage]] = deque()  # not yet acked or failed
         self._unparsed_bytes = 0
         self._arrived = asyncio.Event()
-        timeout = max(2 * StormSettings.read(task.conf).tuple_timeout_seconds, _MIN_TIMEOUT_SECONDS)
-        self._worker = ParserWorker(self._read, timeout)
+        self._replays = Replays(task.tuple_seconds)
+        self._worker = ParserWorker(self._read, task.guard)
         self._metrics.gauge("waiting", lambda: self.waiting)
         task.spawn(self._work(getattr(hooks, "open_sinks", self._open_folder)))
 
@@ -91,10 +92,18 @@ class Parsing(Stage):
         self._unparsed_bytes += page.size
         self._arrived.set()
 
-    def _read(self, *fields: Any) -> ParseResult:
-        result = self._reader.read(*fields)
-        if self._emits_records:
-            stream.check(result)
+    def _read(self, url: str, content: object, metadata: object, status: object) -> ParseResult:
+        guard = self._task.guard
+        if verdict := guard.verdict(_PLACE, url):
+            result = self._reader_without_hooks.read(url, b"", metadata, Status.ERROR)
+            result.set_error(verdict, Cause.CRASH)
+            return result
+        with guard.holding(_PLACE, [url]):
+            result = self._reader.read(url, content, metadata, status)
+            if self._emits_records:
+                stream.check(result)
+        if content:  # a URL that was only postponed has proved nothing
+            guard.clear(_PLACE, [url])
         return result
 
     async def _work(self, open_sinks: Callable[[], Sequence[Sink]]) -> None:
@@ -102,8 +111,16 @@ class Parsing(Stage):
         while await self._arrived.wait():
             self._arrived.clear()
             while self._unparsed:
-                pages = [page for _, page in islice(self._unparsed, _MAX_TUPLES)]
-                self._settle_group(await self._worker.store_group(pages))
+                self._settle_group(await self._worker.store_group(self._next_group()))
+
+    def _next_group(self) -> list[FetchedPage]:
+        """Return the oldest pages, up to one that must be stored alone."""
+        group: list[FetchedPage] = []
+        for _, page in islice(self._unparsed, _MAX_TUPLES):
+            if self._replays.goes_alone(page.url) or self._worker.is_suspect(page.url):
+                return group or [page]
+            group.append(page)
+        return group
 
     def _settle_group(self, group: StoredGroup) -> None:
         self._metrics.count("groups")
@@ -118,8 +135,10 @@ class Parsing(Stage):
             self._unparsed_bytes -= page.size
             if outage is not None and result.final:
                 self._metrics.count("failed")
-                self._task.fail(tup)
+                self._task.fail_after(self._replays.next_delay(page.url), tup.id)
             else:
+                if result.final:
+                    self._replays.stored(page.url)
                 self._emit_page(tup, result)
         self._task.update_intake()
         self._on_settled(group)

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 from streamparse import Tuple
 
 from frontierbolt.bolts.stages.task import BoltTask, Stage
+from frontierbolt.crashes.guard import Guard
 from frontierbolt.errors import UnstorableError
 from frontierbolt.fetch.command_sender import CommandSender
 from frontierbolt.fetch.regulation import QueueRegulator
@@ -31,6 +32,8 @@ class Regulating(Stage):
         for sender in self._senders:
             task.spawn(sender.run())
         metrics.gauge("unsent", lambda: sum(len(sender.unsent) for sender in self._senders))
+        connections = [sender.connection for sender in self._senders]
+        metrics.gauge("frontier_up", lambda: all(each.trouble is None for each in connections))
 
     def receive(self, tup: Tuple) -> None:
         key = getattr(tup.values, "key", None)
@@ -57,5 +60,5 @@ class Regulating(Stage):
 
 def regulate_in(updater: LoopBolt, conf: dict[str, Any], emit: Emit) -> Emit:
     """Return an `emit` that acts on the updater's `queue` stream in its own task."""
-    regulate = Regulating(BoltTask.of(updater, conf)).regulate
+    regulate = Regulating(BoltTask.of(updater, conf, Guard())).regulate
     return lambda stream, values: regulate(*values) if stream == "queue" else emit(stream, values)

@@ -2,14 +2,18 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 from streamparse import Tuple
 
+from frontierbolt.crashes.guard import Guard
 from frontierbolt.metrics import Metrics
 from frontierbolt.storm.bolt import LoopBolt
+
+_STOP_SECONDS = 8  # for the loop to clean up and exit
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,8 @@ class BoltTask:
     conf: Mapping[str, Any]
     context: Mapping[str, Any]
     logger: logging.Logger
+    tuple_seconds: float
+    guard: Guard
     emit: Callable[..., object]
     ack: Callable[[Tuple | str], None]
     fail: Callable[[Tuple | str], None]
@@ -30,11 +36,13 @@ class BoltTask:
     report_exception: Callable[[str], None]
 
     @classmethod
-    def of(cls, bolt: LoopBolt, conf: Mapping[str, Any]) -> "BoltTask":
+    def of(cls, bolt: LoopBolt, conf: Mapping[str, Any], guard: Guard) -> "BoltTask":
         return cls(
             conf,
             bolt.context,
             bolt.logger,
+            bolt._storm.tuple_timeout_seconds,
+            guard,
             bolt.emit,
             bolt.ack,
             bolt.fail,
@@ -45,6 +53,10 @@ class BoltTask:
             bolt._alert,
             bolt._report_exception,
         )
+
+    def fail_after(self, seconds: float, tuple_id: str) -> None:
+        """Fail a tuple later. Until then it counts against the spout's limit on pending tuples."""
+        asyncio.get_running_loop().call_later(seconds, self.fail, tuple_id)
 
 
 class Stage:
@@ -68,13 +80,22 @@ class Stage:
 class StageBolt(LoopBolt):
     """A bolt that hands all its work to a stage."""
 
-    __stage = Stage()  # until it is opened. The name cannot clash with one in a subclass
+    # Until the bolt is opened. These names cannot clash with a subclass's own.
+    __stage = Stage()
+    __guard = Guard()
 
     def _open_stage(self, task: BoltTask) -> Stage:
         raise NotImplementedError
 
     def _open(self, conf: dict[str, Any]) -> None:
-        self.__stage = self._open_stage(BoltTask.of(self, conf))
+        self.__guard = guard = Guard()
+        guard.watch(self._storm.tuple_timeout_seconds, self._stop_from_watchdog)
+        try:
+            guard.open(conf)
+        except OSError as error:
+            message = "cannot trace a crash to its page (%s): set frontierbolt.crashes.dir"
+            self.logger.warning(message, error)
+        self.__stage = self._open_stage(BoltTask.of(self, conf, guard))
 
     def process(self, tup: Tuple) -> None:
         self.__stage.receive(tup)
@@ -89,3 +110,12 @@ class StageBolt(LoopBolt):
 
     def _drain(self) -> None:
         self.__stage.drain()
+
+    def _exit(self, status_code: int) -> NoReturn:
+        self.__guard.close()  # first, since Storm may kill a task that is slow to clean up
+        super()._exit(status_code)
+
+    def _stop_from_watchdog(self, error: Exception) -> NoReturn:
+        self._loop.call_soon_threadsafe(self._stop, error)
+        time.sleep(_STOP_SECONDS)
+        self._stop(error)  # the loop itself is stuck
