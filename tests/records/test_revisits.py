@@ -31,7 +31,7 @@ def test_scope_and_permission_are_those_that_the_seed_gave(tmp_path):
         record(CDN + "map", B),
         record(B + "page", CDN + "map", 1),
         record(CDN + "orphan", CDN + "missing", 3),
-        record("http://10.0.0.1/", status="ERROR", error="private address: not seeded"),
+        record("http://10.0.0.1/", status="ERROR", http_status=None, error="private address: no"),
     )
     with RecordIndex.open(tmp_path) as index:
         metadata_of = {row.url: Origins(index).metadata_of(row) for row in index.rows()}.get
