@@ -33,6 +33,7 @@ lint: $(READY)
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/python scripts/stubs.py --check
 	$(BIN)/python scripts/settings_reference.py --check
+	$(BIN)/python scripts/record_reference.py --check
 
 format: $(READY)
 	$(BIN)/ruff check --fix .
@@ -41,6 +42,7 @@ format: $(READY)
 generated: $(READY)
 	$(BIN)/python scripts/stubs.py
 	$(BIN)/python scripts/settings_reference.py
+	$(BIN)/python scripts/record_reference.py
 
 $(READY): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: try make PYTHON=python3.11")'

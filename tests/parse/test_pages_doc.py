@@ -8,7 +8,9 @@ from pathlib import Path
 from frontierbolt.parse.scope import Drop
 from frontierbolt.parse.urls import normalise
 from frontierbolt.records.reading import latest_record
+from frontierbolt.schema import FIELDS as RECORD_FIELDS
 from frontierbolt.settings.catalogue import definition_for
+from frontierbolt.status.outcome import Cause
 from frontierbolt.testing import BoltHost
 from support.parsing import FIELDS, SITE, anchors, fetch
 
@@ -27,7 +29,13 @@ def test_every_reason_is_explained_and_every_setting_exists():
     assert [reason for reason in Drop if f"`{reason}`" not in reasons] == []
     keys = set(re.findall(r"`((?:frontierbolt|parser|robots|sitemap|redirections)\.[\w.]+)`", DOC))
     assert len(keys) > 10
-    assert [key for key in keys if definition_for(key) is None] == []
+    assert [key for key in keys - RECORD_FIELDS.keys() if definition_for(key) is None] == []
+
+
+def test_every_cause_is_explained():
+    section = DOC.partition("### Causes")[2].partition("\n### ")[0]
+    never_written = {Cause.MISSING_ANCHOR, Cause.NOT_RETRIED}
+    assert {cause for cause in Cause if f"`{cause}`" not in section} == never_written
 
 
 def test_the_example_of_hooks(tmp_path, monkeypatch):
