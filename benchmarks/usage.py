@@ -12,14 +12,16 @@ from typing import NamedTuple, Self
 
 import psutil
 
-_SAMPLE_SECONDS = 0.25  # a process that ends by itself loses at most this much of its CPU time
+_SAMPLE_SECONDS = 0.25
+_OTHER = "other"  # processes with no name below, and the CPU time that a child took unsampled
 
-# The first that matches a command line names its process. The others are not reported.
+# The first that matches a command line names its process.
 _NAMES = {
-    r"^/bin/sh": None,
+    r"^/bin/sh": _OTHER,
     r"URLFrontierServer|frontierbolt\.embedded|ack_only": "frontier",
     r"^\S*java ": "JVM",
     r"(?:storm\.task|_launch\.py) .*?(\w+(?:Bolt|Spout))": r"\1",
+    r"-m frontierbolt\.parse\.child": "parse child",
     r"-m frontierbolt crawl": "crawl",
     r"-m frontierbolt ": "command",
     r"-m scrapy": "Scrapy",
@@ -35,10 +37,14 @@ class Usage(NamedTuple):
 
 @dataclass
 class _Trace:
+    parent_pid: int
     cpu_before: float
-    name: str | None = None
+    children_cpu_before: float
+    children_cpu: float = 0  # of the children that have ended, and that it has waited for
+    name: str = _OTHER
     peak_mb: float = 0
     cpu: list[tuple[float, float]] = field(default_factory=list)  # epoch time, CPU seconds
+    has_ended: bool = False
 
 
 class Watch:
@@ -63,13 +69,14 @@ class Watch:
 
     def usage(self) -> dict[str, Usage]:
         """By name. Processes with the same name are added up."""
-        return {
-            name: Usage(
-                sum(trace.cpu[-1][1] - trace.cpu_before for trace in traces),
-                sum(trace.peak_mb for trace in traces),
-            )
+        usage = {
+            name: Usage(sum(map(_own_cpu, traces)), sum(trace.peak_mb for trace in traces))
             for name, traces in self._by_name().items()
         }
+        if unsampled := sum(map(self._unsampled_children_cpu, self._traces)):
+            cpu_seconds, peak_mb = usage.get(_OTHER, (0, 0))
+            usage[_OTHER] = Usage(cpu_seconds + unsampled, peak_mb)
+        return usage
 
     def cpu_between(self, start: float, end: float) -> dict[str, float]:
         """CPU seconds by name, between two epoch times."""
@@ -81,9 +88,22 @@ class Watch:
     def _by_name(self) -> dict[str, list[_Trace]]:
         named = defaultdict(list)
         for trace in self._traces.values():
-            if trace.name and trace.cpu:
-                named[trace.name].append(trace)
+            named[trace.name].append(trace)
         return named
+
+    def _unsampled_children_cpu(self, parent: psutil.Process) -> float:
+        """What its ended children took after their last samples, or between two samples."""
+        trace = self._traces[parent]
+        total = trace.children_cpu - trace.children_cpu_before
+        return max(0, total - self._sampled_children_cpu(parent))
+
+    def _sampled_children_cpu(self, parent: psutil.Process) -> float:
+        """What its ended children, and theirs, are already charged with."""
+        return sum(
+            trace.cpu[-1][1] + max(trace.children_cpu, self._sampled_children_cpu(child))
+            for child, trace in self._traces.items()
+            if trace.parent_pid == parent.pid and trace.has_ended
+        )
 
     def _keep_sampling(self) -> None:
         while not self._done.wait(_SAMPLE_SECONDS):
@@ -93,19 +113,28 @@ class Watch:
         children = psutil.Process().children(recursive=True) if self._descendants else []
         for process in {*children, *self._others}:
             with suppress(psutil.Error):
-                cpu = sum(process.cpu_times()[:2])
-                trace = self._traces.setdefault(process, _Trace(cpu if is_first else 0))
+                times = process.cpu_times()
+                cpu, children_cpu = sum(times[:2]), sum(times[2:4])
+                before = (cpu, children_cpu) if is_first else (0, 0)
+                trace = self._traces.setdefault(process, _Trace(process.ppid(), *before))
                 trace.cpu.append((time.time(), cpu))
+                trace.children_cpu = children_cpu
                 trace.peak_mb = max(trace.peak_mb, _peak_bytes(process) / 1e6)
                 if command := " ".join(process.cmdline()):  # it changes on exec, and ends blank
                     trace.name = _name(command)
+        for process, trace in self._traces.items():
+            trace.has_ended = trace.has_ended or not process.is_running()
 
 
-def _name(command: str) -> str | None:
+def _own_cpu(trace: _Trace) -> float:
+    return trace.cpu[-1][1] - trace.cpu_before
+
+
+def _name(command: str) -> str:
     for pattern, name in _NAMES.items():
         if match := re.search(pattern, command):
-            return name and match.expand(name)
-    return None
+            return match.expand(name)
+    return _OTHER
 
 
 def _peak_bytes(process: psutil.Process) -> int:
