@@ -37,7 +37,7 @@ def against_scrapy(plan: Plan) -> str:
     }
     results = side_by_side(cases, plan.sizes.runs)
     targets = [
-        Target("frontierbolt ÷ Scrapy", results.ratio("frontierbolt", "Scrapy", _RATE), at_least=5),
+        Target("frontierbolt ÷ Scrapy", results.ratio("frontierbolt", "Scrapy", _RATE), at_least=6),
         Target(_MEMORY, results.median("frontierbolt", _MEMORY), at_most=730),
     ]
     return section(f"A broad crawl of {hosts:,} hosts, start-up included", results, targets)
@@ -102,12 +102,14 @@ def _scrapy(plan: Plan, folder: Path) -> list[str]:
     return scrapy_command(
         folder,
         (folder / "seeds.txt").read_text().split(),
-        CONCURRENT_REQUESTS=500,
+        CONCURRENT_REQUESTS=2000,
         CONCURRENT_REQUESTS_PER_DOMAIN=1,
         DOWNLOAD_DELAY=_DELAY_SECONDS,
-        RANDOMIZE_DOWNLOAD_DELAY=False,
+        DOWNLOAD_DELAY_JITTER=0,
         DOWNLOAD_TIMEOUT=20,
-        RETRY_ENABLED=False,
+        # Breadth first, so that the requests in hand are spread over the hosts.
+        DEPTH_PRIORITY=1,
+        SCHEDULER_MEMORY_QUEUE="scrapy.squeues.FifoMemoryQueue",
         LOG_LEVEL="CRITICAL",
     )
 

@@ -111,7 +111,13 @@ def _ours(plan: Plan, folder: Path, seeds: list[str]) -> list[str]:
 
 
 def _scrapy(_: Plan, folder: Path, seeds: list[str]) -> list[str]:
-    return scrapy_command(folder, seeds, CONCURRENT_REQUESTS_PER_DOMAIN=_PER_HOST)
+    return scrapy_command(
+        folder,
+        seeds,
+        CONCURRENT_REQUESTS=_PER_HOST * len(seeds),
+        CONCURRENT_REQUESTS_PER_DOMAIN=_PER_HOST,
+        LOG_LEVEL="WARNING",
+    )
 
 
 def _require_success(crawler: ChildProcess, folder: Path) -> None:

@@ -17,6 +17,8 @@ def scrapy_command(folder: Path, seeds: list[str], **settings: object) -> list[s
         *(sys.executable, "-m", "scrapy", "runspider"),
         str(Path(__file__).with_name("scrapy_spider.py")),
         *("-a", f"seeds={' '.join(seeds)}", "-o", str(folder / "crawl/pages/all.jsonl")),
+        # aiohttp on uvloop, in place of Twisted. A spider's own settings come too late for this.
+        *("--set=TWISTED_REACTOR_ENABLED=False", "--set=ASYNCIO_EVENT_LOOP=uvloop.Loop"),
         *(f"--set={name}={value}" for name, value in settings.items()),
     ]
 
