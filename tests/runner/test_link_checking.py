@@ -12,6 +12,7 @@ import pytest
 from frontierbolt.parse.reader import PageReader
 from frontierbolt.parse.references import References
 from frontierbolt.parse.scope import seed_metadata
+from frontierbolt.records.index import RecordIndex
 from frontierbolt.records.lines import LinesSink
 from frontierbolt.records.link_report import LinkReport
 from frontierbolt.records.reading import latest_records
@@ -49,7 +50,8 @@ def check(seed, folder, conf=()):
                     seen.add(link)
                     queue.append((link, rules.inherited(url, metadata) | (own or {})))
     sink.close()
-    return LinkReport(folder)
+    with RecordIndex.open(folder) as index:
+        return LinkReport(index)
 
 
 def site(pages, host="127.0.0.1"):

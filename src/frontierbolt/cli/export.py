@@ -24,7 +24,7 @@ from frontierbolt.records.markdown_files import write_markdown_files
 from frontierbolt.records.selection import Selection
 from frontierbolt.records.store import SUFFIX
 from frontierbolt.runner.target import Target
-from frontierbolt.settings.content import RECORD_FIELDS
+from frontierbolt.schema import FIELDS
 from frontierbolt.settings.link_check import LinkCheckSettings
 from frontierbolt.text import counted, how_to_install
 
@@ -232,7 +232,7 @@ def _is_among_records(path: Path, pages: Path) -> bool:
 def _chosen_fields(lists: tuple[str, ...], selection: Selection) -> list[str]:
     names = [name.strip() for name in ",".join(lists).split(",") if name.strip()]
     known = selection.columns()
-    unknown = set(names).difference(known, () if selection.broken else RECORD_FIELDS)
+    unknown = set(names).difference(known, () if selection.broken else FIELDS)
     if unknown or not names:
         message = f"no record has {min(unknown, default='')!r}. Choose from {', '.join(known)}"
         raise click.BadParameter(message, param_hint="--fields")

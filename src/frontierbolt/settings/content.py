@@ -5,13 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from frontierbolt.schema import FIELDS, Column, User, columns_at, names_that_allow
+from frontierbolt.schema import User, names_that_allow
 from frontierbolt.settings.definition import Group, setting
 
-RECORD_FIELDS = tuple(FIELDS)
-MAIN_FIELDS, CONTENT_FIELDS, REVISIT_FIELDS = map(
-    columns_at, [Column.FIRST, Column.LAST, Column.NONE]
-)
 _RESERVED = names_that_allow(User.NOTHING, User.REPLACE)
 
 _FIELD = re.compile(r"\s*(\w[\w-]*)(\[\])?\s*=\s*(\S.*?)\s*", re.DOTALL)

@@ -4,9 +4,6 @@ The frontier holds a check under the link's URL plus a fragment, which no normal
 checking a URL never keeps it from being crawled later, nor the other way round.
 """
 
-NOT_CHECKED = "not checked"
-SETS_COOKIE = "sets_cookie"
-
 _MARK = "#frontierbolt-check"
 
 
