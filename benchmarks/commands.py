@@ -28,7 +28,7 @@ def at_scale(plan: Plan) -> str:
         for folder, urls in (small, few), (large, many):
             _inject(folder, urls)
             _write_records(folder / "pages", urls)
-        items = _command("list", "--json", "--dir", large)[0].splitlines()
+        items = run_command("list", "--json", "--dir", large)[0].splitlines()
         cases: dict[str, Callable[[], Run]] = {
             "inject": partial(_inject, scratch / "listed", listed),
             "list": partial(_list, scratch / "listed", listed),
@@ -83,19 +83,19 @@ def _inject(folder: Path, lines: list[str], outcome: str = "new") -> Run:
     shutil.rmtree(folder, ignore_errors=True)
     seeds = folder.with_suffix(".txt")
     seeds.write_text("\n".join(lines), encoding="utf-8")
-    output, run = _command("inject", seeds, "--dir", folder)
+    output, run = run_command("inject", seeds, "--dir", folder)
     require(f"whether {output!r} counts every URL", f"{len(lines):,} {outcome}" in output, True)
     return run
 
 
 def _list(folder: Path, urls: list[str]) -> Run:
-    output, run = _command("list", "--dir", folder)
+    output, run = run_command("list", "--dir", folder)
     require("listed URLs", sorted(output.split()), sorted(urls))
     return run
 
 
 def _stats(folder: Path, hosts: int, each: int) -> Run:
-    output, run = _command("stats", "--queues", "--dir", folder)
+    output, run = run_command("stats", "--queues", "--dir", folder)
     sizes = [line.split()[1] for line in output.splitlines() if line.startswith("host-")]
     require("sizes of the queues", sizes, [str(each)] * hosts)
     return run
@@ -104,14 +104,14 @@ def _stats(folder: Path, hosts: int, each: int) -> Run:
 def _status(folder: Path, urls: list[str], *, first: bool = False) -> Run:
     if first:
         shutil.rmtree(folder / "pages/.index", ignore_errors=True)
-    output, run = _command("status", urls[-1], "--json", "--dir", folder)
+    output, run = run_command("status", urls[-1], "--json", "--dir", folder)
     report = json.loads(output)
     require("the record's URL", report["record"]["url"], urls[-1])
     require("whether a page links to it", report["linking_pages"] > 0, True)
     return run
 
 
-def _command(*arguments: str | Path) -> tuple[str, Run]:
+def run_command(*arguments: str | Path) -> tuple[str, Run]:
     """Run a command, and return its output and what it took."""
     command = [sys.executable, "-m", "frontierbolt", *map(str, arguments)]
     with Watch() as watch:
