@@ -7,10 +7,13 @@ from pathlib import Path
 
 import pytest
 
+from frontierbolt.records import warc
+from frontierbolt.records.compaction import compact
 from frontierbolt.records.folder import open_folder
 from frontierbolt.records.reading import all_records, latest_records
 from frontierbolt.records.sink import store
 from frontierbolt.runner.folder import CrawlFolder
+from frontierbolt.schema import ORIGIN
 from frontierbolt.settings.parser import ParserSettings
 from support.commands import make_folder, run, running
 from support.parsing import SITE, anchors, read
@@ -157,3 +160,19 @@ def test_refusals(folder, tmp_path):
     assert "--warc" in run("reparse", "--dir", make_folder(tmp_path / "plain"), code=1).stderr
     assert "CSS" in run("reparse", "--dir", folder, "--field", "a=>", code=2).stderr
     assert json.loads((folder / "crawl.json").read_text())["settings"] == {}
+
+
+@pytest.mark.parametrize("names_its_record", [True, False])
+def test_the_response_of_a_dropped_visit_rebuilds_no_other(tmp_path, monkeypatch, names_its_record):
+    if not names_its_record:
+        monkeypatch.setattr(warc, "RECORD_TIME", "Unknown")
+    folder = make_folder(tmp_path / "crawl")
+    for number in range(6):
+        visit(folder, "a", f"<h1>{number}</h1>", at=1000 + number)
+    (folder / "pages/0.jsonl").write_text("{oops\n")
+    compact(folder / "pages", 3)
+    origins = [each[ORIGIN] for each in all_records(folder / "pages")]
+    assert run("reparse", "--dir", folder, "--field", "name=h1").stdout == "Rebuilt 3 records\n"
+    after = sorted(all_records(folder / "pages"), key=lambda each: each["fetched_at"])
+    assert [each["name"] for each in after] == ["3", "4", "5"]
+    assert [each[ORIGIN] for each in after] == origins

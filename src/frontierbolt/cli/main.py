@@ -22,6 +22,7 @@ COMMANDS = {
     "status": "Tell what happened to one URL, and why.",
     "export": "Write a folder's records as JSON lines, CSV, Parquet or Markdown.",
     "reparse": "Rebuild a folder's records from its WARC files.",
+    "compact": "Drop old visits from a crawl's records, and merge small files.",
     "pause": "Stop a frontier from handing out URLs.",
     "resume": "Undo a pause.",
     "requeue": "Make URLs due again: errors, all, or those that you name.",

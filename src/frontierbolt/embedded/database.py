@@ -1,7 +1,8 @@
 """The frontier's file: its schema, its version, and how it is opened."""
 
+import shlex
 import sqlite3
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from frontierbolt.errors import FrontierboltError
@@ -75,7 +76,42 @@ def connect(path: Path) -> sqlite3.Connection:
     except sqlite3.Error as error:
         if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
             raise FrontierboltError(f"{path} is in use by another process") from error
-        raise FrontierboltError(f"cannot open the frontier in {path}: {error}") from error
+        raise FrontierboltError(
+            f"cannot open the frontier in {path}: {explain(error, path)}"
+        ) from error
+
+
+def explain(error: sqlite3.Error, path: Path) -> str:
+    """Return SQLite's message, and what to do about it if that is known."""
+    # SQLite reports a full disk only for ENOSPC. A quota or a size limit shows as a write error.
+    if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_IOERR_WRITE:
+        return f"{error} (is the disk full?)"
+    if _is_damage(error) and path.with_name("crawl.json").exists():
+        command = f"frontierbolt crawl --refresh --dir {shlex.quote(str(path.parent))}"
+        return f"{error}. `{command}` rebuilds it from the records"
+    return str(error)
+
+
+def move_if_damaged(path: Path) -> Path | None:
+    """Check a file that no server has open. If it is damaged, rename it and return the new path."""
+    if not path.is_file():
+        return None
+    try:
+        with closing(sqlite3.connect(path)) as db:
+            if db.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",):
+                return None
+    except sqlite3.Error as error:
+        if not _is_damage(error):
+            return None  # the server will report it
+    moved = path.replace(f"{path}.damaged")
+    with suppress(FileNotFoundError):
+        Path(f"{path}-wal").replace(f"{moved}-wal")
+    return moved
+
+
+def _is_damage(error: sqlite3.Error) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # without the extended part
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def _check_format(db: sqlite3.Connection, path: Path) -> bool:

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
+from frontierbolt.embedded.database import explain
 from frontierbolt.embedded.store import AckStatus, UrlStore, UrlWrite
 from frontierbolt.errors import FrontierboltError
 
@@ -52,7 +53,8 @@ class StoreWorker:
             try:
                 store = await asyncio.wrap_future(thread.submit(open_store, path, queue_delay))
             except sqlite3.Error as error:
-                raise FrontierboltError(f"cannot read the frontier in {path}: {error}") from error
+                message = f"cannot read the frontier in {path}: {explain(error, path)}"
+                raise FrontierboltError(message) from error
             worker = cls(path, store, thread)
             try:
                 yield worker
@@ -66,7 +68,7 @@ class StoreWorker:
         try:
             return await self._loop.run_in_executor(self._thread, work, self._store)
         except sqlite3.Error as error:
-            message = f"the frontier cannot use {self._path}: {_explain(error)}"
+            message = f"the frontier cannot use {self._path}: {explain(error, self._path)}"
             if time.monotonic() - self._logged_at >= _SECONDS_BETWEEN_LOGS:
                 self._logged_at = time.monotonic()
                 log.error("%s", message)
@@ -102,10 +104,3 @@ class StoreWorker:
             log.exception("the frontier failed to store %d URLs", len(writes))
         # Duplicates fail too: what they duplicate may have been in this very transaction.
         return [pb.AckMessage.FAIL] * len(writes)
-
-
-def _explain(error: sqlite3.Error) -> str:
-    # SQLite reports a full disk only for ENOSPC. A quota or a size limit shows as a write error.
-    if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_IOERR_WRITE:
-        return f"{error} (is the disk full?)"
-    return str(error)

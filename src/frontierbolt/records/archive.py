@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from warcio.archiveiterator import WARCIterator
 from warcio.exceptions import ArchiveLoadFailed
 
-from frontierbolt.records.warc import SUFFIX
+from frontierbolt.records.warc import RECORD_TIME, SUFFIX
 from frontierbolt.status.fetch_keys import HEADER_PREFIX, TRIMMED
 from frontierbolt.status.metadata import HTTP_STATUS, Metadata
 
@@ -19,6 +19,7 @@ class ArchivedResponse(NamedTuple):
     date: datetime
     metadata: Metadata  # the status code and the headers, as the fetcher passes them on
     body: bytes
+    record_time: str | None  # older files have none
 
 
 def warc_files(folder: Path) -> list[Path]:
@@ -26,14 +27,22 @@ def warc_files(folder: Path) -> list[Path]:
     return sorted(folder.glob(f"*{SUFFIX}"), reverse=True)
 
 
-def read_responses(folder: Path, notice: Callable[[str], None]) -> Iterator[ArchivedResponse]:
-    """Yield every whole response. A damaged file is reported, and read up to the damage."""
+def read_responses(
+    folder: Path, notice: Callable[[str], None], *, older_only: bool = False
+) -> Iterator[ArchivedResponse]:
+    """Yield every whole response. A damaged file is reported, and read up to the damage.
+
+    With `older_only`, skip the files whose responses have a `record_time`.
+    """
     for path in warc_files(folder):
         with path.open("rb") as file:
             try:
                 for entry in WARCIterator(file, check_digests="raise"):
                     if entry.rec_type == "response" and entry.http_headers:
-                        yield _response(entry)
+                        response = _response(entry)
+                        if older_only and response.record_time:
+                            break
+                        yield response
             except (ArchiveLoadFailed, EOFError, ValueError, zlib.error) as error:
                 notice(f"{path} is damaged, so the rest of it is skipped: {error!r:.200}")
 
@@ -49,4 +58,5 @@ def _response(entry: Any) -> ArchivedResponse:
     if fields.get_header("WARC-Truncated"):
         metadata[TRIMMED] = ["true"]
     date = datetime.fromisoformat(fields.get_header("WARC-Date", ""))
-    return ArchivedResponse(fields.get_header("WARC-Target-URI"), date, metadata, body)
+    url = fields.get_header("WARC-Target-URI")
+    return ArchivedResponse(url, date, metadata, body, fields.get_header(RECORD_TIME))

@@ -50,7 +50,7 @@ class Inlinks:
 def find_inlinks(index: RecordIndex, url: str) -> Inlinks:
     """Search every page if the URL has no record, since any of them may say why."""
     row = index.row(url)
-    if row is None or sum(file.size for file, _ in index.files()) <= _LARGE_BYTES:
+    if row is None or sum(file.stored.size for file in index.files()) <= _LARGE_BYTES:
         return _count_inlinks(index.records(), url)
     pages = {page.url: page for page in index.some_rows(_SEARCHED_PAGES)}
     if referrer := index.row(row.summary.get("referrer") or ""):

@@ -6,9 +6,11 @@ process, so a later start can tell which files are safe to repair.
 
 import contextlib
 import fcntl
+import math
 import mmap
 import os
 import secrets
+import time
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -31,7 +33,10 @@ class DiskError(FrontierboltError):
 
 
 class RotatingFiles:
-    """Files named `START-TASK-RANDOM-NUMBER.SUFFIX`, each created at its first write."""
+    """Files named `START-TASK-RANDOM-NUMBER.SUFFIX`, each created at its first write.
+
+    A file is closed by the write that takes it past `max_bytes` or `max_seconds`.
+    """
 
     def __init__(
         self,
@@ -40,12 +45,15 @@ class RotatingFiles:
         suffix: str,
         max_bytes: int,
         preamble: Callable[[str], bytes] = lambda name: b"",
+        max_seconds: float = math.inf,
     ) -> None:
         self._folder = folder
         # The random part separates topologies that share a folder and start together.
         self._stem = f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{task}-{secrets.token_hex(3)}"
         self._suffix = suffix
         self._max_bytes = max_bytes
+        self._max_seconds = max_seconds
+        self._closes_at = math.inf
         self._preamble = preamble
         self._buffer: list[bytes] = []
         self._descriptor: int | None = None
@@ -83,6 +91,7 @@ class RotatingFiles:
             self.close()  # the file was deleted, so anything appended to it would be lost
         if self._descriptor is None:
             self._number += 1
+            self._closes_at = time.monotonic() + self._max_seconds
             self._folder.mkdir(parents=True, exist_ok=True)
             flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_EXCL
             self._descriptor = os.open(self._path, flags, 0o666)
@@ -94,7 +103,7 @@ class RotatingFiles:
             unwritten = unwritten[os.write(self._descriptor, unwritten) :]
         os.fsync(self._descriptor)
         self._synced_bytes += len(data)
-        if self._synced_bytes >= self._max_bytes:
+        if self._synced_bytes >= self._max_bytes or time.monotonic() >= self._closes_at:
             self.close()
 
     def _roll_back(self) -> None:

@@ -4,7 +4,7 @@ import logging
 import os
 from pathlib import Path
 
-from frontierbolt.records import lines, warc
+from frontierbolt.records import lines, store, warc
 from frontierbolt.records.files import NAME_GLOB, repair
 from frontierbolt.records.sink import Sink
 from frontierbolt.settings.parser import LOCAL_RUN_VARIABLE, ParserSettings
@@ -27,7 +27,7 @@ def open_folder(settings: ParserSettings, task: str) -> list[Sink]:
             folder,
         )
     repair_folder(folder)
-    sinks: list[Sink] = [lines.LinesSink(folder, task, settings.file_bytes)]
+    sinks: list[Sink] = [lines.LinesSink(folder, task, settings.file_bytes, settings.file_seconds)]
     if settings.warc:
         sinks.insert(0, warc.WarcSink(folder, task, settings.warc_file_bytes))
     return sinks
@@ -35,7 +35,7 @@ def open_folder(settings: ParserSettings, task: str) -> list[Sink]:
 
 def repair_folder(folder: Path) -> None:
     """Remove partial records. Their pages were not marked fetched, so nothing is lost."""
-    for suffix, measure in (lines.SUFFIX, lines.whole_length), (warc.SUFFIX, warc.whole_length):
+    for suffix, measure in (store.SUFFIX, lines.whole_length), (warc.SUFFIX, warc.whole_length):
         for path in folder.glob(NAME_GLOB + suffix):
             try:
                 if removed := repair(path, measure):

@@ -1,24 +1,25 @@
 """Writes records as JSON lines."""
 
 import json
+import math
 import mmap
 from pathlib import Path
 
 import msgspec
 
 from frontierbolt.parse.page import Page
-from frontierbolt.records.files import RotatingFiles
+from frontierbolt.records.store import RecordStore
 from frontierbolt.status.checks import is_check
 from frontierbolt.text import well_formed
 
-SUFFIX = ".jsonl"
-CHECKS_FOLDER = "checks"  # inside the pages folder, where no reader of pages looks
-
 
 class LinesSink:
-    def __init__(self, folder: Path, task: str, max_bytes: int) -> None:
-        self._files = RotatingFiles(folder, task, SUFFIX, max_bytes)
-        self._checks = RotatingFiles(folder / CHECKS_FOLDER, task, SUFFIX, max_bytes)
+    def __init__(
+        self, folder: Path, task: str, max_bytes: int, max_seconds: float = math.inf
+    ) -> None:
+        store = RecordStore(folder)
+        self._files = store.appender(task, max_bytes, max_seconds)
+        self._checks = store.appender(task, max_bytes, max_seconds, checks=True)
 
     def write(self, page: Page) -> None:
         try:

@@ -26,20 +26,6 @@ def all_records(folder: Path) -> Iterator[Record]:
         yield from (index.read(row) for row in index.visit_rows() if not row.is_check)
 
 
-def recorded_urls(pages_dir: str) -> Iterator[str]:
-    """Yield each page that has a record in the folder that the setting names, if it names one."""
-    if pages_dir:
-        with RecordIndex.open(Path(pages_dir).expanduser()) as index:
-            yield from (row.url for row in index.rows())
-
-
-def located_records(folder: Path) -> Iterator[tuple[Path, int, Record]]:
-    """Yield every record with its file and its offset there."""
-    with RecordIndex.open(folder) as index:
-        for row in index.visit_rows():
-            yield folder / row.place.file, row.place.offset, index.read(row)
-
-
 def has_body(record: Record) -> bool:
     """Return whether the page was downloaded, even if it then could not be parsed."""
     return 200 <= (record.get("http_status") or 0) < 300

@@ -4,16 +4,19 @@ Each file is replaced in one step, with its lines in the same order. So whenever
 the folder has every record once, either old or new.
 """
 
-import os
-import shutil
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
 from frontierbolt.parse.page import notes_of
-from frontierbolt.records.files import sync_folder
-from frontierbolt.records.reading import Record, has_body, located_records
+from frontierbolt.records.decoding import DamagedLineError, decode_record
+from frontierbolt.records.index import RecordIndex
+from frontierbolt.records.reading import has_body
+from frontierbolt.records.store import holds_checks, is_gzipped
+from frontierbolt.schema import ORIGIN, Record
 
 
 @dataclass
@@ -27,36 +30,31 @@ class ReparseCounts:
     first_note: str = ""
 
 
-def replace_records(pages: Path, drafts: Path) -> ReparseCounts:
+def replace_records(index: RecordIndex, drafts_folder: Path) -> ReparseCounts:
     """Replace each record that has a draft, unless the draft is an error and the record is not."""
-    places = {_key(draft): (path, offset) for path, offset, draft in located_records(drafts)}
-    counts = ReparseCounts()
-    for path in sorted(pages.glob("*.jsonl")):
-        new_path = drafts / "next.tmp"
-        with path.open("rb") as old, new_path.open("wb") as new:
-            for line in old:
-                record = msgspec.json.decode(line) if line.strip() and line.endswith(b"\n") else {}
-                if has_body(record):
-                    draft = _read(*place) if (place := places.get(_key(record))) else None
-                    new.write(msgspec.json.encode(_choose(record, draft, counts)) + b"\n")
+    store, counts = index.store, ReparseCounts()
+
+    def new_lines(name: str) -> Iterator[bytes]:
+        with store.open(name) as file:
+            for line in file:
+                record = None
+                with suppress(DamagedLineError):  # it has been reported, and stays as it is
+                    record = decode_record(line) if line.endswith(b"\n") else None
+                if record and has_body(record):
+                    time = record["fetched_at"]
+                    row = drafts.visit_between(record["url"], time, time)
+                    chosen = _choose(record, drafts.read(row) if row else None, counts)
+                    yield msgspec.json.encode(chosen) + b"\n"
                 else:
-                    new.write(line)
-            new.flush()
-            os.fsync(new.fileno())
-        shutil.copymode(path, new_path)
-        new_path.replace(path)
-    sync_folder(pages)
+                    yield line
+
+    with RecordIndex.open(drafts_folder) as drafts:
+        for file in index.files():
+            name = file.stored.name
+            is_readable = file.is_whole or (file.length and not is_gzipped(name))
+            if is_readable and not holds_checks(name):
+                store.write(name, new_lines(name), like=name)
     return counts
-
-
-def _key(record: Record) -> tuple[str, str]:
-    return record["url"], record["fetched_at"]
-
-
-def _read(path: Path, offset: int) -> Record:
-    with path.open("rb") as file:
-        file.seek(offset)
-        return msgspec.json.decode(file.readline(), type=Record)
 
 
 def _choose(record: Record, draft: Record | None, counts: ReparseCounts) -> Record:
@@ -67,7 +65,7 @@ def _choose(record: Record, draft: Record | None, counts: ReparseCounts) -> Reco
     if draft["status"] == "ERROR":
         counts.failed += 1
         counts.first_failure = counts.first_failure or f"{draft['url']}: {draft.get('error')}"
-        return draft if record["status"] == "ERROR" else record
+        return _with_origin(draft, record) if record["status"] == "ERROR" else record
     counts.rebuilt += 1
     counts.recovered += record["status"] == "ERROR"
     if notes := notes_of(draft):
@@ -78,4 +76,11 @@ def _choose(record: Record, draft: Record | None, counts: ReparseCounts) -> Reco
         draft["dropped"] = record["dropped"]
     elif record["status"] != "ERROR":
         draft.pop("dropped", None)
-    return draft
+    return _with_origin(draft, record)
+
+
+def _with_origin(draft: Record, record: Record) -> Record:
+    """How the URL came into the crawl has not changed. An older record does not say."""
+    if ORIGIN in record:
+        return draft | {ORIGIN: record[ORIGIN]}
+    return {name: value for name, value in draft.items() if name != ORIGIN}

@@ -29,7 +29,7 @@ class Selection:
 
     @cached_property
     def link_report(self) -> LinkReport:
-        return LinkReport(self.index.store.folder)
+        return LinkReport(self.index, checks_links=self.checks_links)
 
     def __iter__(self) -> Iterator[Record]:
         if not self.unique:
@@ -76,8 +76,7 @@ class Selection:
             rows = self.index.rows(last_good=self.last_good)
             records = (self.index.read(row) for row in rows if self._wants(row.summary))
         else:
-            broken = self.link_report.broken if self.checks_links else _broken(self.index)
-            records = (record for record in broken if self._wants(record))
+            records = (record for record in self.link_report.broken if self._wants(record))
         if not self.changed:
             return records
         return (record | {"change": self._changes[record["url"]]} for record in records)
@@ -101,31 +100,3 @@ def _duplicates(records: Iterable[Record]) -> set[str]:
         )
         duplicates.update(rank[-1] for rank in ranked[1:])
     return duplicates
-
-
-def _broken(index: RecordIndex) -> Iterator[Record]:
-    """Yield each failed URL with the pages that link to it. Two passes keep memory small."""
-    failed: dict[str, Record] = {}
-    redirects: dict[str, str] = {}
-    for record in (row.summary for row in index.rows()):
-        if record["status"] == "ERROR":
-            failed[record["url"]] = {name: record.get(name) for name in BROKEN_FIELDS}
-        elif record.get("redirect_to"):
-            redirects[record["url"]] = record["redirect_to"]
-
-    # A link that redirects to a failed URL is broken too.
-    ends = {url: _last_hop(url, redirects) for url in [*failed, *redirects]}
-    sources: dict[str, list[str]] = {url: [] for url in failed}
-    for record in index.records() if failed else ():
-        for end in {ends.get(link, "") for link in record.get("outlinks") or ()}:
-            if end in sources:
-                sources[end].append(record["url"])
-    for url in sorted(failed):
-        yield failed[url] | {"linked_from": sorted(sources[url])}
-
-
-def _last_hop(url: str, redirects: dict[str, str]) -> str:
-    """Follow redirects to their end. There is one, because the URLs in a loop are errors."""
-    while url in redirects:
-        url = redirects[url]
-    return url

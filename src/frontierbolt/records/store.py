@@ -17,14 +17,14 @@ from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple, cast
 
 from frontierbolt.errors import FrontierboltError
-from frontierbolt.records.files import RotatingFiles, replacing, sync_folder
+from frontierbolt.records.files import RotatingFiles, remove_drafts, replacing, sync_folder
 
 SUFFIX = ".jsonl"
 CHECKS_FOLDER = "checks"  # holds the records of link checks
 
 _RECORD_FILE = re.compile(r"[^.].*\.jsonl(\.(gz|bz2|xz|zst|zip))?")
 _COMPACTED = re.compile(r"\.compact-[0-9a-f]{8}(?=\.jsonl)")
-_BUFFER_BYTES = 256 * 1024
+_BUFFER_BYTES = 64 * 1024
 
 
 class UnreadableFileError(FrontierboltError):
@@ -45,10 +45,12 @@ class RecordStore:
         self.folder = folder
         self.cache = folder / ".index"  # for files that can be rebuilt
 
-    def appender(self, task: str, max_bytes: int, *, checks: bool = False) -> RotatingFiles:
+    def appender(
+        self, task: str, max_bytes: int, max_seconds: float, *, checks: bool = False
+    ) -> RotatingFiles:
         """Return the files that one task appends its records to."""
         folder = self.folder / CHECKS_FOLDER if checks else self.folder
-        return RotatingFiles(folder, task, SUFFIX, max_bytes)
+        return RotatingFiles(folder, task, SUFFIX, max_bytes, max_seconds=max_seconds)
 
     def files(self) -> list[StoredFile]:
         """List the files of records by name, in subfolders too. Hidden ones are left out."""
@@ -81,6 +83,22 @@ class RecordStore:
                 yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if is_gzipped(name) else file
             except (gzip.BadGzipFile, EOFError, zlib.error) as error:
                 raise UnreadableFileError(str(error)) from error
+
+    @contextmanager
+    def rewriting(self) -> Iterator[None]:
+        """Wait until no other command is replacing or deleting files, and keep them waiting."""
+        with self.lock("rewrite"):
+            for folder in {(self.folder / file.name).parent for file in self.files()}:
+                remove_drafts(folder)
+            yield
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        """Wait for a lock, which ends with the process. Ctrl-C ends the wait."""
+        self.cache.mkdir(exist_ok=True)
+        with (self.cache / f"{name}.lock").open("a") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
 
     def write(self, name: str, lines: Iterable[bytes], *, like: str) -> None:
         """Create or replace a closed file in one step, with the permissions of the file `like`."""

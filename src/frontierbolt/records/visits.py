@@ -19,6 +19,10 @@ class Visit(NamedTuple):
     unchanged: bool  # a 304 or a short record, which only confirms the last full one
 
     @property
+    def is_full(self) -> bool:
+        return self.status == "FETCHED" and not self.unchanged
+
+    @property
     def is_gone(self) -> bool:
         return self.status == "ERROR" and self.http_status in _GONE
 
@@ -82,11 +86,10 @@ def worth_keeping(visits: Sequence[Visit], keep: int, since: str | None) -> set[
         *before_and_after(visits, since),
         _last_full(visits),  # a later 304 would stand for it
         *[visit for visit in visits if visit.is_conclusive][-1:],
-        *[visit for visit in visits if visit.is_gone and not last_good(visits[-1:])][-1:],
+        *[visit for visit in visits if visit.is_gone or visit.is_full][-1:],
     }
     return {visit for visit in needed if visit}
 
 
 def _last_full(visits: Sequence[Visit]) -> Visit | None:
-    full = (each for each in reversed(visits) if each.status == "FETCHED" and not each.unchanged)
-    return next(full, None)
+    return next((visit for visit in reversed(visits) if visit.is_full), None)

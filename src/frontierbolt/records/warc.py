@@ -28,6 +28,7 @@ from frontierbolt.status.metadata import count_of, first
 logger = logging.getLogger(__name__)
 
 SUFFIX = ".warc.gz"
+RECORD_TIME = "Frontierbolt-Fetched-At"  # in a response: the `fetched_at` of its record
 
 _GZIP_HEADER_BYTES = 10
 _CHUNK_BYTES = 64 * 1024
@@ -60,7 +61,8 @@ class WarcSink:
         lines.append(f"Content-Length: {len(page.content)}")
         reason = first(page.metadata, TRIMMED_REASON) or "length"
         cut = {"WARC-Truncated": reason} if TRIMMED in page.metadata else {}
-        response = self._record(url, "response", lines, page.content, fields | cut)
+        own = {RECORD_TIME: str(page.record["fetched_at"])} if "fetched_at" in page.record else {}
+        response = self._record(url, "response", lines, page.content, fields | cut | own)
         members = self._member(response)
         if (head := first(page.metadata, REQUEST_HEAD)) is not None:
             fields["WARC-Concurrent-To"] = response.rec_headers.get_header("WARC-Record-ID")

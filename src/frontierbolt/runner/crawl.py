@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 from frontierbolt.client.admin import Admin, UnsupportedError
 from frontierbolt.embedded.child import FrontierKilled
+from frontierbolt.embedded.database import move_if_damaged
 from frontierbolt.errors import FrontierboltError, SettingsError
 from frontierbolt.fetch.browser_process import find_chromium
+from frontierbolt.hints import command_line
 from frontierbolt.parse.scope import Drop
 from frontierbolt.parse.url_filters import UrlFilters
 from frontierbolt.records.index import RecordIndex
@@ -38,6 +40,7 @@ from frontierbolt.runner.plan.records import Records
 from frontierbolt.runner.runs import begin_or_resume_run, end_run
 from frontierbolt.runner.seeding import store_seeds
 from frontierbolt.runner.target import Target
+from frontierbolt.runner.upkeep import keeping_up
 from frontierbolt.seeds import Rejected, Seed, SeedFile, parse_urls
 from frontierbolt.settings.browser import BrowserSettings
 from frontierbolt.settings.crawl import CrawlSettings
@@ -112,6 +115,7 @@ class Crawl:
 
         with ExitStack() as stack:
             self._folder = folder = stack.enter_context(CrawlFolder.claim(self._directory))
+            self._check_folder()
             seeded = not self._demo and (bool(seeds) or not self._target.is_embedded)
             site = prepare_demo(folder, stack, notice, wanted=self._demo, seeded=seeded)
             if site is not None:
@@ -156,6 +160,15 @@ class Crawl:
             find_chromium(browser)
         if filters_file := LinkSettings.read(target.conf).filters_file:
             UrlFilters(filters_file)
+
+    def _check_folder(self) -> None:
+        """Say if the settings are lost, and clear the way for --refresh to rebuild a frontier."""
+        folder, notice = self._folder, self._listener.notice
+        if folder.has_lost_settings():
+            notice(f"{self._directory} has no saved settings, so only the options given now apply")
+        rebuilds = self._action is Task.REFRESH and self._target.is_embedded
+        if rebuilds and (moved := move_if_damaged(folder.database)):
+            notice(f"The frontier was damaged, and is now {moved}. Rebuilding it from the records")
 
     def _check_access(self, seeds: list[Iterable[Seed | Rejected]]) -> None:
         """Raise if a secret is missing. This may replace each source of `seeds` with a list."""
@@ -211,9 +224,12 @@ class Crawl:
 
     def _require_urls(self) -> None:
         if not self._admin.stats().queues and not CrawlSettings.read(self._conf).continuous:
-            raise FrontierboltError(
-                f"the crawl {self._admin.crawl_id!r} has no URLs: give a URL or --seeds FILE"
-            )
+            advice = "give a URL or --seeds FILE"
+            if self._frontier and not self._admin.crawls() and self._folder.pages.is_dir():
+                advice += (
+                    f", or rebuild it from the records with `{command_line('crawl --refresh')}`"
+                )
+            raise FrontierboltError(f"the crawl {self._admin.crawl_id!r} has no URLs: {advice}")
 
     def _crawl(self, retry: Retry | None) -> CrawlResult:
         from frontierbolt.records.folder import repair_folder  # loaded with the topology
@@ -321,6 +337,7 @@ class Crawl:
             Supervisor(
                 jvm, topology, conf, self._folder, self._frontier, listener.notice, view
             ) as supervisor,
+            keeping_up(conf, self._folder, listener.notice),
         ):
             self.storm_started = True
             ending = CrawlLoop(

@@ -44,6 +44,8 @@ _ONE_OFF = {
     "urlfrontier.backoff.base.secs": 2,
 }
 
+_COMPACTING = {"frontierbolt.pages.file.secs": 30}  # only a closed file can be compacted
+
 
 def defaults(chosen: Mapping[str, Any]) -> dict[str, Any]:
     """Return the defaults. Some depend on the settings that the user has `chosen`."""
@@ -51,6 +53,7 @@ def defaults(chosen: Mapping[str, Any]) -> dict[str, Any]:
         **topology_config(),
         **_ALWAYS,
         **_sizes(chosen),
+        **(_COMPACTING if CrawlSettings.read(chosen).keep_visits else {}),
         # A sitemap puts a whole site one step from its seed, which defeats a limit on depth.
         "sitemap.discovery": ParserSettings.read(chosen).max_depth < 0,
         **(_continuous(chosen) if CrawlSettings.read(chosen).continuous else _ONE_OFF),

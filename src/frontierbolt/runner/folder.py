@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import shlex
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -79,7 +80,12 @@ class CrawlFolder:
             yield folder
 
     def exists(self) -> bool:
-        return self._manifest.is_file()
+        return self._manifest.is_file() or self.has_lost_settings()
+
+    def has_lost_settings(self) -> bool:
+        """Whether a crawl has run here, but its crawl.json has been removed."""
+        has_run = self._lock.is_file() and (self.database.exists() or self.pages.is_dir())
+        return has_run and not self._manifest.exists()
 
     def saved_settings(self) -> dict[str, Any]:
         """Return the settings that the user chose for the last run."""
@@ -90,7 +96,7 @@ class CrawlFolder:
         return self._read_manifest("secrets")
 
     def _read_manifest(self, part: str) -> dict[str, Any]:
-        if not self.exists():
+        if not self._manifest.is_file():
             return {}
         try:
             manifest = json.loads(self._manifest.read_bytes())
@@ -101,8 +107,15 @@ class CrawlFolder:
                 )
             manifest["settings"] = _without_ignored(manifest)
             return dict(({"secrets": {}} | manifest)[part])
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise FrontierboltError(f"cannot read {self._manifest}: {error!r}") from error
+        except OSError as error:
+            raise FrontierboltError(f"cannot read {self._manifest}: {error.strerror}") from error
+        except (ValueError, KeyError, TypeError) as error:
+            file, folder = shlex.quote(str(self._manifest)), shlex.quote(str(self.path))
+            raise FrontierboltError(
+                f"{self._manifest} is damaged ({error!r:.100}). It holds only the settings. Mend "
+                "it, or add the options that the crawl had to this command, which rebuilds it: "
+                f"`mv {file} {file}.damaged && frontierbolt crawl --dir {folder}`"
+            ) from error
 
     def save_settings(
         self, settings: Mapping[str, Any], needed_secrets: Mapping[str, Any] | None = None

@@ -25,6 +25,13 @@ class CrawlSettings(Group):
         "`fetchInterval.default` is shorter.",
         at_least=0,
     )
+    keep_visits: int = setting(
+        "frontierbolt.crawl.keep.visits",
+        0,
+        "While `crawl` runs, drop all but this many visits to each URL, as `compact --keep` "
+        "does. 0 keeps them all.",
+        at_least=0,
+    )
     stall_seconds: float = setting(
         "frontierbolt.crawl.patience.secs",
         65.0,

@@ -38,6 +38,12 @@ class ParserSettings(Group):
         at_least=1,
         shapes_records=False,
     )
+    file_seconds: float = setting(
+        "frontierbolt.pages.file.secs",
+        3600.0,
+        "The age at which a new file of records is started. `compact` skips the current one.",
+        at_least=1,
+    )
     draft_dir: str = setting(
         "frontierbolt.pages.draft.dir",
         "",

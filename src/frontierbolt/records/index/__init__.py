@@ -4,6 +4,6 @@ The records are the truth. Opening the index first adds whatever the files have 
 spends nothing on it. It is rebuilt if it is missing or damaged, and may be deleted at any time.
 """
 
-from frontierbolt.records.index.queries import RecordIndex, Row
+from frontierbolt.records.index.queries import IndexedFile, RecordIndex, Row
 
-__all__ = ["RecordIndex", "Row"]
+__all__ = ["IndexedFile", "RecordIndex", "Row"]

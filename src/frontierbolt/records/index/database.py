@@ -1,9 +1,8 @@
 """The index's SQLite file: its tables, and how it is opened, shared and rebuilt."""
 
-import fcntl
 import sqlite3
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection
+from contextlib import suppress
 
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.records.index.update import update
@@ -44,7 +43,7 @@ def open_snapshot(store: RecordStore, distrusted: Collection[str] = ()) -> sqlit
     The `distrusted` files are indexed again even if they look the same. If the index cannot be
     saved, as in a read-only folder or on a full disk, a temporary one is built.
     """
-    with suppress(OSError, sqlite3.Error), _only_writer(store):
+    with suppress(OSError, sqlite3.Error), store.lock("update"):
         path = str(store.cache / _FILE_NAME)
         try:
             return _updated(path, store, distrusted)
@@ -68,7 +67,7 @@ def open_temporary(store: RecordStore) -> sqlite3.Connection:
 
 def discard(store: RecordStore) -> None:
     """Delete the index. Commands that have it open go on reading their snapshots."""
-    with suppress(OSError), _only_writer(store):
+    with suppress(OSError), store.lock("update"):
         _delete(store)
 
 
@@ -77,15 +76,6 @@ def is_damage(error: sqlite3.Error) -> bool:
     code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
     outside = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY)
     return code not in (*outside, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_BUSY)
-
-
-@contextmanager
-def _only_writer(store: RecordStore) -> Iterator[None]:
-    """Wait for any other update. Unlike SQLite's own wait, Ctrl-C ends this one."""
-    store.cache.mkdir(exist_ok=True)
-    with (store.cache / "update.lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
 
 
 def _delete(store: RecordStore) -> None:
@@ -97,8 +87,8 @@ def _updated(path: str, store: RecordStore, distrusted: Collection[str]) -> sqli
     database = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
     try:
         database.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000;"
-            f"BEGIN; {_TABLES}"
+            "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+            f"PRAGMA cache_size = -32000; BEGIN; {_TABLES}"
         )
         update(database, store, distrusted)  # one transaction, so a kill leaves the last state
         database.execute("COMMIT")

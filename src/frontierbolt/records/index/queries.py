@@ -31,7 +31,19 @@ _ROWS = f"""
     FROM {{tables}} CROSS JOIN files ON files.id = visits.place >> {OFFSET_BITS}
     WHERE {{condition}} ORDER BY name, visits.place
 """
+_VISITS = f"""
+    SELECT url, is_check, '', fetched_at, NULL, summary, false,
+        name, place & {2**OFFSET_BITS - 1}, fetched_at
+    FROM visits CROSS JOIN files ON files.id = place >> {OFFSET_BITS}
+"""
 _LAST_GOOD = "failed AND good_place"
+
+
+class IndexedFile(NamedTuple):
+    stored: StoredFile
+    length: int  # of its whole lines, decompressed
+    lines: int
+    is_whole: bool  # nothing comes after them
 
 
 class Place(NamedTuple):
@@ -199,20 +211,22 @@ class RecordIndex:
 
     def visit_rows(self, places: Collection[int] | None = None) -> Iterator[Row]:
         """Yield the visits that have these `Visit.place`s, or else all, in the order written."""
-        sql = f"""SELECT url, is_check, '', fetched_at, NULL, summary, false,
-                name, place & {2**OFFSET_BITS - 1}, fetched_at
-            FROM visits CROSS JOIN files ON files.id = place >> {OFFSET_BITS}"""
         if places is None:
-            found = self._query(f"{sql} ORDER BY name, place")
-        else:
-            sql += " WHERE place = ?"
-            found = (row for place in sorted(places) for row in self._query(sql, place))
-        return map(_as_row, found)
+            return map(_as_row, self._query(f"{_VISITS} ORDER BY name, place"))
+        sql = f"{_VISITS} WHERE place = ?"
+        return (_as_row(row) for place in sorted(places) for row in self._query(sql, place))
 
-    def files(self) -> Iterator[tuple[StoredFile, bool]]:
-        """Yield each file by name, and whether it was read to its end."""
-        sql = "SELECT name, size, identity, version, is_whole FROM files ORDER BY name"
-        return ((StoredFile(*row[:4]), bool(row[4])) for row in self._query(sql))
+    def visit_between(
+        self, url: str, earliest: str, latest: str, *, checks: bool = False
+    ) -> Row | None:
+        """Return the first visit to a URL between these two times, which are included."""
+        sql = f"""{_VISITS} WHERE is_check = ? AND url = ? AND fetched_at BETWEEN ? AND ?
+            ORDER BY fetched_at, name DESC, place DESC LIMIT 1"""
+        return next(map(_as_row, self._query(sql, checks, url, earliest, latest)), None)
+
+    def files(self) -> Iterator[IndexedFile]:
+        sql = "SELECT name, size, identity, version, offset, lines, is_whole FROM files ORDER BY 1"
+        return (IndexedFile(StoredFile(*row[:4]), *row[4:]) for row in self._query(sql))
 
     def places_in(self, name: str) -> Iterator[tuple[int, int]]:
         """Yield the `Visit.place` and the offset of each record in a file."""
@@ -301,15 +315,8 @@ class RecordIndex:
         )
 
     def _place_of(self, url: str, is_check: bool, fetched_at: str) -> Place | None:
-        same = self._query(
-            f"""SELECT name, place & {2**OFFSET_BITS - 1}, fetched_at
-            FROM visits CROSS JOIN files ON files.id = place >> {OFFSET_BITS}
-            WHERE is_check = ? AND url = ? AND fetched_at = ? ORDER BY name DESC, place DESC""",
-            *(is_check, url, fetched_at),
-        )
-        if found := next(same, None):
-            return Place(*found)
-        return row.place if (row := self.row(url, checks=is_check)) else None
+        same = self.visit_between(url, fetched_at, fetched_at, checks=is_check)
+        return row.place if (row := same or self.row(url, checks=is_check)) else None
 
     def _read_at(self, url: str, place: Place) -> Record | None:
         """Return the record at a place, or None if it is no longer there."""
