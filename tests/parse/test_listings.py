@@ -258,3 +258,12 @@ def test_crawler_commons_sitemaps():
         expected = {html.unescape(url) for url in re.findall(pattern, text)}
         result = read(content, metadata=SITEMAP, conf={"frontierbolt.scope": "any"})
         assert expected and result.followed.keys() == expected, path.name
+
+
+@pytest.mark.parametrize("emoji", ["&#xD83D;&#xde00;", "&#55357;&#56832;"])
+def test_references_to_surrogates_do_not_cost_a_feed_its_links(emoji):
+    feed = (
+        f"<rss><channel><title>&#xD55C;{emoji}</title><item><link>/a</link></item></channel></rss>"
+    )
+    record = read(feed, metadata={"isFeed": ["true"]}).page.record
+    assert (record["title"], record["outlinks"]) == ("한\ufffd\ufffd", [f"{SITE}/a"])

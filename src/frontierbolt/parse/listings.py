@@ -5,6 +5,7 @@ often wrong too, so they are ignored. No tree is built and no entity is resolved
 """
 
 import gzip
+import html
 import io
 import re
 import zlib
@@ -31,7 +32,10 @@ _ANY_LINE_IS_URL = re.compile(rb"^[ \t]*+https?://\S+\s*?$", re.IGNORECASE | re.
 _FIRST_LINE_IS_URL = re.compile(rb"(?:\s++|#[^\r\n]*+)*+https?://\S+[ \t]*(?:[\r\n]|\Z)", re.I)
 _LINE = re.compile(rb"\S[^\r\n]*")
 _CDATA_OR_AMPERSAND = re.compile(
-    rb"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[0-9A-Fa-f]+);)", re.DOTALL
+    rb"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[0-9A-Fa-f]+);)"
+    # References in and around the range of surrogates, which some generators write for an emoji.
+    rb"|&#(?:x0{0,9}[Dd][0-9A-Fa-f]{3}|0{0,9}5[5-7]\d{3});",
+    re.DOTALL,
 )
 _ENTITY_REFERENCE = re.compile(r"&[\w.-]+;")
 _XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
@@ -150,6 +154,8 @@ def _read_xml(body: bytes, root: re.Match[bytes], url: str, max_bytes: int) -> L
 
 
 def _escape_ampersand(match: re.Match[bytes]) -> bytes:
+    if match[0].startswith(b"&#"):  # lxml raises on a surrogate, and this makes it U+FFFD
+        return html.unescape(match[0].decode()).encode()
     return b"&amp;" if match[0] == b"&" else match[0]
 
 
