@@ -1,38 +1,29 @@
-"""A continuous crawl for a Storm cluster, to copy and change. docs/cluster.md deploys it."""
+"""`frontierbolt crawl --continuous` for a Storm cluster, to copy and change.
 
-from streamparse import Grouping, Topology
+docs/cluster.md deploys it. To wire a topology by hand, see docs/own-topology.md.
+"""
 
 from bolts.parser import DescribingFetcher
 from bolts.updater import ArchiveAwareUpdater
-from frontierbolt import topology_config
-from frontierbolt.bolts import QueueRegulatorBolt
+from frontierbolt.runner.defaults import with_defaults
+from frontierbolt.runner.topology import crawl_topology
 from spouts.frontier import BroadSpout
 
 NODES = 1  # how many addresses urlfrontier.address lists
 
+# These, and the defaults that follow from them, override config.json.
+SETTINGS = {
+    "frontierbolt.crawl.continuous": True,
+    "topology.max.spout.pending": 5000,
+    "fetcher.threads.number": 1000,
+}
 
-class Crawl(Topology):
-    config = topology_config(
-        {
-            "status.updater.normalise.hosts": True,
-            "status.updater.cache.spec": "maximumSize=100000",
-            "frontierbolt.spout.key.domain": True,
-            "topology.max.spout.pending": 5000,
-            "fetcher.threads.number": 1000,
-            "frontierbolt.updater.queue.pauses.only": True,
-            "frontierbolt.updater.fill.batches": True,
-            "frontierbolt.metadata.path.max": 1,  # the referrer, and not the whole trail
-            "frontierbolt.metadata.persist": [
-                *("isSeed", "isFeed", "isSitemap"),  # for intervals of their own
-                *("protocol.etag", "protocol.last-modified"),  # for conditional requests
-                "robots.crawl.delay",  # for the regulator
-                *("error.message", "fetch.exception"),  # for `frontierbolt status`
-            ],
-        }
-    )
-
-    spout = BroadSpout.spec(par=NODES)
-    # All of a host's URLs go to one task, which keeps the delay between them.
-    fetcher = DescribingFetcher.spec(inputs={spout: Grouping.fields("key")}, par=2)
-    updater = ArchiveAwareUpdater.spec(inputs={fetcher: Grouping.fields("url")}, par=2 * NODES)
-    regulator = QueueRegulatorBolt.spec(inputs={updater["queue"]: Grouping.fields("key")}, par=2)
+Crawl = crawl_topology(
+    DescribingFetcher,
+    spout_class=BroadSpout,
+    updater_class=ArchiveAwareUpdater,
+    settings=with_defaults(SETTINGS),
+    tasks=2,
+    nodes=NODES,
+    updaters_per_node=2,
+)

@@ -23,16 +23,17 @@ pytestmark = [pytest.mark.cluster, pytest.mark.timeout(600)]
 DELAY = 0.3
 TUPLE_TIMEOUT = 20
 REVISIT_MINUTES = 600
+SEED_MINUTES = 60  # as in any continuous crawl
 
 OPTIONS = {
     "http.agent.name": "from-config-json",
     "fetcher.server.delay": 0,  # outranked by the command line
     "frontierbolt.metadata.path.max": 5,  # outranked by Topology.config
     "fetchInterval.default": str(REVISIT_MINUTES),
-    "fetchInterval.fetch.error": 0.05,  # on a busy machine, an answer may be held back too long
 }
 COMMAND_LINE = [
     *("--workers", 2),
+    *("-o", "fetchInterval.fetch.error=0.05"),  # a busy machine may hold an answer back too long
     *("-o", f"fetcher.server.delay='{DELAY}'"),  # quoted, so it arrives as a string
     *("-o", f"topology.message.timeout.secs={TUPLE_TIMEOUT}"),
     *(
@@ -53,7 +54,7 @@ class Crawl(Deployment):
     def submit(self):
         self.sparse("submit", *COMMAND_LINE)
         self.submitted = True
-        until(lambda: sum(map(len, self.cluster.workers().values())) == 7, "seven tasks", poll=0.5)
+        until(lambda: sum(map(len, self.cluster.workers().values())) == 6, "six tasks", poll=0.5)
         until(lambda: self.metric("spout", "queries"), "the spout to be activated")
 
     def kill(self, wait):
@@ -72,9 +73,11 @@ class Crawl(Deployment):
             return {url: item for url, item in client.records().items() if url in site.urls}
 
     def marked_fetched(self, site):
-        revisit = time.time() + (REVISIT_MINUTES - 60) * 60
-        items = self.stored(site).items()
-        return {url for url, item in items if 0 < item.refetchable_from_date - revisit < 3700}
+        def is_due_for_a_revisit(url, item):
+            minutes = SEED_MINUTES if url in site.seeds else REVISIT_MINUTES
+            return -30 < (item.refetchable_from_date - time.time()) / 60 - minutes < 2
+
+        return {url for url, item in self.stored(site).items() if is_due_for_a_revisit(url, item)}
 
     def records(self, site):
         return {

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from frontierbolt.runner.defaults import local_defaults
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.runner.settings import topology_settings
 from frontierbolt.runner.topology import crawl_topology
@@ -42,14 +43,16 @@ def wiring(topology):
 
 def test_the_sample_is_wired_like_the_topology_that_crawl_runs_on_several_nodes(sample):
     assert wiring(sample) == wiring(crawl_topology(nodes=2))
-    larger = {"topology.max.spout.pending": 5000}
-    assert sample.config.items() >= (crawl_topology().config | larger).items()
 
 
-def test_the_sample_stores_the_metadata_that_a_continuous_crawl_needs(sample, tmp_path):
-    crawl = topology_settings({"frontierbolt.crawl.continuous": True}, CrawlFolder(tmp_path))
-    key = "frontierbolt.metadata.persist"
-    assert sorted(sample.config[key]) == sorted(crawl[key])
+def test_the_sample_has_the_settings_of_a_continuous_crawl(sample, tmp_path):
+    chosen = {"frontierbolt.crawl.continuous": True}
+    crawl = topology_settings(chosen, CrawlFolder(tmp_path))
+    shared = {key: value for key, value in crawl.items() if str(tmp_path) not in str(value)}
+    differences = {key for key in shared if sample.config.get(key) != shared[key]}
+    assert differences <= local_defaults(chosen).keys()
+    assert sample.config["sitemap.discovery"] and sample.config["frontierbolt.traps.detect"]
+    assert "urlfrontier.crawlid" not in sample.config  # it would override config.json's
 
 
 def test_every_setting_in_the_project_is_known_and_valid(sample):

@@ -170,3 +170,20 @@ def test_without_revisits_only_a_failed_fetch_is_scheduled(conf, metadata):
     for status in "FETCHED", "REDIRECTION", "ERROR":
         assert minutes(status, dict(metadata), conf) is None
     assert minutes("FETCH_ERROR", dict(metadata), conf) is not None
+
+
+@pytest.mark.parametrize(
+    ("cause", "conf", "expected"),
+    [
+        ("maxFetchErrors", {}, 1440),
+        ("HTTP 404", {}, None),
+        ("maxFetchErrors", {"frontierbolt.revisit.failed": None}, None),  # as in StormCrawler
+        ("maxFetchErrors", {"frontierbolt.revisit": False}, None),
+        ("maxFetchErrors", {"fetchInterval.default": -1}, None),
+        ("maxFetchErrors", {"fetchInterval.error": 7}, 7),
+        ("maxFetchErrors", {"fetchInterval.isFeed=true": 9}, 9),
+    ],
+)
+def test_a_url_whose_failure_may_pass_can_be_revisited(cause, conf, expected):
+    metadata = {"error.cause": [cause], "isFeed": ["true"]}
+    assert minutes("ERROR", metadata, {"frontierbolt.revisit.failed": True} | conf) == expected

@@ -88,6 +88,7 @@ class _OnePerLine(click.types.StringParamType):
     "--parser", metavar="MODULE:CLASS", help="Your subclass of ParserBolt, from the current folder."
 )
 @click.option("--fetcher", metavar="MODULE:CLASS", help="Your subclass of FetcherBolt, likewise.")
+@click.option("--indexer", metavar="MODULE:CLASS", help="Your subclass of IndexerBolt, likewise.")
 @click.option(
     "--user",
     envvar="FRONTIERBOLT_USER",

@@ -156,6 +156,7 @@ class Crawl:
         given = CrawlSettings.read(merge(target.given))
         if given.parser or given.fetcher:  # the import is slow, so it usually waits
             settings.bolt_classes(merge(target.given))
+        settings.indexer_class(merge(target.given))
         if (browser := BrowserSettings.read(target.conf)).render:
             find_chromium(browser)
         if filters_file := LinkSettings.read(target.conf).filters_file:

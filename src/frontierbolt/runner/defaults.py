@@ -1,4 +1,4 @@
-"""The defaults of `crawl`, where they differ from those of the components."""
+"""The defaults of a crawl, here or on a cluster, where they differ from the components' own."""
 
 import math
 import resource
@@ -11,7 +11,7 @@ from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.frontier import DEFAULT_CRAWL_ID
 from frontierbolt.settings.parser import ParserSettings
-from frontierbolt.settings.status import ScheduleSettings
+from frontierbolt.settings.status import MetadataSettings, ScheduleSettings
 from frontierbolt.storm.defaults import topology_config
 
 _MAX_TASKS = 8  # one spout and one updater cannot keep more busy
@@ -19,7 +19,6 @@ _MAX_SLOTS = 2000  # requests in flight, for each task
 _PENDING_PER_TASK = 2500
 
 _ALWAYS = {
-    "urlfrontier.crawlid": DEFAULT_CRAWL_ID,  # unset, the spout would take other crawls' URLs
     "urlfrontier.max.buckets": 500,
     "frontierbolt.spout.key.domain": True,
     "robots.cache.spec": "maximumSize=100000,expireAfterWrite=6h",
@@ -32,10 +31,17 @@ _ALWAYS = {
     "status.updater.cache.spec": "maximumSize=100000",
     "status.updater.normalise.hosts": True,
     "frontierbolt.metadata.path.max": 1,  # the referrer
-    "frontierbolt.metrics.interval.secs": 0.5,
+    "frontierbolt.revisit.failed": True,
     "frontierbolt.strip.known.params": True,
     "frontierbolt.traps.detect": True,
 }
+
+_STORED = (
+    *("isSeed", "isFeed", "isSitemap"),  # for intervals of their own
+    "robots.crawl.delay",  # for the regulator
+    *("error.message", "fetch.exception"),  # they say why a host still has URLs
+    *("protocol.etag", "protocol.last-modified"),  # for conditional requests
+)
 
 # Retries happen within seconds, and no page is scheduled for a revisit.
 _ONE_OFF = {
@@ -47,16 +53,31 @@ _ONE_OFF = {
 _COMPACTING = {"frontierbolt.pages.file.secs": 30}  # only a closed file can be compacted
 
 
+def with_defaults(chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a whole `Topology.config`: what the user has `chosen`, on top of the defaults."""
+    conf = defaults(chosen) | {key: value for key, value in chosen.items() if value is not None}
+    conf["frontierbolt.metadata.persist"] = [*MetadataSettings.read(conf).also_persist, *_STORED]
+    return topology_config(conf)
+
+
 def defaults(chosen: Mapping[str, Any]) -> dict[str, Any]:
     """Return the defaults. Some depend on the settings that the user has `chosen`."""
     return {
         **topology_config(),
         **_ALWAYS,
-        **_sizes(chosen),
         **(_COMPACTING if CrawlSettings.read(chosen).keep_visits else {}),
         # A sitemap puts a whole site one step from its seed, which defeats a limit on depth.
         "sitemap.discovery": ParserSettings.read(chosen).max_depth < 0,
         **(_continuous(chosen) if CrawlSettings.read(chosen).continuous else _ONE_OFF),
+    }
+
+
+def local_defaults(chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the further defaults of a crawl on this machine."""
+    return {
+        "urlfrontier.crawlid": DEFAULT_CRAWL_ID,  # unset, the spout would take other crawls' URLs
+        "frontierbolt.metrics.interval.secs": 0.5,  # for the progress display
+        **_sizes(chosen),
     }
 
 

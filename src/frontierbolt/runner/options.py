@@ -31,6 +31,7 @@ class CrawlOptions(TypedDict, total=False):
     markdown: Annotated[bool | None, "frontierbolt.markdown"]
     parser: Annotated[type | str | None, "frontierbolt.crawl.parser"]
     fetcher: Annotated[type | str | None, "frontierbolt.crawl.fetcher"]
+    indexer: Annotated[type | str | None, "frontierbolt.crawl.indexer"]
     user: Annotated[str | tuple[str, str] | None, "http.basicauth.user"]
     header: Annotated[NamedTexts | None, "http.custom.headers"]
     cookies: Annotated[PathName | None, "frontierbolt.cookies.file"]
@@ -69,7 +70,7 @@ def _setting_value(name: str, value: object) -> object:
     match value:
         case os.PathLike():
             return os.fspath(value)
-        case type() | str() if name in ("parser", "fetcher"):
+        case type() | str() if name in ("parser", "fetcher", "indexer"):
             return _class_name(value)
         case str() if name == "frontier":
             return value.split(",")

@@ -9,29 +9,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from frontierbolt.errors import SettingsError
-from frontierbolt.runner.defaults import defaults
+from frontierbolt.runner.defaults import local_defaults, with_defaults
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.revisits import FORGOTTEN_FILE
 from frontierbolt.settings.secrets import without_secrets
-from frontierbolt.settings.status import MetadataSettings, ScheduleSettings
-from frontierbolt.storm.defaults import topology_config
+from frontierbolt.settings.status import ScheduleSettings
 
 if TYPE_CHECKING:
     from streamparse import Topology
 
-    from frontierbolt.bolts import FetcherBolt, ParserBolt
+    from frontierbolt.bolts import FetcherBolt, IndexerBolt, ParserBolt
 
 T = TypeVar("T")
 
 _PAGES_DIR = "frontierbolt.pages.dir"
 _METRICS_DIR = "frontierbolt.metrics.dir"
 _DRAIN_FILE = "frontierbolt.drain.file"
-_ALWAYS_STORED = ("isSeed", "isFeed", "isSitemap", "robots.crawl.delay")
-_FAILURE_KEYS = ("error.message", "fetch.exception")  # they say why a host still has URLs
 _REVISIT_INTERVAL = re.compile(r"fetchInterval\.(?!fetch\.error$|FETCH_ERROR\.)")
-_VALIDATORS = ("protocol.etag", "protocol.last-modified")
 
 
 def to_save(chosen: Mapping[str, Any]) -> dict[str, Any]:
@@ -72,18 +68,13 @@ def topology_settings(chosen: Mapping[str, Any], folder: CrawlFolder) -> dict[st
     for key in _METRICS_DIR, _DRAIN_FILE, FORGOTTEN_FILE:
         if chosen.get(key):
             raise SettingsError(f"{key} is {chosen[key]!r}, but `crawl` keeps that in its folder")
-    conf = defaults(chosen) | {key: value for key, value in chosen.items() if value is not None}
+    given = {key: value for key, value in chosen.items() if value is not None}
+    conf = with_defaults(local_defaults(chosen) | given)
     conf = _with_absolute_pages_dir({_PAGES_DIR: folder.pages} | conf)
     conf[FORGOTTEN_FILE] = str(folder.forgotten)
     conf[_METRICS_DIR] = str(folder.metrics)
     conf[_DRAIN_FILE] = str(folder.scratch / "drain")
-    conf["frontierbolt.metadata.persist"] = [
-        *MetadataSettings.read(conf).also_persist,
-        *_ALWAYS_STORED,
-        *_FAILURE_KEYS,
-        *_VALIDATORS,
-    ]
-    return topology_config(conf)
+    return conf
 
 
 def topology_for(conf: Mapping[str, Any]) -> "type[Topology]":
@@ -92,7 +83,11 @@ def topology_for(conf: Mapping[str, Any]) -> "type[Topology]":
     settings = CrawlSettings.read(conf)
     nodes = len(FrontierSettings.read(conf).addresses)
     return crawl_topology(
-        *bolt_classes(conf), tasks=settings.tasks, parsers=settings.parsers, nodes=nodes
+        *bolt_classes(conf),
+        indexer_class(conf),
+        tasks=settings.tasks,
+        parsers=settings.parsers,
+        nodes=nodes,
     )
 
 
@@ -103,6 +98,20 @@ def bolt_classes(conf: Mapping[str, Any]) -> "tuple[type[ParserBolt], type[Fetch
     settings = CrawlSettings.read(conf)
     parser = _subclass("--parser", settings.parser, ParserBolt)
     return parser, _subclass("--fetcher", settings.fetcher, FetcherBolt)
+
+
+def indexer_class(conf: Mapping[str, Any]) -> "type[IndexerBolt] | None":
+    """Import and check the user's indexer, if there is one."""
+    if not (name := CrawlSettings.read(conf).indexer):
+        return None
+    from frontierbolt.bolts._indexer import IndexerBolt, check_store
+
+    indexer = _subclass("--indexer", name, IndexerBolt)
+    try:
+        check_store(indexer)
+    except SettingsError as error:
+        raise SettingsError(f"--indexer {name}: {error}") from None
+    return indexer
 
 
 def _subclass(flag: str, name: str, base: type[T]) -> type[T]:

@@ -6,12 +6,14 @@ import shutil
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from streamparse import Topology
 
 from frontierbolt.cpu import CpuMeter
+from frontierbolt.crashes.ledger import Ledger
 from frontierbolt.embedded.child import FrontierKilled
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.metrics import MetricsByRole, add_metrics, read_metrics
@@ -26,7 +28,7 @@ from frontierbolt.storm.local import Jvm, LocalStorm, LogEvent
 if TYPE_CHECKING:
     from frontierbolt.embedded.server import EmbeddedFrontier
 
-_MAX_DEATHS = 3  # in a row, with no page done in between
+_MAX_DEATHS = 3  # in a row, with no page done and no new suspect in between
 _STABLE_SECONDS = 600.0  # running this long counts as progress: there may have been nothing to do
 _START_SECONDS = 180.0
 
@@ -59,6 +61,9 @@ class Supervisor:
         self._log_file = folder.logs / "storm.log"
         self._deaths: Counter[str] = Counter()
         self._last_death = time.monotonic(), 0
+        self._crashes = folder.path.absolute() / ".crashes"
+        self._blamed: set[tuple[bytes, int]] = set()
+        shutil.rmtree(self._crashes, ignore_errors=True)  # the user may have fixed a hook
         self._start_topology()
         if frontier is not None:
             frontier.supervised = True
@@ -69,6 +74,7 @@ class Supervisor:
     def __exit__(self, *_: object) -> None:
         self._storm.stop()
         self._read_metrics()  # the components write them once more as they stop
+        shutil.rmtree(self._crashes, ignore_errors=True)
 
     @property
     def pages(self) -> PageCounts:
@@ -96,6 +102,8 @@ class Supervisor:
                 return False
             self._storm.stop()
             self._read_metrics()
+            if self._blames_a_page():
+                self._deaths.clear()
             self._note_death("topology", cause)
             self._start_topology()
         return True
@@ -128,6 +136,7 @@ class Supervisor:
         conf, environment = split_secrets(self._conf)
         if (limit := SpoutSettings.read(conf).max_pages) >= 0:
             conf["frontierbolt.max.pages"] = max(limit - self._pages_done(), 0)
+        conf["frontierbolt.crashes.dir"] = str(self._crashes)
         self.clear_leases()
         self._starting_for = 0.0
         self._checked_at = time.monotonic()
@@ -156,6 +165,16 @@ class Supervisor:
         if self._metrics or self._starting_for < _START_SECONDS:
             return None
         return f"no component started within {_START_SECONDS:.0f} s"
+
+    def _blames_a_page(self) -> bool:
+        """Return whether the last death brought a page closer to its ERROR, which is progress."""
+        ledger = Ledger(self._crashes)
+        with suppress(OSError), ledger.reading():
+            blamed = {(key, ledger.weight(key)) for key in ledger.deaths}
+            is_news = not blamed <= self._blamed
+            self._blamed |= blamed
+            return is_news
+        return False
 
     def _note_death(self, what: str, cause: str) -> None:
         if os.strerror(errno.ENOSPC) in cause:

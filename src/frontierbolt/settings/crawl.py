@@ -53,6 +53,14 @@ class CrawlSettings(Group):
         check=_check_class,
         shapes_records=True,
     )
+    indexer: str = setting(
+        "frontierbolt.crawl.indexer",
+        "",
+        "A subclass of `IndexerBolt` that stores each page before it is marked fetched, as "
+        "`module:Class`.",
+        check=_check_class,
+        shapes_records=True,  # a new store needs every page, and not a 304
+    )
     parsers: int = setting(
         "frontierbolt.crawl.parsers",
         1,

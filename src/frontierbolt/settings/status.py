@@ -78,6 +78,12 @@ class ScheduleSettings(Group):
         "If false, only a FETCH_ERROR is scheduled, whatever the intervals and the scheduler say. "
         "`crawl` makes it false without `--continuous`.",
     )
+    revisit_failed: bool = setting(
+        "frontierbolt.revisit.failed",
+        False,
+        "If `fetchInterval.error` is -1, a URL that became an ERROR through `max.fetch.errors` is "
+        "still due after `fetchInterval.default`. `topology_config()` and `crawl` make it true.",
+    )
     scheduler: str = setting(
         "scheduler.class",
         "org.apache.stormcrawler.persistence.DefaultScheduler",

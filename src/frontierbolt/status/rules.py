@@ -22,6 +22,7 @@ from frontierbolt.status.metadata import (
     remove,
 )
 from frontierbolt.status.schedule import (
+    MAX_FETCH_ERRORS,
     AdaptiveScheduler,
     DefaultScheduler,
     OnIgnored,
@@ -91,7 +92,7 @@ class StatusRules:
                 put(metadata, ERROR_COUNT, str(count_of(metadata, ERROR_COUNT) + 1))
                 return status
             status = Status.ERROR
-            put(metadata, ERROR_CAUSE, "maxFetchErrors")
+            put(metadata, ERROR_CAUSE, MAX_FETCH_ERRORS)
         if status is Status.ERROR:
             remove(metadata, ERROR_COUNT)
         else:

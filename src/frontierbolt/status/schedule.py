@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from frontierbolt.settings.status import CUSTOM_INTERVAL, ScheduleSettings
 from frontierbolt.status.metadata import (
+    ERROR_CAUSE,
     HTTP_STATUS,
     OLD_SIGNATURE,
     SIGNATURE,
@@ -22,6 +23,7 @@ DELAY = "scheduler.delay.mins"
 INTERVAL = "fetchInterval"
 CHANGE_DATE = "signatureChangeDate"
 LAST_MODIFIED = "last-modified"
+MAX_FETCH_ERRORS = "maxFetchErrors"  # StormCrawler's `error.cause` after the last FETCH_ERROR
 
 OnIgnored = Callable[[str, str], None]  # called with the key and value of invalid metadata
 
@@ -60,7 +62,11 @@ class DefaultScheduler:
         for only_after, name, value, minutes in self._custom:
             if only_after in (None, status) and value in values_of(metadata, name):
                 return minutes
-        return self._by_status[status]
+        minutes = self._by_status[status]
+        if status is Status.ERROR and minutes < 0 and self._settings.revisit_failed:
+            may_recover = first(metadata, ERROR_CAUSE) == MAX_FETCH_ERRORS
+            return self._settings.default_minutes if may_recover else minutes
+        return minutes
 
     def _minutes_in(self, metadata: Metadata, key: str) -> float | None:
         if (text := first(metadata, key)) is None:
