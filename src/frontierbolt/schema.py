@@ -75,7 +75,6 @@ _TABLE = (
     RecordField("content_hash", "text", _ALWAYS,
                 "Equal for pages with the same title and text, or other files with the same bytes",
                 _REPLACE, _LAST),
-    RecordField(CAUSE, "text", "An `ERROR`", "What went wrong, as a [code](#causes)", _REUSE),
     RecordField("dropped", "lists by name", "A link was not followed",
                 "Those links, by [reason](#why-a-link-is-dropped)"),
     RecordField("noindex", "flag", "The page forbids indexing", "Its content is null"),
@@ -85,6 +84,8 @@ _TABLE = (
                 "What, and why", _REPLACE, _LAST),
     RecordField("markdown", "text", "With `--markdown`", "The [main content](corpus.md)",
                 _REPLACE, _LAST),
+    RecordField(CAUSE, "text", "An `ERROR`",
+                "What went wrong, as a [code](#causes)", _REUSE, _LAST),
     RecordField("validators", "object", "The site sent any",
                 "What a [revisit](refreshing.md) sends",
                 _REPLACE, _HIDDEN),
@@ -101,7 +102,7 @@ _TABLE = (
     RecordField(REPLACED, "list", "`extract` replaced a field", "The names of those fields",
                 _NO, _HIDDEN),
     RecordField(SPARE_CAUSE, "text", "You have a field named `cause`",
-                "The code, in place of `cause`"),
+                "The code, in place of `cause`", _NO, _LAST),
 )
 # fmt: on
 

@@ -4,6 +4,9 @@ import pytest
 
 from frontierbolt import schema
 from frontierbolt.errors import SettingsError
+from frontierbolt.records.index import RecordIndex
+from frontierbolt.records.lines import LinesSink
+from frontierbolt.records.sink import store
 from frontierbolt.settings.content import ContentSettings
 from frontierbolt.status.outcome import Kind, kind_of
 from support.parsing import SITE, anchors, read
@@ -47,6 +50,22 @@ def test_a_users_other_fields_stay_the_users():
     record = read("text", extract=lambda page: fields).page.record
     assert schema.own_fields(record) == fields
     assert kind_of(record) is Kind.PAGE
+
+
+@pytest.mark.parametrize(
+    ("fields", "columns"),
+    [
+        ({}, {"cause": [None, "no_response"]}),
+        ({"cause": 7}, {"cause": [7, None], "frontierbolt.cause": [None, "no_response"]}),
+    ],
+)
+def test_our_cause_never_shares_a_column_with_the_users(tmp_path, fields, columns):
+    sink = LinesSink(tmp_path, "1", 2**30)
+    store([read("text", extract=lambda page: fields), read(url=SITE, status="ERROR")], [sink])
+    sink.close()
+    with RecordIndex.open(tmp_path) as index:
+        names = [name for name in index.field_names() if "cause" in name]
+        assert {name: [each.get(name) for each in index.records()] for name in names} == columns
 
 
 def test_an_older_page_with_its_own_field_unchanged_is_no_304():

@@ -2,12 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from frontierbolt.records.index import RecordIndex
-from frontierbolt.records.store import RecordStore
 from frontierbolt.schema import LINK_CHECK, ORIGIN, SETS_COOKIE, Record
 from frontierbolt.status.causes import cause_of
 from frontierbolt.status.outcome import Cause, Kind, kind_of
@@ -35,8 +33,7 @@ class LinkReport:
     Two passes avoid storing who links to good URLs.
     """
 
-    def __init__(self, index: RecordIndex | Path, *, checks_links: bool = True) -> None:
-        index = RecordIndex(RecordStore(index)) if isinstance(index, Path) else index
+    def __init__(self, index: RecordIndex, *, checks_links: bool = True) -> None:
         self.pages_without_checks = 0  # crawled before link checking was turned on
         self._index = index
         self._checks_links = checks_links

@@ -4,6 +4,7 @@ import logging
 import sqlite3
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Self
 
@@ -16,7 +17,7 @@ from frontierbolt.records.index import database
 from frontierbolt.records.index.update import HISTORIES, OFFSET_BITS, by_url
 from frontierbolt.records.store import RecordStore, StoredFile, UnreadableFileError
 from frontierbolt.records.visits import Visit
-from frontierbolt.schema import Record
+from frontierbolt.schema import CAUSE, SPARE_CAUSE, Record
 from frontierbolt.status.causes import cause_of
 from frontierbolt.status.outcome import Cause, as_error
 from frontierbolt.text import counted
@@ -170,7 +171,8 @@ class RecordIndex:
                 ON visits.place IN (urls.place, iif(failed, good_place, NULL))
                 WHERE urls.is_check = 0)"""
         )
-        return {name for (names,) in lists for name in msgspec.json.decode(names)}
+        shapes = (dict.fromkeys(msgspec.json.decode(names)) for (names,) in lists)
+        return {name for shape in shapes for name in self._with_our_cause_apart(shape)}
 
     def records(
         self, *, checks: bool = False, errors_only: bool = False, last_good: bool = False
@@ -185,7 +187,7 @@ class RecordIndex:
     def read(self, row: Row) -> Record:
         """Return a row's whole record. It is fastest to read rows in the order that they came."""
         record = self._find(row.url, row.is_check, row.place)
-        return _as_shown(record, row.fetched_at, row.loop_length)
+        return self._with_our_cause_apart(_as_shown(record, row.fetched_at, row.loop_length))
 
     def cut_links(self) -> Iterator[tuple[Row, str]]:
         """Yield each link that was dropped as a trap, with the row of the page that has it."""
@@ -235,6 +237,19 @@ class RecordIndex:
             ON place >= id << {OFFSET_BITS} AND place < (id + 1) << {OFFSET_BITS} WHERE name = ?""",
             name,
         )
+
+    def _with_our_cause_apart(self, record: Record) -> Record:
+        """Rename an error's `cause`, if `extract` gives other pages a field of that name."""
+        is_ours = "error" in record and CAUSE in record and SPARE_CAUSE not in record
+        if is_ours and self._has_users_cause:
+            record[SPARE_CAUSE] = record.pop(CAUSE)
+        return record
+
+    @cached_property
+    def _has_users_cause(self) -> bool:
+        lists = self._query("SELECT names FROM field_lists")
+        shapes = (msgspec.json.decode(names) for (names,) in lists)
+        return any(CAUSE in shape and "error" not in shape for shape in shapes)
 
     def _rows(
         self, condition: str, *values: object, urls: str = "urls", last_good: bool = False
