@@ -54,8 +54,8 @@ class Rig:
 
     def sent(self, lane):
         """Take all that the lane has, as {message ID: URLs}."""
-        messages = iter(lambda: self.writer.take(lane), None)
-        return {m.id: "".join(write.item.identity[1] for write in m.writes) for m in messages}
+        writes = [write for frame in iter(lambda: self.writer.take(lane), []) for write in frame]
+        return {write.id: "".join(item.identity[1] for item in write.items) for write in writes}
 
 
 def test_a_full_batch_leaves_and_each_status_settles_its_own_tuple():
@@ -86,7 +86,7 @@ def test_a_batch_leaves_in_time_under_a_short_ack_timeout():
 def test_after_a_slow_hook_no_link_is_built_until_the_pending_writes_end(cached):
     rig, made = Rig(), []
     if cached:
-        rig.writer.cache.add(found("b").identity, 0.0)
+        rig.writer.cache.add([found("b").identity], 0.0)
 
     def links():
         for url in "abc":
@@ -246,24 +246,87 @@ def test_a_status_that_this_schema_lacks_is_a_failure():
     assert rig.settled == {"a": FAIL}
 
 
-def test_each_write_of_a_batch_has_its_own_deadline():
+def test_a_batch_has_the_deadline_of_its_first_url():
     rig = Rig(batch_size=2)
     rig.discover("a")
     rig.at(0.5)
-    rig.discover("b")
+    rig.discover(*"bcd")
     rig.sent(Lane.BATCH)
     rig.now = 60.2
     rig.answer(Lane.BATCH, "batch-1", [OK, OK])
-    assert rig.settled == {"a": FAIL, "b": OK}
+    rig.answer(Lane.BATCH, "batch-2", [OK, OK])
+    assert rig.settled == {"a": FAIL, "b": FAIL, "c": OK, "d": OK}
 
 
-def test_an_expired_write_is_never_sent():
-    rig = Rig(batch_size=2)
+@pytest.mark.parametrize("falls_back", [False, True])
+def test_an_expired_write_is_never_sent(falls_back):
+    rig = Rig(batch_size=1)
     rig.discover("a")
     rig.at(0.5)
     rig.discover("b")
+    if falls_back:
+        rig.writer.outbox.fall_back()
     rig.now = 60.2
-    assert rig.sent(Lane.BATCH) == {"batch-1": "b"}
+    assert list(rig.sent(Lane.SINGLE if falls_back else Lane.BATCH).values()) == ["b"]
+    assert rig.settled == {"a": FAIL}
+
+
+def test_a_run_gives_each_tuple_its_own_outcome():
+    rig = Rig(batch_size=3)
+    rig.writer.cache.add([found("k").identity], 0.0)
+    rig.writer.submit_run((token, found(url)) for token, url in enumerate("abkacd"))
+    assert (rig.settled, rig.sent(Lane.BATCH)) == ({2: SKIPPED}, {"batch-1": "abc"})
+    rig.answer(Lane.BATCH, "batch-1", [OK, FAIL, OK])
+    assert rig.settled == {0: OK, 1: FAIL, 2: SKIPPED, 3: SKIPPED, 4: OK}
+
+
+@pytest.mark.parametrize(
+    "limit", [{"urls": 3}, {"bytes": 25}, {"batch_size": 1, "unsent_batches": 3}]
+)
+def test_a_run_is_read_only_as_far_as_there_is_room(limit):
+    rig, tuples = Rig(**limit), ((url, found(url)) for url in "abcde")
+    rig.writer.submit_run(tuples)
+    rig.writer.submit_run(tuples)
+    assert (rig.writer.in_flight, [url for url, _ in tuples]) == (3, ["d", "e"])
+
+
+def test_a_run_is_split_at_the_message_limit():
+    rig = Rig()
+    sizes = {"a": 10, "b": MAX_ITEM_BYTES, "c": MAX_ITEM_BYTES // 2, "d": 10}
+    rig.submit("page", fetched("p"), [found(url, size) for url, size in sizes.items()])
+    assert list(rig.sent(Lane.BATCH).values()) == ["a", "b", "cd"]
+
+
+def test_a_frame_gathers_writes_only_while_the_frontier_is_busy():
+    rig = Rig()
+    rig.writer.outbox.gather(Lane.SINGLE, True)
+    rig.submit(1, fetched("p"))
+    assert len(rig.writer.take(Lane.SINGLE)) == 1
+    rig.submit(2, fetched("q"))
+    rig.at(0.009)
+    rig.submit(3, fetched("r"))
+    assert (rig.writer.take(Lane.SINGLE), rig.writer.wake_at) == ([], 0.01)
+    rig.at(0.01)
+    assert len(rig.writer.take(Lane.SINGLE)) == 2
+
+
+def test_a_lane_that_is_backed_up_does_not_wait_to_gather():
+    rig = Rig(unsent_singles=2)
+    rig.writer.outbox.gather(Lane.SINGLE, True)
+    rig.submit(1, fetched("p"))
+    rig.writer.take(Lane.SINGLE)
+    rig.submit(2, fetched("q"))
+    rig.submit(3, fetched("r"))
+    assert len(rig.writer.take(Lane.SINGLE)) == 2
+
+
+def test_a_step_may_wait_only_while_many_writes_are_pending():
+    rig = Rig(urls=1000, batch_size=0)
+    assert rig.writer.slack_seconds == 0
+    rig.discover("a")
+    assert rig.writer.slack_seconds < 0.001
+    rig.discover(*map(str, range(200)))
+    assert rig.writer.slack_seconds == 0.01
 
 
 def test_a_dead_stream_fails_only_what_it_had_taken():
@@ -292,15 +355,14 @@ def test_the_ack_timeout_is_capped_by_the_tuple_timeout(tuple_timeout, expected)
 
 def test_the_cache_forgets_the_least_recently_used():
     cache = ConfirmedCache(CacheSpec(size=2))
-    cache.add("a", 0)
-    cache.add("b", 0)
+    cache.add(["a", "b"], 0)
     cache.holds("a", 0)
-    cache.add("c", 0)
+    cache.add(["c"], 0)
     assert [cache.holds(url, 0) for url in "abc"] == [True, False, True]
 
 
 @pytest.mark.parametrize(("event", "held"), [("Access", True), ("Write", False)])
 def test_the_cache_expires_entries(event, held):
     cache = ConfirmedCache(CacheSpec.parse(f"expireAfter{event}=1m"))
-    cache.add("a", 0)
+    cache.add(["a"], 0)
     assert [cache.holds("a", now) for now in (50, 100, 161)] == [True, held, False]

@@ -54,6 +54,14 @@ class Tuple:
     own: EncodedItem | None = None  # its known write, once that has been sent
 
     @property
+    def fields(self):
+        # The tuple's ID travels as its queue key, which even an ERROR keeps.
+        metadata = {} if self.status == "DISCOVERED" else {"frontierbolt.key": [self.id]}
+        return SimpleNamespace(
+            url=self.url, metadata=metadata, status=self.status, outlinks=self.links
+        )
+
+    @property
     def must_be_an_error(self):
         return "raises" in self.url or EXPLODING_LINK in (self.links or ())
 
@@ -80,8 +88,12 @@ class UpdaterMachine(RuleBasedStateMachine):
         cache_size=st.sampled_from([0, 2, 100]),
         fill_batches=st.booleans(),
         unsent=st.sampled_from([1, 4, 100]),
+        takes_runs=st.booleans(),
+        gathers=st.booleans(),
     )
-    def start(self, window, max_bytes, batch_size, cache_size, fill_batches, unsent):
+    def start(
+        self, window, max_bytes, batch_size, cache_size, fill_batches, unsent, takes_runs, gathers
+    ):
         self.limits = Limits(
             *(window, max_bytes, batch_size, TIMEOUT, CacheSpec(cache_size), fill_batches),
             backstop_seconds=2.0,
@@ -92,6 +104,9 @@ class UpdaterMachine(RuleBasedStateMachine):
         self.writer = self.writer_class(
             self.limits, self.on_settled, lambda *_: None, Counter(), lambda: self.now
         )
+        for lane in Lane:
+            self.writer.outbox.gather(lane, gathers)
+        self.takes_runs = takes_runs  # as the bolt does, unless `process` is overridden
         self.bolt = StatusTuples(
             {},
             self.writer,
@@ -132,20 +147,22 @@ class UpdaterMachine(RuleBasedStateMachine):
         self.writer.step()
         while self.unread and self.writer.accepts_input:
             while self.unread and self.writer.accepts_input:
-                self.read(self.unread.popleft())
+                waiting = len(self.unread)
+                if self.takes_runs:
+                    self.writer.submit_run(self.read_run())
+                if len(self.unread) == waiting:
+                    tup = self.unread.popleft()
+                    self.bolt.receive(tup.id, tup.fields)
             if not self.unread:
                 self.writer.input_drained()
             self.writer.step()
         self.reading = self.writer.accepts_input
 
-    def read(self, tup):
-        # The tuple's ID travels as its queue key, which even an ERROR keeps.
-        metadata = {} if tup.status == "DISCOVERED" else {"frontierbolt.key": [tup.id]}
-        fields = SimpleNamespace(url=tup.url, metadata=metadata, status=tup.status)
-        fields.outlinks = tup.links
-        self.bolt.receive(tup.id, fields)
+    def read_run(self):
+        while self.unread and (item := self.bolt.discovered_item(self.unread[0].fields)):
+            yield self.unread.popleft().id, item
 
-    @rule(seconds=st.sampled_from([0.3, 1.0, 6.0, TIMEOUT]))
+    @rule(seconds=st.sampled_from([0.01, 0.3, 1.0, 6.0, TIMEOUT]))
     def time_passes(self, seconds):
         self.now += seconds
         if self.writer.wake_at <= self.now:
@@ -195,17 +212,17 @@ class UpdaterMachine(RuleBasedStateMachine):
         self.send_one(lane)
 
     def send_one(self, lane):
-        if not self.writer.outbox.has_unsent(lane):
+        if not self.writer.has_frame(lane):
             return False
-        if message := self.writer.take(lane):
+        for message in self.writer.take(lane):
             self.check_message(lane, message)
         self.step()
         return True
 
     def check_message(self, lane, message):
-        items = [write.item for write in message.writes]
+        items = list(message.items)
         assert message.id not in self.used_ids, "an ID was used twice"
-        assert all(self.now < write.deadline for write in message.writes), "an expired write left"
+        assert self.now < message.deadline, "an expired write left"
         if lane is Lane.BATCH:
             assert self.batching
             assert 0 < len(items) <= self.limits.batch_size
@@ -308,7 +325,7 @@ class UpdaterMachine(RuleBasedStateMachine):
     def teardown(self):
         """From any state, a healthy frontier settles every tuple and leaves intake open.
 
-        Time passes only for a batch to leave, so this does not depend on any write expiring.
+        Time passes only for a write to leave, so this does not depend on any write expiring.
         """
         if not hasattr(self, "writer"):
             return
@@ -318,8 +335,11 @@ class UpdaterMachine(RuleBasedStateMachine):
                 self.stream_sends_all(lane)
             if self.on_wire:
                 self.frontier_confirms_all()
-            elif outbox.flush_at < math.inf:
-                self.time_passes(max(0.0, outbox.flush_at - self.now) + 1e-9)
+            elif any(map(self.writer.has_frame, Lane)):
+                continue
+            elif (due := min(outbox.flush_at, *map(outbox.due_at, Lane))) < math.inf:
+                assert self.writer.wake_at <= due, "nothing would wake the writer to send"
+                self.time_passes(max(0.0, due - self.now) + 1e-9)
             elif not outbox.awaits_frontier():
                 break
         assert self.reading, "intake never opened again"
@@ -342,9 +362,8 @@ class StoredPauseWriter(Writer):
         return super().accepts_input and not self.paused
 
     def _pace(self):
-        now = super()._pace()
-        self.paused |= now > self._turn_ends_at
-        return now
+        super()._pace()
+        self.paused |= self._clock() > self._turn_ends_at
 
     def _end(self, *arguments):
         super()._end(*arguments)

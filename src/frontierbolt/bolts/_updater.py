@@ -42,12 +42,13 @@ class StatusUpdaterBolt(LoopBolt):
         frontier, settings = FrontierSettings.read(conf), UpdaterSettings.read(conf)
         self._counters = self._metrics.counters
         self._counters.update(received=0, acked=0, failed=0, batches=0, batched=0)
+        self._confirmed: list[str] = []  # the IDs of the tuples to ack after this step
         self._writer = FrontierWriter(
             frontier,
             frontier.address_for_writer(*self._task_position()),
             Limits.from_settings(settings, self._storm.tuple_timeout_seconds),
             settle=self._settle_tuple,
-            on_step=self._update_intake,
+            on_step=self._after_step,
             warn=self._warn,
             metrics=self._metrics,
         )
@@ -74,6 +75,11 @@ class StatusUpdaterBolt(LoopBolt):
         self._writer.step_soon()
         self._tuples.receive(tup.id, tup.values)
 
+    def _process_run(self) -> None:
+        if type(self).process is StatusUpdaterBolt.process:  # an override must see every tuple
+            self._writer.step_soon()
+            self._writer.core.submit_run(self._take_while(self._tuples.discovered_item))
+
     def _announce(self, stream: str, values: list[Any]) -> None:
         self.emit(values, stream=stream)
 
@@ -86,13 +92,27 @@ class StatusUpdaterBolt(LoopBolt):
             self._writer.step_soon()
 
     def _settle_tuple(self, tuple_id: str, verdict: Verdict) -> None:
-        try:
-            if verdict is FAIL:
-                self._counters["failed"] += 1
-                self.fail(tuple_id)
+        if verdict is FAIL:
+            self._counters["failed"] += 1
+            self._call_override("fail", tuple_id)
+        else:
+            self._confirmed.append(tuple_id)
+
+    def _after_step(self) -> None:
+        if confirmed := self._confirmed:
+            self._confirmed = []
+            self._counters["acked"] += len(confirmed)
+            if type(self).ack is LoopBolt.ack:
+                self._ack_all(confirmed)
             else:
-                self._counters["acked"] += 1
-                self.ack(tuple_id)
-        except Exception:  # from a subclass's `ack` or `fail`; it must not reach the writer
+                for tuple_id in confirmed:
+                    self._call_override("ack", tuple_id)
+        self._update_intake()
+
+    def _call_override(self, command: str, tuple_id: str) -> None:
+        """Call `ack` or `fail`. If a subclass's version raises, settle the tuple without it."""
+        try:
+            getattr(self, command)(tuple_id)
+        except Exception:
             self._report_exception("settling a tuple")
-            self._settle("fail" if verdict is FAIL else "ack", tuple_id)
+            self._settle(command, tuple_id)

@@ -19,6 +19,9 @@ _OPTIONS = (
     ("grpc.max_reconnect_backoff_ms", 1000),  # the default grows to two minutes
     ("grpc.dns_min_time_between_resolutions_ms", 1000),
     ("grpc.use_local_subchannel_pool", 1),  # so that a new channel opens a new connection
+    # A fixed window. Measuring the link to size one costs a ping for most answers.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 4 * 2**20),
     # The reference server drops an idle client that sends keepalive pings, so they are 24 days
     # apart. With them on, gRPC has Linux close a socket whose data is unconfirmed for the timeout.
     # Otherwise an abandoned connection could deliver old writes minutes after newer ones.

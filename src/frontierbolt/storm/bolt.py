@@ -1,20 +1,23 @@
 """A streamparse bolt that settles its tuples later, and cannot kill its worker by mistake."""
 
+import binascii
 import threading
 import time
 from collections import namedtuple
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from pystorm.exceptions import StormWentAwayError
 from streamparse import Bolt, Tuple
 
 from frontierbolt.settings.storm import StormSettings
 from frontierbolt.storm.component import LoopComponent
-from frontierbolt.storm.pipe import SYNC, frame
+from frontierbolt.storm.pipe import SYNC, ack_frames, frame
 
 _HEARTBEAT_SECONDS = 0.5
 _MIN_HANG_SECONDS = 60.0
+
+_Result = TypeVar("_Result")
 
 
 class LoopBolt(LoopComponent, Bolt):
@@ -29,11 +32,28 @@ class LoopBolt(LoopComponent, Bolt):
         super().__init__(serializer)
         self._unsettled: set[str] = set()
         self._intake_paused = False
-        self._value_types: dict[tuple[str, str], Callable[[list[Any]], tuple[Any, ...]]] = {}
+        self._value_types: dict[tuple[str, str], Any] = {}  # a named tuple for each stream
 
     def _accepts_input(self) -> bool:
         """Return whether to read another tuple. Compute it from the work that is pending."""
         return True
+
+    def _process_run(self) -> None:
+        """Called before each `process`. It may use `_take_while` to handle many tuples at once."""
+
+    def _take_while(self, read: Callable[[Any], _Result | None]) -> Iterator[tuple[str, _Result]]:
+        """Take waiting tuples until `read` returns None for one's values. Yield IDs and results.
+
+        The values are named, but not padded: reading one that is missing raises IndexError.
+        """
+        inbox, value_types = self._pipe.inbox, self._value_types
+        while inbox and type(message := inbox[0]) is dict:
+            named = value_types.get((message["comp"], message["stream"]))
+            if named is None or (result := read(tuple.__new__(named, message["tuple"]))) is None:
+                return
+            inbox.popleft()
+            self._unsettled.add(message["id"])
+            yield message["id"], result
 
     def _input_drained(self) -> None:
         """Called when every tuple of a chunk has been processed."""
@@ -72,6 +92,12 @@ class LoopBolt(LoopComponent, Bolt):
         live = [anchor for anchor in ids if anchor in self._unsettled]
         return super().emit(tup, stream, live, direct_task, need_task_ids)
 
+    def _ack_all(self, tuple_ids: Sequence[str]) -> None:
+        """Ack tuples that are all different, without calling `ack`."""
+        self._pipe.queue(ack_frames(filter(self._unsettled.__contains__, tuple_ids)))
+        self._unsettled.difference_update(tuple_ids)
+        self._flush_soon()
+
     def _settle(self, command: str, tup: Tuple | str) -> None:
         tuple_id = tup if isinstance(tup, str) else tup.id
         try:
@@ -89,7 +115,7 @@ class LoopBolt(LoopComponent, Bolt):
         self.context = context
         for source, streams in sources.items():
             for stream, fields in streams.items():
-                self._value_types[source, stream] = _value_type(fields)
+                self._value_types[source, stream] = namedtuple("Values", fields, rename=True)
         tuple_timeout = StormSettings.read(storm_conf).tuple_timeout_seconds
         self._hang_seconds = max(2 * tuple_timeout, _MIN_HANG_SECONDS)
         threading.Thread(target=self._send_heartbeats, name="heartbeat", daemon=True).start()
@@ -97,31 +123,38 @@ class LoopBolt(LoopComponent, Bolt):
     def _handle_input(self) -> None:
         inbox = self._pipe.inbox
         while inbox and not self._intake_paused:
-            message = inbox.popleft()
-            if type(message) is not dict:
-                continue  # task IDs that nobody waited for
-            source, stream = message["comp"], message["stream"]
-            if stream == "__heartbeat":
-                self._pipe.queue(SYNC)
-                continue
-            values = self._value_types.get((source, stream), tuple)(message["tuple"])
-            tup = tuple.__new__(Tuple, (message["id"], source, stream, message["task"], values))
-            self._unsettled.add(tup.id)
-            try:
-                if stream == "__tick":
-                    self.process_tick(tup)
-                    self.ack(tup)
-                else:
-                    self.process(tup)
-            except StormWentAwayError:
-                raise
-            except Exception:
-                self._report_exception(f"processing {values!r:.300}")
-                self.fail(tup)
+            waiting = len(inbox)
+            self._process_run()
+            if len(inbox) == waiting:
+                self._handle(inbox.popleft())
             self._update_intake()
         if not inbox:
             self._input_drained()
         self._flush_soon()
+
+    def _handle(self, message: Any) -> None:
+        if type(message) is not dict:
+            return  # task IDs that nobody waited for
+        source, stream = message["comp"], message["stream"]
+        if stream == "__heartbeat":
+            self._pipe.queue(SYNC)
+            return
+        for position in message.get("bytes", ()):
+            message["tuple"][position] = binascii.a2b_base64(message["tuple"][position])
+        values = _values(self._value_types.get((source, stream)), message["tuple"])
+        tup = tuple.__new__(Tuple, (message["id"], source, stream, message["task"], values))
+        self._unsettled.add(tup.id)
+        try:
+            if stream == "__tick":
+                self.process_tick(tup)
+                self.ack(tup)
+            else:
+                self.process(tup)
+        except StormWentAwayError:
+            raise
+        except Exception:
+            self._report_exception(f"processing {values!r:.300}")
+            self.fail(tup)
 
     def _on_readable(self) -> None:
         if not self._pipe.inbox:  # read no more while tuples are still waiting
@@ -150,14 +183,10 @@ class LoopBolt(LoopComponent, Bolt):
                     self._exit(2)
 
 
-def _value_type(fields: list[str]) -> Callable[[list[Any]], tuple[Any, ...]]:
-    """Return a function that names a stream's values, after padding or cutting them to fit."""
-    named: Any = namedtuple("Values", fields, rename=True)  # type: ignore[misc]
-    width = len(fields)
-
-    def make(values: list[Any]) -> tuple[Any, ...]:
-        if len(values) != width:
-            values = (values + [None] * width)[:width]
-        return tuple.__new__(named, values)
-
-    return make
+def _values(named: type[NamedTuple] | None, values: list[Any]) -> tuple[Any, ...]:
+    """Name a tuple's values, after padding or cutting them to fit their stream."""
+    if named is None:
+        return tuple(values)
+    if len(values) != (width := len(named._fields)):
+        values = (values + [None] * width)[:width]
+    return tuple.__new__(named, values)

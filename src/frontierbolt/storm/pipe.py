@@ -10,6 +10,7 @@ import select
 import sys
 import threading
 from collections import deque
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -21,9 +22,14 @@ _END = b"\nend\n"
 _CHUNK_BYTES = 256 * 1024
 
 _encode = msgspec.json.Encoder().encode
+_encode_lines = msgspec.json.Encoder().encode_lines
 _decode = msgspec.json.Decoder().decode
 
 SYNC = _encode({"command": "sync"}) + _END
+
+
+class _Ack(msgspec.Struct, tag_field="command", tag="ack", gc=False):
+    id: str
 
 
 def frame(message: dict[str, Any]) -> bytes:
@@ -36,7 +42,19 @@ def frame(message: dict[str, Any]) -> bytes:
         return well_formed(text).encode() + _END
 
 
-def _parse(document: bytes) -> Any:
+def ack_frames(tuple_ids: Iterable[str]) -> bytes:
+    return _encode_lines(list(map(_Ack, tuple_ids))).replace(b"\n", _END)
+
+
+def _parse_all(frames: bytearray) -> Iterable[Any]:
+    try:
+        messages: list[Any] = _decode(b"[" + frames.replace(_END, b",") + b"]")
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return map(_parse, frames.split(_END))
+    return messages
+
+
+def _parse(document: bytearray) -> Any:
     try:
         return _decode(document)
     except (msgspec.DecodeError, UnicodeDecodeError):  # Java also writes NaN and lone surrogates
@@ -66,9 +84,8 @@ class Pipe:
         searched = max(0, len(self._partial) - len(_END))
         self._partial += chunk
         if self._partial.find(_END, searched) >= 0:
-            *documents, rest = bytes(self._partial).split(_END)
-            self._partial = bytearray(rest)
-            self.inbox.extend(map(_parse, documents))
+            frames, _, self._partial = self._partial.rpartition(_END)
+            self.inbox.extend(_parse_all(frames))
 
     def has_input(self) -> bool:
         return bool(self.inbox or select.select([self.input_fd], [], [], 0)[0])

@@ -1,6 +1,7 @@
 """The URLs that the frontier is known to hold."""
 
 from collections import OrderedDict
+from collections.abc import Iterable
 
 from frontierbolt.settings.updater import CacheSpec
 from frontierbolt.status.metadata import Identity
@@ -15,15 +16,17 @@ class ConfirmedCache:
     def __init__(self, spec: CacheSpec) -> None:
         self._spec = spec
         self._expiries: OrderedDict[Identity, float] = OrderedDict()
+        self.candidates = self._expiries.keys()  # quick to ask, but some may have expired
 
     def __len__(self) -> int:
         return len(self._expiries)
 
-    def add(self, identity: Identity, now: float) -> None:
-        expiries = self._expiries
-        expiries[identity] = now + self._spec.seconds
-        if len(expiries) > self._spec.size:
-            expiries.popitem(last=False)
+    def add(self, identities: Iterable[Identity], now: float) -> None:
+        expiries, expiry = self._expiries, now + self._spec.seconds
+        for identity in identities:
+            expiries[identity] = expiry
+        for _ in range(len(expiries) - self._spec.size):
+            expiries.popitem(False)
 
     def holds(self, identity: Identity, now: float) -> bool:
         expiries = self._expiries

@@ -1,15 +1,16 @@
 """Decides when each tuple is acked or failed, and when the bolt reads another. No I/O.
 
 A job is one tuple. A page's job writes its outlinks first, and its own item once all of them are
-confirmed. Any other job has only its own item. The window is the set of pending writes. A known
-write stores the result of a fetch. To settle is to ack or fail.
+confirmed. Any other job has only its own item. A write is one message to the frontier: a batch, or
+a single URL. The window is the URLs in pending writes. A known write stores the result of a fetch.
+To settle is to ack or fail.
 
 The model test checks these invariants:
 
 1. Each job is settled exactly once, in `_settle`.
 2. It succeeds only if the frontier confirmed its write, or an identical one.
 3. A page's own write starts only after every one of its outlinks is confirmed.
-4. At most one known write for a URL is in the outbox, because the frontier may reorder two.
+4. At most one known write for a URL is released, because the frontier may reorder two.
 5. The window never exceeds its limit, and is empty when no job is waiting.
 6. Once the frontier answers and time passes, every job is settled and input resumes.
 
@@ -18,8 +19,9 @@ writes, and each write has a deadline.
 """
 
 import math
-from collections import OrderedDict, deque
-from collections.abc import Callable, MutableMapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
+from itertools import repeat
 from typing import Generic, TypeVar
 
 from msgspec import Struct
@@ -36,18 +38,20 @@ from frontierbolt.updater.model import (
     PageLinks,
     Verdict,
 )
-from frontierbolt.updater.outbox import Outbox, OutboxMessage, Write
+from frontierbolt.updater.outbox import Outbox, Write
 
 Token = TypeVar("Token")
 
-_WAITER_BYTES = 8  # memory per extra job that shares a write
+_WAITER_BYTES = 8  # memory per extra job that waits for a discovered URL
+_SECONDS_PER_WRITE = 0.0002
+_CONFIRMED: dict[int, Verdict] = {OK: OK, SKIPPED: SKIPPED}  # any other status is a failure
 
 
-class _Job(Struct, Generic[Token], eq=False):
+class _Job(Struct, Generic[Token], eq=False, gc=False):
     token: Token
     own: EncodedItem | None  # None once its write has started, or the job has failed
-    is_page: bool
-    awaited: int = 0  # outlinks not yet confirmed, plus one until all are read
+    is_page: bool = False
+    awaited: int = 0  # for a page: outlinks not yet confirmed, plus one until all are read
     settled: bool = False
 
 
@@ -68,7 +72,7 @@ class Writer(Generic[Token]):
         clock: Callable[[], float],
         id_prefix: str = "",
     ) -> None:
-        self.outbox = Outbox(limits, counters, id_prefix)
+        self.outbox = Outbox(limits, counters, clock, id_prefix)
         self.cache = ConfirmedCache(limits.cache)
         self.waiting_jobs = 0
         self.held_bytes = 0
@@ -77,21 +81,22 @@ class Writer(Generic[Token]):
         self._report = report
         self._counters = counters
         self._clock = clock
-        self._window: OrderedDict[Write, None] = OrderedDict()  # oldest first
-        self._discoveries: dict[Identity, Write] = {}
-        self._known_writes: dict[Identity, deque[Write]] = {}  # only the first is in the outbox
+        self._discoveries: dict[Identity, list[_Job[Token]]] = {}  # who waits for each
+        # For each URL, only the first known write is released.
+        self._known_writes: dict[Identity, deque[tuple[Write, _Job[Token]]]] = {}
         self._pages: deque[tuple[_Job[Token], PageLinks]] = deque()  # with links left to write
         self._ready_jobs: deque[_Job[Token]] = deque()  # waiting for room for their own write
         self._page_ended = False  # since the last `input_drained`
         self._turn_ends_at = math.inf  # set by the first tuple or link after a `step`
         self._overdue_deadline = -math.inf  # slow hooks delayed the writes that expire by then
+        self._stepped_at = -math.inf
         self._blocked_at: float | None = None  # time of the last `step`, if input is paused
 
     # Flow control
 
     @property
     def in_flight(self) -> int:
-        return len(self._window)
+        return self.outbox.urls
 
     @property
     def accepts_input(self) -> bool:
@@ -101,24 +106,33 @@ class Writer(Generic[Token]):
     @property
     def wake_at(self) -> float:
         """The time at which `step` is next due, if no event comes first."""
-        if not self._window:
+        if (oldest := self.outbox.oldest) is None:
             return math.inf
-        due = min(self.outbox.flush_at, next(iter(self._window)).deadline)
+        times = [self.outbox.flush_at, oldest.deadline]
+        times += [due for lane in Lane if (due := self.outbox.due_at(lane)) > self._stepped_at]
         if self._blocked_at is not None:
-            due = min(due, self._blocked_at + self._limits.backstop_seconds)
-        return due
+            times.append(self._blocked_at + self._limits.backstop_seconds)
+        return min(times)
+
+    @property
+    def slack_seconds(self) -> float:
+        """How long the `step` after an event may wait, so that one step serves many events.
+
+        It is about the time that the streams need for the writes that are pending anyway.
+        """
+        return min(len(self.outbox) * _SECONDS_PER_WRITE, self._limits.gather_seconds)
 
     def _has_room(self) -> bool:
         """Whether a new tuple or outlink may start a write. It always may if none is pending."""
-        return not self._window or (
-            len(self._window) < self._limits.urls
+        return (oldest := self.outbox.oldest) is None or (
+            self.outbox.urls < self._limits.urls
             and self.held_bytes < self._limits.bytes
-            and next(iter(self._window)).deadline > self._overdue_deadline
+            and oldest.deadline > self._overdue_deadline
             and self.outbox.ready
         )
 
-    def _pace(self) -> float:
-        """Check for slow hooks after building a tuple or outlink. Return the current time.
+    def _pace(self) -> None:
+        """Check for slow hooks after building a tuple or outlinks.
 
         Nothing is sent or received while hooks run. If they run too long, new writes wait for the
         pending ones to end. Otherwise the pending writes would expire on every replay.
@@ -128,20 +142,30 @@ class Writer(Generic[Token]):
             self._turn_ends_at = now + self._limits.turn_seconds
         elif now > self._turn_ends_at:
             self._overdue_deadline = now + self._limits.ack_timeout_seconds
-        return now
 
     # Events from Storm
 
     def submit(self, token: Token, item: EncodedItem, links: PageLinks | None = None) -> None:
         """Add a tuple. Its links are read lazily, so they may outnumber the window."""
-        now = self._pace()
         self.waiting_jobs += 1
         self.held_bytes += len(item.info)
         if links is None:
-            self._ready_jobs.append(_Job(token, item, False))
+            self._ready_jobs.append(_Job(token, item))
         else:
             self._pages.append((_Job(token, item, is_page=True, awaited=1), links))
-        self._fill_window(now)
+        self._fill_window()
+        self._pace()
+
+    def submit_run(self, tuples: Iterable[tuple[Token, EncodedItem]]) -> None:
+        """Add discovered tuples that have no links, reading only as many as there is room for."""
+
+        def jobs() -> Iterator[tuple[_Job[Token], EncodedItem]]:
+            for token, item in tuples:
+                self.waiting_jobs += 1
+                yield _Job(token, None), item
+
+        if self.accepts_input:
+            self._discover(jobs(), most=self._limits.urls - self.waiting_jobs)
 
     def reject(self, token: Token) -> None:
         """Ack a tuple that can never be stored, since a replay could not help."""
@@ -161,8 +185,12 @@ class Writer(Generic[Token]):
 
     # Events from the frontier
 
-    def take(self, lane: Lane) -> OutboxMessage | None:
-        """Return the next message for a stream that is able to send one."""
+    def has_frame(self, lane: Lane) -> bool:
+        """Whether a lane has writes to send now."""
+        return self.outbox.due_at(lane) <= self._clock()
+
+    def take(self, lane: Lane) -> list[Write]:
+        """Return the writes of the next frame, for a stream that is able to send one."""
         now = self._clock()
         self._expire(now)
         return self.outbox.take(lane, now)
@@ -170,58 +198,58 @@ class Writer(Generic[Token]):
     def answered(self, lane: Lane, message_id: str, statuses: Sequence[int]) -> None:
         now = self._clock()
         self._expire(now)
-        message = self.outbox.claim(lane, message_id)
-        if message is None:
+        if (write := self.outbox.unanswered(lane).get(message_id)) is None:
             self._report("ack.unexpected", message_id)
-        else:
-            self._counters["ack.count"] += 1
-            self._counters["ack.seconds"] += now - message.sent_at
-            self._apply(message, statuses, now)
+            return
+        self._counters["ack.count"] += 1
+        self._counters["ack.seconds"] += now - write.sent_at
+        if len(statuses) != len(write.items):  # they cannot be matched with the URLs
+            self._report("ack.malformed", message_id)
+            statuses = [FAIL] * len(write.items)
+        self._end(write, map(_CONFIRMED.get, statuses, repeat(FAIL)), "write.refused")
 
     def stream_ended(self, lane: Lane) -> None:
-        for write in self.outbox.claim_all(lane):
-            self._fail(write, "write.interrupted", self._clock())
+        for write in list(self.outbox.unanswered(lane).values()):
+            self._end(write, repeat(FAIL), "write.interrupted")
 
     # Time
 
     def step(self) -> None:
         """Expire old writes, flush an old batch, and start the writes that now have room."""
-        now = self._clock()
+        now = self._stepped_at = self._clock()
         if self._blocked_at is not None:
             self._counters["timeSpentThrottling"] += 1000 * (now - self._blocked_at)
         self._expire(now)
         if now >= self.outbox.flush_at:
             self.outbox.flush("age")
-        self._fill_window(now)
+        self._fill_window()
         self._turn_ends_at = math.inf
         self._blocked_at = None if self.accepts_input else self._clock()
         if self._blocked_at is not None and self.outbox.ready:
             self.outbox.flush("blocked")  # this batch's answer may free up room
 
+    def _expire(self, now: float) -> None:
+        while (oldest := self.outbox.oldest) is not None and oldest.deadline <= now:
+            self._end(oldest, repeat(FAIL), "write.expired")
+
     # Starting writes
 
-    def _fill_window(self, now: float) -> None:
+    def _fill_window(self) -> None:
         """Start as many writes as fit. Own writes go first, so new pages cannot starve old ones."""
-        while len(self._window) < self._limits.urls:
+        while self.outbox.urls < self._limits.urls:
             if self._ready_jobs:
-                self._write_own(self._ready_jobs.popleft(), now)
+                self._write_own(self._ready_jobs.popleft())
             elif self._pages and self._has_room():
                 self._write_outlinks(*self._pages[0])
-                now = self._clock()
             else:
                 break
 
     def _write_outlinks(self, job: _Job[Token], links: PageLinks) -> None:
         """Write a page's links while the window has room."""
         try:
-            for item in () if job.settled else links.items:
-                now = self._pace()
-                if item is not None and self._discover(item, job, now):
-                    job.awaited += 1
-                if not self._has_room():
-                    return
+            if not job.settled and not self._discover(zip(repeat(job), links.items)):
+                return
         except Exception as error:
-            self._pace()
             self._replace_own(job, links.on_error(error))
         self._pages.popleft()
         self._end_page()
@@ -236,44 +264,60 @@ class Writer(Generic[Token]):
             self.held_bytes += len(item.info) - len(job.own.info)
             job.own = item
 
-    def _write_own(self, job: _Job[Token], now: float) -> None:
+    def _write_own(self, job: _Job[Token]) -> None:
         item, job.own = job.own, None
         assert item is not None
-        self.held_bytes -= len(item.info)
         if item.due is None:
-            if not self._discover(item, job, now):
-                self._settle(job, SKIPPED)
-            elif job.is_page:
+            self.held_bytes -= len(item.info)
+            self._discover([(job, item)])
+            if job.is_page and not job.settled:
                 self.outbox.flush("page")
             return
         if not job.is_page:
             self._end_page()
-        write = self._start_write(item, job, now)
+        write = self.outbox.add_single(item)
         same_url = self._known_writes.setdefault(item.identity, deque())
-        same_url.append(write)
+        same_url.append((write, job))
         if len(same_url) == 1:
-            self.outbox.add(write, now)
+            self.outbox.release(write)
 
-    def _discover(self, item: EncodedItem, job: _Job[Token], now: float) -> bool:
-        """Make `job` wait for a write of this URL. Return False if it is confirmed already."""
-        if self.cache.holds(item.identity, now):
-            self._counters["cache.hits"] += 1
-            return False
-        if (shared := self._discoveries.get(item.identity)) is not None:
-            shared.waiters.append(job)
-            shared.size += _WAITER_BYTES
-            self.held_bytes += _WAITER_BYTES
-        else:
-            self._counters["cache.misses"] += 1
-            write = self._discoveries[item.identity] = self._start_write(item, job, now)
-            self.outbox.add(write, now)
-        return True
+    def _discover(
+        self, found: Iterable[tuple[_Job[Token], EncodedItem | None]], most: float = math.inf
+    ) -> bool:
+        """Make each job wait for its discovered URL, unless that is confirmed already.
 
-    def _start_write(self, item: EncodedItem, job: _Job[Token], now: float) -> Write:
-        write = Write(item, now + self._limits.ack_timeout_seconds, len(item.info), [job])
-        self._window[write] = None
-        self.held_bytes += write.size
-        return write
+        Return True if all were read, and False if the room or the turn ran out first.
+        """
+        self._pace()
+        most = min(most, self._limits.urls - self.outbox.urls, self.outbox.room)
+        clock, max_bytes = self._clock, self._limits.bytes
+        cached, discoveries = self.cache.candidates, self._discoveries
+        new: list[EncodedItem] = []
+        try:
+            for job, item in found:
+                now = clock()
+                if item is None:
+                    pass  # a link that can never be stored
+                elif item.identity in cached and self.cache.holds(item.identity, now):
+                    self._counters["cache.hits"] += 1
+                    if job.own is None:
+                        self._settle(job, SKIPPED)
+                else:
+                    if waiters := discoveries.setdefault(item.identity, []):
+                        self.held_bytes += _WAITER_BYTES
+                    else:
+                        self.held_bytes += len(item.info)
+                        new.append(item)
+                    waiters.append(job)
+                    job.awaited += 1
+                most -= 1
+                if most <= 0 or self.held_bytes >= max_bytes or now > self._turn_ends_at:
+                    return False
+            return True
+        finally:
+            self._counters["cache.misses"] += len(new)
+            self.outbox.add_discovered(new)
+            self._pace()
 
     def _end_page(self) -> None:
         if self._limits.fill_batches:
@@ -283,57 +327,47 @@ class Writer(Generic[Token]):
 
     # Ending writes
 
-    def _apply(self, message: OutboxMessage, statuses: Sequence[int], now: float) -> None:
-        if len(statuses) != len(message.writes):  # they cannot be matched with the writes
-            self._report("ack.malformed", message.id)
-            statuses = [FAIL] * len(message.writes)
-        for write, status in zip(message.writes, statuses, strict=True):
-            if write.message is not message:
-                continue  # it expired, though the rest of its batch has not
-            if status == OK:
-                self.cache.add(write.item.identity, now)
-                self._end(write, OK, now)
-            elif status == SKIPPED:
-                if write.item.due is None:
-                    self.cache.add(write.item.identity, now)
-                else:
-                    self._report("write.skipped", write.item.identity[1])
-                self._end(write, SKIPPED, now)
-            else:
-                self._fail(write, "write.refused", now)
-
-    def _expire(self, now: float) -> None:
-        while self._window and (oldest := next(iter(self._window))).deadline <= now:
-            self.outbox.withdraw(oldest)
-            self._fail(oldest, "write.expired", now)
-
-    def _fail(self, write: Write, problem: str, now: float) -> None:
-        self._report(problem, write.item.identity[1])
-        self._end(write, FAIL, now)
-
-    def _end(self, write: Write, verdict: Verdict, now: float) -> None:
-        write.message = None
-        del self._window[write]
+    def _end(self, write: Write, verdicts: Iterable[Verdict], problem: str) -> None:
+        """End a write with a verdict for each of its URLs. `problem` is the cause of a FAIL."""
+        self.outbox.remove(write)
         self.held_bytes -= write.size
-        if write.item.due is None:
-            del self._discoveries[write.item.identity]
+        results = zip(write.items, verdicts, strict=False)
+        if write.items[0].due is None:
+            self._end_discovered(results, problem)
         else:
-            self._send_next_known(write.item.identity, now)
-        for job in write.waiters:
-            if job.own is None or verdict is FAIL:
-                self._settle(job, verdict)
-            else:
-                self._outlink_done(job)
-            if verdict is OK:
-                verdict = SKIPPED  # only the first job sees the URL as new
+            self._end_known(*next(results), problem)
 
-    def _send_next_known(self, identity: Identity, now: float) -> None:
-        same_url = self._known_writes[identity]
-        same_url.popleft()  # writes for one URL always end in order
-        if same_url:
-            self.outbox.add(same_url[0], now)
+    def _end_discovered(self, results: Iterable[tuple[EncodedItem, Verdict]], problem: str) -> None:
+        stored = []
+        for item, verdict in results:
+            if verdict is FAIL:
+                self._report(problem, item.identity[1])
+            else:
+                stored.append(item.identity)
+            waiters = self._discoveries.pop(item.identity)
+            if len(waiters) > 1:
+                self.held_bytes -= _WAITER_BYTES * (len(waiters) - 1)
+            for job in waiters:
+                if job.own is None or verdict is FAIL:
+                    self._settle(job, verdict)
+                else:
+                    self._outlink_done(job)
+                if verdict is OK:
+                    verdict = SKIPPED  # only the first job sees the URL as new
+        self.cache.add(stored, self._clock())
+
+    def _end_known(self, item: EncodedItem, verdict: Verdict, problem: str) -> None:
+        if verdict is OK:
+            self.cache.add([item.identity], self._clock())
         else:
-            del self._known_writes[identity]
+            self._report(problem if verdict is FAIL else "write.skipped", item.identity[1])
+        same_url = self._known_writes[item.identity]
+        _, job = same_url.popleft()  # writes for one URL always end in order
+        if same_url:
+            self.outbox.release(same_url[0][0])
+        else:
+            del self._known_writes[item.identity]
+        self._settle(job, verdict)
 
     def _outlink_done(self, job: _Job[Token]) -> None:
         job.awaited -= 1

@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from datetime import datetime
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from frontierbolt.errors import UnstorableError
 from frontierbolt.status.keys import DEFAULT_KEY, escape
@@ -52,6 +52,9 @@ class Discovery(NamedTuple):
     site: str | tuple[()]  # what such URLs start with; () if each needs a key of its own
 
 
+_NOTHING_SHARED = Discovery(ItemTemplate("", "", {}), "", {}, None, ())
+
+
 def checked_url(value: object) -> str:
     if not isinstance(value, str) or not value or value.isspace():
         raise UnstorableError(f"the URL is {value!r:.80}; expected a string that is not blank")
@@ -78,22 +81,27 @@ class ItemBuilder:
         self._crawl_id = escape(crawl_id)
         self._key_for_link = key_for_link
         self._keys_by_site = keys_by_site
-        self._last = Discovery(ItemTemplate("", "", {}), "", {}, None, ())
+        self._last = _NOTHING_SHARED
 
-    def discovery(self, url: str, given: object) -> Discovery:
+    def discovery(self, url: Any, given: object) -> Discovery:
         """Return the shared part of a discovered URL's item. Consecutive links usually reuse it."""
         last = self._last
-        if url.startswith(last.site) and given == last.metadata and given is not None:
+        same_site = type(url) is str and url.startswith(last.site)
+        if same_site and given == last.metadata and given is not None:
             return last
-        metadata = self._rules.read_metadata(given)
+        url, metadata = checked_url(url), self._rules.read_metadata(given)
         # A served key in this metadata was copied from the page that links here, so is not used.
         key = escape(self._key_for_link(url, metadata))
         if key == last.wire_key and metadata == last.metadata:
             return last
         stored = self._rules.discovered(metadata, time.time())
+        template, crawl_id = last.template, self._crawl_id_in(metadata)
+        # Links often differ only in what is not stored, such as their anchor text.
+        if (key, crawl_id, stored) != (last.wire_key, template.crawl_id, last.stored):
+            template = ItemTemplate(key, crawl_id, stored)
         site = _SITE.match(url) if self._keys_by_site else None
         self._last = Discovery(
-            ItemTemplate(key, self._crawl_id_in(metadata), stored),
+            template,
             key,
             stored,
             None if self._rules.stores_discovery_date else metadata,
@@ -139,14 +147,17 @@ class ItemBuilder:
         inherited = self._rules.metadata.inherited(page_url, page_metadata) | crawl
 
         def items() -> Iterator[EncodedItem | None]:
+            shared = _NOTHING_SHARED
             for link in links:
                 try:
-                    url, metadata = link, inherited
                     if type(link) is list and len(link) == 2:
-                        url = link[0]
-                        own = self._rules.read_metadata(link[1])
+                        url, own = link[0], self._rules.read_metadata(link[1])
                         metadata = overridden(inherited, own) | crawl
-                    item = self.discovery(checked_url(url), metadata).template.item(url)
+                        item = self.discovery(url, metadata).template.item(url)
+                    else:
+                        if type(link) is not str or not link.startswith(shared.site):
+                            shared = self.discovery(link, inherited)
+                        item = shared.template.item(link)
                 except UnstorableError as error:
                     reject(link, error)
                     yield None

@@ -60,6 +60,7 @@ class Limits:
     fill_batches: bool = False
     backstop_seconds: float = 0.01  # how often to look for room while intake is closed
     turn_seconds: float = 0.25  # how long hooks may run before pending writes get their turn
+    gather_seconds: float = 0.01  # how long a frame waits for more writes, if the frontier is busy
     unsent_batches: int = 16  # a lane with this many messages waiting is not ready
     unsent_singles: int = 256
 

@@ -5,7 +5,6 @@ import contextlib
 import math
 import secrets
 from collections.abc import Callable
-from itertools import islice
 from time import monotonic
 from typing import Generic, NoReturn
 
@@ -19,11 +18,11 @@ from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.updater import wire
 from frontierbolt.updater.core import Token, Writer
 from frontierbolt.updater.model import Lane, Limits, Verdict
-from frontierbolt.updater.outbox import OutboxMessage
+from frontierbolt.updater.outbox import Write
 
 _Call = grpc.aio.StreamStreamCall[bytes, list[bulk.Answer]]
 
-_GATHER_SECONDS = 0.01
+_SHORTEST_TIMER_SECONDS = 0.001
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 2.0
 _PROBLEMS = {
@@ -63,7 +62,7 @@ class FrontierWriter(Generic[Token]):
         self._warn = warn
         self._metrics = metrics
         self._loop = asyncio.get_running_loop()
-        self._has_unsent = {lane: asyncio.Event() for lane in Lane}
+        self._has_frame = {lane: asyncio.Event() for lane in Lane}
         self._answers = dict.fromkeys(Lane, 0)
         self._give_up_at = dict.fromkeys(Lane, math.inf)  # on a stream that has not answered
         self._ack_timeout = limits.ack_timeout_seconds
@@ -77,10 +76,13 @@ class FrontierWriter(Generic[Token]):
         metrics.gauge("frontier_up", lambda: self.connection.trouble is None)
 
     def step_soon(self) -> None:
-        """Schedule one step for all the events of this turn of the loop."""
+        """Schedule one step for all the events until then. The core says how long it may wait."""
         if not self._step_scheduled:
             self._step_scheduled = True
-            self._loop.call_soon(self._step)
+            if (slack := self.core.slack_seconds) >= _SHORTEST_TIMER_SECONDS:
+                self._loop.call_later(slack, self._step)
+            else:
+                self._loop.call_soon(self._step)
 
     async def run(self) -> NoReturn:
         await self.connection.run(self._keep_streams)
@@ -89,9 +91,9 @@ class FrontierWriter(Generic[Token]):
         self._step_scheduled = False
         core = self.core
         core.step()
-        for lane, has_unsent in self._has_unsent.items():
-            if core.outbox.has_unsent(lane):
-                has_unsent.set()
+        for lane, has_frame in self._has_frame.items():
+            if core.has_frame(lane):
+                has_frame.set()
         if core.outbox.awaits_frontier():
             self.connection.expect_answer()
         # A timer that is too early only costs a step, so it is never postponed.
@@ -119,7 +121,7 @@ class FrontierWriter(Generic[Token]):
         """Open a stream whenever there is something to send and none is open."""
         pause = 0.0
         while lane is Lane.SINGLE or self.core.outbox.batching:
-            await self._until_unsent(lane)
+            await self._until_frame(lane)
             await channel.channel_ready()  # until then writes stay with the core, and can expire
             answers = self._answers[lane]
             try:
@@ -136,6 +138,7 @@ class FrontierWriter(Generic[Token]):
     async def _run_stream(self, channel: grpc.aio.Channel, lane: Lane) -> None:
         in_bulk = await bulk.is_offered(channel)
         call = _open_bulk(channel, lane) if in_bulk else _open(channel, lane)
+        self.core.outbox.gather(lane, in_bulk)
         self._metrics.count("streams.opened")
         self._give_up_at[lane] = math.inf
         try:
@@ -166,13 +169,10 @@ class FrontierWriter(Generic[Token]):
         """
         with contextlib.suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError, TimeoutError):
             while True:
-                await self._until_unsent(lane)
-                if in_bulk and self._give_up_at[lane] < math.inf and self.core.outbox.ready:
-                    await asyncio.sleep(_GATHER_SECONDS)  # the frontier is busy with the last frame
+                await self._until_frame(lane)
                 if call.done() or (now := monotonic()) >= self._give_up_at[lane]:
                     return
-                taken = iter(lambda: self.core.take(lane), None)
-                messages = [_encode(lane, each) for each in islice(taken, None if in_bulk else 1)]
+                messages = [_encode(lane, write) for write in self.core.take(lane)]
                 self.step_soon()
                 for frame in bulk.frames(messages) if in_bulk else messages:
                     self._give_up_at[lane] = min(self._give_up_at[lane], now + self._ack_timeout)
@@ -189,10 +189,10 @@ class FrontierWriter(Generic[Token]):
                     self.core.answered(lane, message_id, statuses)
                 self.step_soon()
 
-    async def _until_unsent(self, lane: Lane) -> None:
-        while not self.core.outbox.has_unsent(lane):
-            self._has_unsent[lane].clear()
-            await self._has_unsent[lane].wait()
+    async def _until_frame(self, lane: Lane) -> None:
+        while not self.core.has_frame(lane):
+            self._has_frame[lane].clear()
+            await self._has_frame[lane].wait()
 
 
 def _open(channel: grpc.aio.Channel, lane: Lane, timeout: float | None = None) -> _Call:
@@ -217,10 +217,10 @@ def _decode_batch_ack(data: bytes) -> list[bulk.Answer]:
     return [(ack.ID, list(ack.statuses))]
 
 
-def _encode(lane: Lane, message: OutboxMessage) -> bytes:
+def _encode(lane: Lane, write: Write) -> bytes:
     if lane is Lane.BATCH:
-        return wire.encode_batch(message.id, [write.item for write in message.writes])
-    return wire.encode_single(message.id, message.writes[0].item)
+        return wire.encode_batch(write.id, write.items)
+    return wire.encode_single(write.id, write.items[0])
 
 
 async def _means_unimplemented(code: grpc.StatusCode, channel: grpc.aio.Channel) -> bool:

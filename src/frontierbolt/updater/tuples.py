@@ -81,6 +81,23 @@ class StatusTuples:
             self._reject("tuple", url, error)
             self._writer.reject(tuple_id)
 
+    def discovered_item(self, fields: Any) -> EncodedItem | None:
+        """Return the item of a valid DISCOVERED tuple with no links, for `Writer.submit_run`.
+
+        For any other tuple, and on any fault, return None: `receive` has the rules for those.
+        """
+        try:
+            if fields.status != "DISCOVERED" or getattr(fields, "outlinks", None) is not None:
+                return None
+            discovery = self._items.discovery(url := fields.url, fields.metadata)
+            item = discovery.template.item(url)
+            if self._emits_discoveries and self._writer.is_new(item):
+                self._emit("queue", [unescape(discovery.wire_key), discovery.stored])
+        except Exception:
+            return None
+        self._counters["received"] += 1
+        return item
+
     def _store_discovered(self, tuple_id: str, url: str, metadata: object, links: object) -> None:
         discovery = self._items.discovery(url, metadata)
         item, page_links = discovery.template.item(url), None

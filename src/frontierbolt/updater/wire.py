@@ -42,17 +42,18 @@ class ItemTemplate:
                 info,
                 {well_formed(k): [*map(well_formed, values)] for k, values in metadata.items()},
             )
-        self._crawl_id = crawl_id
+        self.crawl_id = crawl_id
         self._rest = info.SerializeToString()
 
     def item(self, url: str, due: int | None = None) -> EncodedItem:
         try:
-            info = _field(_INFO_URL, url.encode()) + self._rest
+            text = url.encode()
         except UnicodeError:
             raise UnstorableError("the URL holds a lone surrogate") from None
+        info = _URL_HEADS[len(text)] + text + self._rest
         if len(info) > MAX_ITEM_BYTES:
             raise UnstorableError(f"the URL and its metadata take {len(info):,} bytes, over 4 MiB")
-        return EncodedItem((self._crawl_id, url), info, due)
+        return EncodedItem((self.crawl_id, url), info, due)
 
 
 def make_item(
@@ -64,7 +65,7 @@ def make_item(
 
 def encode_batch(message_id: str, items: Iterable[EncodedItem]) -> bytes:
     """Encode a DiscoveredBatch."""
-    entries = [_field(_BATCH_ITEM, item.info) for item in items]
+    entries = [_BATCH_ITEM_HEADS[len(item.info)] + item.info for item in items]
     return _field(_BATCH_ID, message_id.encode()) + b"".join(entries)
 
 
@@ -95,9 +96,19 @@ def _varint(number: int) -> bytes:
     return bytes([*groups, number])
 
 
-_SHORT_LENGTHS = [_varint(length) for length in range(1024)]
-
-
 def _field(tag: bytes, content: bytes) -> bytes:
-    length = len(content)
-    return tag + (_SHORT_LENGTHS[length] if length < 1024 else _varint(length)) + content
+    return tag + _varint(len(content)) + content
+
+
+class _Heads(dict[int, bytes]):
+    """What comes before a field's content, by its length. Those of short fields are kept."""
+
+    def __init__(self, tag: bytes) -> None:
+        self._tag = tag
+
+    def __missing__(self, length: int) -> bytes:
+        head = self._tag + _varint(length)
+        return self.setdefault(length, head) if length < 4096 else head
+
+
+_URL_HEADS, _BATCH_ITEM_HEADS = _Heads(_INFO_URL), _Heads(_BATCH_ITEM)
