@@ -28,6 +28,7 @@ from frontierbolt.errors import FrontierboltError
 from frontierbolt.metrics import Metrics, MetricsFiles
 from frontierbolt.settings.secret_sources import SECRETS_VARIABLE, read_secrets
 from frontierbolt.settings.storm import StormSettings
+from frontierbolt.storm import serializer as java
 from frontierbolt.storm.defaults import unsafe_settings
 from frontierbolt.storm.pipe import claim_standard_streams, frame
 
@@ -37,6 +38,7 @@ CRASH_PREFIX = "frontierbolt component stopped: "
 _WARNING_GAP_SECONDS = 10.0
 _DRAIN_POLL_SECONDS = 0.25
 _MAX_UNSENT_LOGS = 1000
+_STORM_METRICS_SECONDS = 1.0
 
 
 class LoopComponent(Component):
@@ -151,9 +153,12 @@ class LoopComponent(Component):
                 pass  # from `raise_exception`. An extra one would put a spout out of step for good
             case "metrics":
                 self._warn("report_metric", "ignoring report_metric, which would kill the worker")
-            case command:
-                if command == "emit":
-                    _check_emit(message, self.context.get("stream->outputfields"))
+            case "emit":
+                _check_emit(message, self.context.get("stream->outputfields"))
+                self._pipe.queue(frame(_with_bytes_marked(message)))
+            case None if "pid" in message:  # the answer to the handshake
+                self._pipe.queue(frame(message | {"metrics": java.PERIODS}))
+            case _:
                 self._pipe.queue(frame(message))
         self._flush_soon()
 
@@ -195,12 +200,15 @@ class LoopComponent(Component):
         self._loop.add_reader(self._pipe.input_fd, self._on_readable)
         self._open(conf)
         self.initialize(conf, context)
-        self._start_housekeeping()
+        self._start_housekeeping(conf)
         gc.freeze()  # the collector need not scan the imported modules
         gc.set_threshold(20_000)  # nor the short-lived objects of one chunk
         self._handle_input()
 
-    def _start_housekeeping(self) -> None:
+    def _start_housekeeping(self, conf: dict[str, Any]) -> None:
+        if java.is_in_use(conf):
+            in_storm = java.StormMetrics(self._metrics_by_role)
+            self._every(_STORM_METRICS_SECONDS, lambda: self._send_counters(in_storm))
         if self._storm.metrics_dir:
             labels = {
                 "topology": self.topology_name,
@@ -220,6 +228,10 @@ class LoopComponent(Component):
         while not exists():  # noqa: ASYNC110 - no portable event announces a file
             await asyncio.sleep(_DRAIN_POLL_SECONDS)
         self._drain()
+
+    def _send_counters(self, in_storm: java.StormMetrics) -> None:
+        if rows := list(in_storm.changes()):
+            self.send_message({"command": "counters", "values": rows})
 
     def _write_metrics(self) -> None:
         for files in self._metrics_files:
@@ -291,6 +303,12 @@ class LoopComponent(Component):
         print(message, file=sys.stderr)
         self._pipe.queue(frame({"command": "error", "msg": message}))
         self._exit(1)
+
+
+def _with_bytes_marked(emit: dict[str, Any]) -> dict[str, Any]:
+    """List the values that are bytes, which JSON carries as base64, for our Java serializer."""
+    binary = [n for n, value in enumerate(emit["tuple"]) if isinstance(value, bytes | bytearray)]
+    return emit | {"bytes": binary} if binary else emit
 
 
 def _check_emit(message: dict[str, Any], declared: dict[str, list[str]] | None) -> None:

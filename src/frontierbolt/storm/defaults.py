@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from frontierbolt.storm import serializer
+
 # Python's dicts, lists and long floats arrive in Java as these classes. Storm registers none of
 # them with Kryo, and an unregistered class kills the worker when a tuple crosses to another.
 _KRYO_CLASSES = (
@@ -31,7 +33,8 @@ def topology_config(overrides: Mapping[str, Any] | None = None) -> dict[str, Any
 def unsafe_settings(conf: Mapping[str, Any]) -> Iterator[str]:
     """Describe each of Storm's settings that would lose work or kill a worker."""
     several_workers = str(conf.get("topology.workers") or 1) != "1"
-    if several_workers and _unregistered(conf.get("topology.kryo.register")):
+    needs_classes = several_workers and not serializer.is_in_use(conf)
+    if needs_classes and _unregistered(conf.get("topology.kryo.register")):
         yield (
             "topology.kryo.register lacks the JSON classes, so the first metadata to cross between "
             "workers will kill one: use `config = frontierbolt.topology_config()`"

@@ -59,7 +59,8 @@ class LoopSpout(LoopComponent, Spout):
                 self._hold = self._loop.call_later(self._hold_seconds(), self._end_hold)
             else:
                 self._active_at = time.monotonic()
-                self._sync()
+                if message.get("reply", True):  # our Java serializer does not wait after an ack
+                    self._sync()
 
     def _hold_seconds(self) -> float:
         idle, pending = time.monotonic() - self._active_at, self._pending()

@@ -41,6 +41,7 @@ class Jvm:
     java: Java
     jars: tuple[Path, ...]
     extra_flags: tuple[str, ...] = ()
+    extra_jars: tuple[Path, ...] = ()  # at the end of the class path, and not in the class archive
 
     @property
     def archive(self) -> Path:
@@ -63,7 +64,7 @@ class Jvm:
             f"-Djava.io.tmpdir={scratch}",
             f"-XX:ErrorFile={scratch / 'crash.log'}",
             f"-Dstorm.jar={self.jars[-1]}",  # must name a file, which local mode never opens
-            *self._class_path(),
+            *_class_path(*self.jars, *self.extra_jars),
             "org.apache.storm.flux.Flux",
             "--dry-run",  # builds the definition's components, and submits nothing of its own
             "--no-splash",
@@ -75,7 +76,7 @@ class Jvm:
         """Archive the listed classes. On failure, leave an empty file to prevent another try."""
         draft = self.archive.with_suffix(".tmp")
         options = [f"-XX:SharedClassListFile={class_list}", f"-XX:SharedArchiveFile={draft}"]
-        command = [str(self.java.path), "-Xshare:dump", *options, *self._class_path()]
+        command = [str(self.java.path), "-Xshare:dump", *options, *_class_path(*self.jars)]
         draft.unlink(missing_ok=True)
         if subprocess.run(command, capture_output=True).returncode != 0:
             draft.unlink(missing_ok=True)
@@ -85,5 +86,6 @@ class Jvm:
     def _has_archive(self) -> bool:
         return self.archive.exists() and self.archive.stat().st_size > 0
 
-    def _class_path(self) -> list[str]:
-        return ["-cp", os.pathsep.join(map(str, self.jars))]
+
+def _class_path(*jars: Path) -> list[str]:
+    return ["-cp", os.pathsep.join(map(str, jars))]
