@@ -1,9 +1,11 @@
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.lang.reflect.Constructor;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.apache.storm.spout.SpoutOutputCollector;
@@ -44,7 +46,41 @@ public class PageSpout extends BaseRichSpout {
         public void declareOutputFields(OutputFieldsDeclarer declarer) {}
     }
 
+    /** Its classes are found by name, so that the other rows run without them. */
+    private static class StormCrawler {
+        static final Constructor<?> METADATA;
+        static final Map<String, Object> STATUSES = new HashMap<>();
+
+        static {
+            try {
+                METADATA =
+                        Class.forName("org.apache.stormcrawler.Metadata").getConstructor(Map.class);
+                for (Object status :
+                        Class.forName("org.apache.stormcrawler.persistence.Status")
+                                .getEnumConstants()) {
+                    STATUSES.put(status.toString(), status);
+                }
+            } catch (ReflectiveOperationException error) {
+                throw new IllegalStateException("StormCrawler is not on the class path", error);
+            }
+        }
+
+        @SuppressWarnings("unchecked")
+        static void convert(Values values) {
+            Map<String, String[]> own = new HashMap<>(); // the Java bolt changes it
+            ((Map<String, List<String>>) values.get(1))
+                    .forEach((key, list) -> own.put(key, list.toArray(String[]::new)));
+            try {
+                values.set(1, METADATA.newInstance(own));
+            } catch (ReflectiveOperationException error) {
+                throw new IllegalStateException(error);
+            }
+            values.set(2, STATUSES.get(values.get(2)));
+        }
+    }
+
     private final boolean pageTuples;
+    private final boolean javaTypes; // StormCrawler's Metadata and Status, not maps and strings
     private final int maxPages;
     private final int maxMillis;
     private final String resultFile;
@@ -56,6 +92,7 @@ public class PageSpout extends BaseRichSpout {
 
     public PageSpout(String shape, int maxPages, int maxMillis, String resultFile) {
         this.pageTuples = shape.equals("pages");
+        this.javaTypes = shape.equals("StormCrawler");
         this.maxPages = maxPages;
         this.maxMillis = maxMillis;
         this.resultFile = resultFile;
@@ -130,12 +167,16 @@ public class PageSpout extends BaseRichSpout {
     }
 
     private void emit(Values values) {
+        if (javaTypes) {
+            StormCrawler.convert(values);
+        }
         pending++;
         collector.emit(values, values.get(0));
     }
 
     private boolean hasWorked(Mark since, int millis) {
-        return ackedUrls > since.urls() && System.currentTimeMillis() - since.epochMillis() >= millis;
+        return ackedUrls > since.urls()
+                && System.currentTimeMillis() - since.epochMillis() >= millis;
     }
 
     private Mark mark() {
@@ -146,7 +187,8 @@ public class PageSpout extends BaseRichSpout {
         String json =
                 """
                 {"sent": %s, "failed": %s, "start": %s, "warm": %s, "stop": %s, "end": %s}
-                """.formatted(pages * (LINKS + 1), failed, start, warm, stop, mark());
+                """
+                        .formatted(pages * (LINKS + 1), failed, start, warm, stop, mark());
         try {
             Path draft = Files.writeString(Path.of(resultFile + ".tmp"), json);
             Files.move(draft, Path.of(resultFile), StandardCopyOption.ATOMIC_MOVE);

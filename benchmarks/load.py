@@ -1,42 +1,44 @@
 """One run of a bolt in real Storm, under the load of PageSpout.java."""
 
 import json
-import os
-import shutil
-import subprocess
 import time
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 
 from streamparse import JavaBolt, JavaSpout, Topology
 
 from benchmarks.frontiers import open_frontier
-from benchmarks.plan import ROOT, BenchmarkError, Plan, program, require
+from benchmarks.plan import ROOT, BenchmarkError, Plan, require
 from benchmarks.report import Run, progress
 from benchmarks.usage import Watch
 from frontierbolt import topology_config
 from frontierbolt.bolts import StatusUpdaterBolt
+from frontierbolt.storm import serializer
 from frontierbolt.storm.local import Jvm, LocalStorm, prepare_jvm
+from frontierbolt.storm.local.compiler import compiled_jar
 
 RATE, SECONDS = "URLs/s", "seconds"
 BOLT_CPU, FRONTIER_CPU, BOLT_PEAK = "bolt CPU µs/URL", "frontier CPU µs/URL", "bolt peak MB"
+JVM_CPU = "Storm CPU µs/URL"
 
 _UNLIMITED = 2**31 - 1
 _PATIENCE_SECONDS = 1800
 
 # The same 100 pages in flight for both shapes. That keeps the bolt busy, and is little beside what
 # a run stores, so work that is half done when the clock starts or stops hardly moves the rate.
-_PENDING_TUPLES = {"pages": 100, "urls": 100 * 51}
+_PENDING_TUPLES = {"pages": 100, "urls": 100 * 51, "StormCrawler": 100 * 51}
+
+# A worker on a cluster has the optimising compiler and this heap. Local mode saves on both.
+_AS_ON_A_CLUSTER = ("-XX:TieredStopAtLevel=4", "-Xms768m")
 
 
 @dataclass(frozen=True)
 class Case:
-    shape: str  # "urls" for a tuple per URL, "pages" for page tuples
+    shape: str  # "pages"; or for a tuple per URL, "urls" or "StormCrawler" (with its Java types)
     frontier: str | None = None
     settings: dict[str, object] = field(default_factory=dict)
-    bolt: type | None = StatusUpdaterBolt  # None for a Java bolt that only acks
+    bolt: type | str = StatusUpdaterBolt  # or the name of a Java class
 
 
 def steady_rate(plan: Plan, case: Case, seconds: float) -> Run:
@@ -47,7 +49,8 @@ def steady_rate(plan: Plan, case: Case, seconds: float) -> Run:
     (start, before), (end, after) = seen["warm"], seen["stop"]
     figures = {RATE: (after - before) / (end - start)}
     cpu = watch.cpu_between(start, end)
-    for figure, name in ((BOLT_CPU, case.bolt and case.bolt.__name__), (FRONTIER_CPU, "frontier")):
+    python = getattr(case.bolt, "__name__", None)
+    for figure, name in (BOLT_CPU, python), (JVM_CPU, "JVM"), (FRONTIER_CPU, "frontier"):
         if name in cpu:
             figures[figure] = cpu[name] / (after - before) * 1e6
     return Run(figures, watch.usage())
@@ -61,12 +64,13 @@ def total_time(plan: Plan, case: Case, pages: int) -> Run:
 
 
 def _run(plan: Plan, case: Case, max_pages: int, max_millis: int) -> tuple[dict, Watch]:
-    jvm = _jvm_with_spout(plan.out)
+    jvm = _jvm_with_spout(plan)
     frontier_context = open_frontier(case.frontier, plan) if case.frontier else nullcontext()
     with plan.scratch() as scratch, frontier_context as frontier:
         result = scratch / "result.json"
         topology = _topology(case, [case.shape, max_pages, max_millis, str(result)])
-        config = {**plan.settings, **case.settings, **(frontier.settings if frontier else {})}
+        config = {serializer.SETTING: serializer.CLASS_NAME} | plan.settings | case.settings
+        config |= frontier.settings if frontier else {}
         log = plan.out / "storm.log"
         with (
             LocalStorm(
@@ -93,30 +97,17 @@ def _topology(case: Case, spout_arguments: list[object]) -> type[Topology]:
             full_class_name="PageSpout", args_list=spout_arguments, outputs=["url"]
         )
         bolt = (
-            case.bolt.spec(inputs=[spout])
-            if case.bolt
-            else JavaBolt.spec(full_class_name="PageSpout$Sink", args_list=[], inputs=[spout])
+            JavaBolt.spec(full_class_name=case.bolt, args_list=[], inputs=[spout])
+            if isinstance(case.bolt, str)
+            else case.bolt.spec(inputs=[spout])
         )
         config = topology_config()
 
     return Load
 
 
-@cache
-def _jvm_with_spout(out: Path) -> Jvm:
+def _jvm_with_spout(plan: Plan) -> Jvm:
     jvm = prepare_jvm(progress)
-    classes = out / "classes"
-    subprocess.run(
-        [
-            program("javac", "default-jdk-headless"),
-            *("--release", "17", "-proc:none", "-d", classes),
-            *("-cp", os.pathsep.join(map(str, jvm.jars))),
-            Path(__file__).with_name("PageSpout.java"),
-        ],
-        check=True,
-    )
-    jar = Path(shutil.make_archive(str(classes), "zip", classes))
-    # Storm's archive of classes still fits a class path that has grown at its end.
-    flag = f"-XX:SharedArchiveFile={jvm.archive}"
-    flags = (flag,) if jvm.archive.stat().st_size else ()
-    return replace(jvm, jars=(*jvm.jars, jar), extra_flags=flags)
+    spout = compiled_jar(jvm.java, [Path(__file__).with_name("PageSpout.java")], jvm.jars)
+    jars = (*jvm.extra_jars, spout, *plan.stormcrawler)
+    return replace(jvm, extra_jars=jars, extra_flags=_AS_ON_A_CLUSTER)

@@ -57,6 +57,7 @@ class Plan:
     frontiers: tuple[str, ...]  # those that the bolt is measured against
     reference: str | None  # the address of a reference server
     settings: dict[str, object]  # overrides for our side of every comparison
+    stormcrawler: tuple[Path, ...] = ()  # the class path of its batching StatusUpdaterBolt
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
