@@ -50,7 +50,7 @@ class LocalStorm:
         log_file.open("a").close()  # if it cannot be written, fail before there is a process
         topology_file, definition = self._scratch / "topology.yaml", self._scratch / "launch.yaml"
         topology_file.write_text(flux.render(topology, config, resources))
-        definition.write_text(launch.render(topology_file, self._scratch))
+        definition.write_text(launch.render(jvm, topology_file, self._scratch))
         variables = _environment(resources, {**topology.config, **config})  # type: ignore[attr-defined]
         self._process = ChildProcess(
             jvm.flux_command(definition, self._scratch),

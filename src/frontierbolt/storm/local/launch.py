@@ -2,13 +2,16 @@
 
 Storm's own launcher opens ZooKeeper on every interface and starts two supervisors. Its daemons
 also hand a topology on by polling, which wastes three seconds, so each step is called here in turn.
-Some of those steps are private in Storm: check them when `STORM_VERSION` changes.
+Some of those steps are private in Storm. For a Storm that lacks one, there is also a public way,
+which leaves the topology to the daemons.
 """
 
+import re
 from pathlib import Path
 
 from frontierbolt.storm.local.flux import as_text
 from frontierbolt.storm.local.java_calls import JavaCalls, JavaObject
+from frontierbolt.storm.local.jvm import Jvm
 
 _STORM = "org.apache.storm"
 _SLOT = 1024  # the number that a local cluster gives its first slot. No port is opened
@@ -16,6 +19,8 @@ _ZOOKEEPER = f"{_STORM}.shade.org.apache.zookeeper.server"
 _WEEK_SECONDS = 7 * 24 * 3600
 _HEARTBEAT_SECONDS = 60
 _SESSION_MS = 5 * 3600 * 1000  # Curator multiplies it by 100 in a 32-bit integer
+
+_NO_SUCH_MEMBER = re.compile("NoSuchMethodException|Cannot locate field|ClassNotFoundException")
 
 # Defaults of the cluster. A topology's own config overrides those that start with `topology.`.
 _CLUSTER = {
@@ -29,7 +34,6 @@ _CLUSTER = {
     "nimbus.assignments.service.threads": 1,
     "supervisor.heartbeat.frequency.secs": _HEARTBEAT_SECONDS,
     "worker.heartbeat.frequency.secs": _HEARTBEAT_SECONDS,
-    "NIMBUS-DO-NOT-REASSIGN": True,  # the one assignment is asked for below
     # The daemons share one JVM and cannot lose each other, but a laptop's sleep looks that way.
     "storm.zookeeper.session.timeout": _SESSION_MS,
     "nimbus.supervisor.timeout.secs": _WEEK_SECONDS,
@@ -46,16 +50,40 @@ _CLUSTER = {
 }
 
 
-def render(topology_file: Path, scratch: Path) -> str:
+def render(jvm: Jvm, topology_file: Path, scratch: Path) -> str:
     """Return a Flux definition that runs the topology in another one."""
     java = JavaCalls()
-    cluster = _build_cluster(java, _start_zookeeper(java, scratch / "zookeeper"))
+    builder = _cluster_builder(java, _start_zookeeper(java, scratch / "zookeeper"))
+    start = _leave_to_daemons if public_mark(jvm).exists() else _call_each_step
+    start(java, builder, topology_file)
+    return as_text({"name": "launch", "components": java.components})
+
+
+def public_mark(jvm: Jvm) -> Path:
+    """Return the path of a file that exists if these jars must be started in the public way."""
+    return jvm.archive.with_suffix(".public")
+
+
+def lacks_member(failure: str) -> bool:
+    """Return whether a start failed because Storm lacks a class, a method or a field."""
+    return _NO_SUCH_MEMBER.search(failure) is not None
+
+
+def _leave_to_daemons(java: JavaCalls, builder: JavaObject, topology_file: Path) -> None:
+    java.run(builder, "withDaemonConf", {"nimbus.monitor.freq.secs": 1})
+    java.get(java.get(builder, "build"), "addSupervisor", 1)
+    _submit(java, topology_file)
+
+
+def _call_each_step(java: JavaCalls, builder: JavaObject, topology_file: Path) -> None:
+    java.run(builder, "withDaemonConf", {"NIMBUS-DO-NOT-REASSIGN": True})
+    cluster = java.get(builder, "build")
     slots = java.get(java.get(cluster, "addSupervisor", 1), "getReadClusterState")
     java.run(slots, "close")  # ends their polling
-    assignment = _submit(java, cluster, slots, topology_file)
-    _start_worker(java, slots, assignment)
+    _submit(java, topology_file)
+    assignment = _assign(java, cluster, slots)
     _stop_nimbus_timers(java, cluster)
-    return as_text({"name": "launch", "components": java.components})
+    _start_worker(java, slots, assignment)  # last, so that a topology runs only if all went well
 
 
 def _start_zookeeper(java: JavaCalls, folder: Path) -> JavaObject:
@@ -69,17 +97,20 @@ def _start_zookeeper(java: JavaCalls, folder: Path) -> JavaObject:
     return java.get(listener, "getLocalPort")
 
 
-def _build_cluster(java: JavaCalls, zookeeper_port: JavaObject) -> JavaObject:
+def _cluster_builder(java: JavaCalls, zookeeper_port: JavaObject) -> JavaObject:
     builder = java.new(f"{_STORM}.LocalCluster$Builder")
     java.run(builder, "withSupervisors", 0)
     java.run(builder, "withDaemonConf", _CLUSTER)
     java.run(builder, "withDaemonConf", "storm.zookeeper.port", zookeeper_port)
-    return java.get(builder, "build")
+    return builder
 
 
-def _submit(java: JavaCalls, cluster: JavaObject, slots: JavaObject, file: Path) -> JavaObject:
-    """Submit the topology to Nimbus, and return its assignment to the slot."""
+def _submit(java: JavaCalls, file: Path) -> None:
     java.run_main(f"{_STORM}.flux.Flux", "--no-splash", "--no-detail", str(file))
+
+
+def _assign(java: JavaCalls, cluster: JavaObject, slots: JavaObject) -> JavaObject:
+    """Return the submitted topology's assignment to the slot."""
     state = java.get(cluster, "getClusterState")
     java.run(state, "setAssignmentsBackendSynchronized")  # Nimbus does too, on another thread
     java.run(java.get(cluster, "getNimbus"), "mkAssignments", private=True)

@@ -11,6 +11,7 @@ from streamparse import Grouping, JavaBolt, JavaSpout, Topology
 
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.storm import serializer
+from frontierbolt.storm.local import launch
 from frontierbolt.storm.local.cache import filling_cache
 from frontierbolt.storm.local.cluster import LocalStorm
 from frontierbolt.storm.local.compiler import compiled_jar
@@ -43,13 +44,25 @@ def prepare_jvm(notify: Callable[[str], None] = lambda _: None) -> Jvm:
         with filling_cache(), tempfile.TemporaryDirectory() as folder:
             if not jvm.archive.exists():
                 notify("Preparing Storm for quick starts (once)")
-                jvm.write_archive(_classes_of_a_start(jvm, Path(folder)))
+                jvm.write_archive(_try_starts(jvm, Path(folder), notify))
     sources = sorted(serializer.SOURCE_FOLDER.rglob("*.java"))
     try:
         return replace(jvm, extra_jars=(compiled_jar(jvm.java, sources, jvm.jars),))
     except FrontierboltError as error:  # for example offline, with Storm's jars already here
         notify(f"Using Storm's own serializer, which is slower: {error}")
         return jvm
+
+
+def _try_starts(jvm: Jvm, folder: Path, notify: Callable[[str], None]) -> Path:
+    """Find the way in which this Storm starts, and return the list of the classes that it loads."""
+    try:
+        return _classes_of_a_start(jvm, folder)
+    except FrontierboltError as error:
+        if not launch.lacks_member(str(error)):
+            raise
+    notify("This Storm lacks a part that quick starts use, so each will take a few seconds longer")
+    launch.public_mark(jvm).touch()
+    return _classes_of_a_start(jvm, folder)
 
 
 def _classes_of_a_start(jvm: Jvm, folder: Path) -> Path:
