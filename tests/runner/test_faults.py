@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import threading
 import time
 from contextlib import suppress
 
@@ -34,15 +35,32 @@ def advance(crawl, folder, pages=10):
     crawl.until(lambda: lines_written(folder) >= target, f"{target} pages")
 
 
-def test_a_dead_frontier_and_a_dead_bolt_are_restarted(tmp_path):
+def test_a_dead_frontier_and_a_dead_bolt_busy_or_idle_are_restarted(tmp_path):
     tree, folder = Tree(150), tmp_path / "crawl"
+    answering, held = threading.Event(), []
+    answering.set()
+
+    def answer(path, headers):
+        if not answering.is_set():
+            held.append(path)
+            answering.wait(120)
+        return tree(path, headers)
+
     with (
-        serve(tree) as site,
+        serve(answer) as site,
         Command("crawl", f"{site.url}/0", "--delay", 0.02, cwd=tmp_path) as crawl,
     ):
         for victim in "frontier", "StatusUpdaterBolt":
             advance(crawl, folder)
             crawl.find(victim).kill()
+        advance(crawl, folder)
+        answering.clear()
+        crawl.until(lambda: held, "a request to hold")
+        time.sleep(1)  # for the earlier pages to be written
+        crawl.find("StatusUpdaterBolt").kill()
+        crawl.until(lambda: crawl.err.count("The topology died") == 2, "the second death")
+        assert len(held) == 1  # so no timeout had sent a tuple to the dead bolt
+        answering.set()
         crawl.finish()
 
     assert "The frontier died" in crawl.err
