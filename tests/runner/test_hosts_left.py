@@ -12,6 +12,7 @@ from frontierbolt.runner.events import CrawlResult, Ending
 from frontierbolt.runner.hosts_left import ListingRequest, list_hosts_left
 from frontierbolt.runner.monitor import FrontierMonitor
 from frontierbolt.settings.frontier import FrontierSettings
+from support.commands import needs_listing
 from support.components import eventually, urls
 
 FAR = 4_000_000_000
@@ -56,6 +57,31 @@ def test_a_listing_tells_trouble_from_slowness_and_from_the_schedule(either_fron
     found = {host.key: (host.due_at, host.trouble, host.is_slow) for host in hosts}
     assert found == {key: expected for key, (_, expected) in HOSTS.items()}
     assert (hosts[0].key, hosts[0].urls) == ("down.with.many", 31)
+
+
+def test_a_queue_is_found_though_its_counter_has_drifted(frontier, monkeypatch):
+    """Queueing a completed URL again makes the reference server take its queue for empty."""
+    needs_listing(frontier)
+    frontier.update("http://a.test/", 0)
+    frontier.update("http://a.test/", FAR, metadata=DOWN)
+    if frontier.kind == "embedded":  # make it answer as that server does
+        queues = Admin.queues
+        monkeypatch.setattr(Admin, "has_bulk", False)
+        monkeypatch.setattr(
+            Admin, "queues", lambda self, servable=False: [] if servable else queues(self)
+        )
+        monkeypatch.setattr(Admin, "longest_queues", lambda self: [])
+    with admin_of(frontier) as admin:
+        assert [(host.key, host.urls) for host in list_hosts_left(admin)] == [("a.test", 1)]
+
+
+def test_the_cause_decides_and_the_wording_does_not(either_frontier):
+    for key, cause in ("slow", "crawl_delay"), ("down", "unreachable"), ("full", "host_limit"):
+        metadata = BUSY | {"frontierbolt.cause": [cause]}
+        either_frontier.update(f"http://{key}/", FAR, key, metadata)
+    with admin_of(either_frontier) as admin:
+        found = {host.key: (host.is_slow, host.is_set_aside) for host in list_hosts_left(admin)}
+    assert found == {"slow": (True, False), "down": (False, False), "full": (False, True)}
 
 
 def test_the_summary_names_the_one_url_that_failed(either_frontier):

@@ -128,6 +128,35 @@ def test_a_host_is_forgotten_during_a_crawl_and_let_back_in(tmp_path, options):
 
 
 @pytest.mark.slow
+def test_a_refresh_keeps_a_seeds_depth_and_ends_though_a_host_is_down(tmp_path, options):
+    pages = {"/": links("/1"), "/1": links("/2"), "/2": "too deep"}
+    patience = "frontierbolt.crawl.patience.secs=6"
+    with serve(lambda path, _: pages.get(path)) as site:
+        with serve(Tree(3), host="127.0.0.2") as other:
+            (tmp_path / "seeds.txt").write_text(f"{site.url}/\tmax.depth=1\n{other.url}/0\n")
+            run("crawl", "--seeds", "seeds.txt", *options, cwd=tmp_path)
+        take_requests(site)
+        summary = run("crawl", "--refresh", "--set", patience, cwd=tmp_path).out
+    assert take_requests(site) == [("/", 200), ("/1", 200)]
+    assert summary.startswith("Stopped waiting")
+    assert "127.0.0.2 (3): robots.txt is unreachable" in summary
+
+
+@pytest.mark.slow
+def test_a_host_limit_holds_across_a_restart_and_a_link_check_names_it(tmp_path, options):
+    flags = "--check-links", "--max-pages-per-host", 12, *options, "--delay", 0.2
+    with serve(Tree(40)) as site:
+        with Command("crawl", f"{site.url}/0", *flags, cwd=tmp_path) as crawl:
+            crawl.until(lambda: len(site.visits()) > 4, "the first pages")
+            if options == ["--delay", 0]:  # another frontier would keep the leases for minutes
+                crawl.find("jvm").kill()
+            assert crawl.finish().out.startswith("Stopped at --max-pages-per-host")
+        assert len(site.visits()) == len(exported(tmp_path)) == 12
+    report = run("export", "--broken", "--fail", cwd=tmp_path, code=1).err
+    assert "the crawl stopped at --max-pages-per-host" in report
+
+
+@pytest.mark.slow
 def test_a_released_folder_is_refreshed_and_then_made_continuous(tmp_path):
     folder = shutil.copytree(Path(old_site.__file__).with_name("format-1"), tmp_path / "crawl")
     old = {record["url"] for record in records(folder)}

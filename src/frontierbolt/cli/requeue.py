@@ -85,10 +85,10 @@ def command(
                 Queue(conf, admin),
                 Plan(conf, Admission.from_files(conf), int(time.time())),
             )
-            requeuer = Requeuer(plan, queue, records, selection)
-            dropped = {entry.url for entry in DroppedUrls(folder.dropped)} if folder else ()
+            dropped = DroppedUrls(folder.dropped).by_url() if folder else {}
+            requeuer = Requeuer(plan, queue, records, selection, dropped)
             total = records.count() if everything and not (host or match) else 0
-            done = write_changes(queue, requeuer.changes(dropped), display, total)
+            done = write_changes(queue, requeuer.changes(), display, total)
         if done and plan.admission.has_rules:
             display.notice("The crawl's --exclude, host limit and forgotten hosts still apply")
         if requeuer.untraced:

@@ -26,6 +26,10 @@ class DroppedUrls:
                     seed = from_json(str(self._path), line.strip())
                     yield Entry(seed.url, seed.due or 0, seed.metadata, seed.key)
 
+    def by_url(self) -> dict[str, Entry]:
+        """Return each URL as it was last dropped."""
+        return {entry.url: entry for entry in self}
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         folder = os.open(self._path.parent, os.O_RDONLY)

@@ -141,13 +141,14 @@ class Planner:
         with self._dropped.locked():
             kept: list[Entry] = []
             restored: list[Entry] = []
-            for entry in {entry.url: entry for entry in self._dropped}.values():
+            for entry in self._dropped.by_url().values():
                 (kept if self._plan.stays_dropped(entry) else restored).append(entry)
             self._queue.write(restored)
             self._dropped.replace(kept)
 
     def _changes(self, selection: Selection) -> Iterator[Change]:
-        return Requeuer(self._plan, self._queue, self._records, selection).changes(dropped=())
+        dropped = self._dropped.by_url()
+        return Requeuer(self._plan, self._queue, self._records, selection, dropped).changes()
 
     def _requeue(self, task: Task, changes: Iterator[Change], total: int | None = None) -> None:
         total = self._records.count() if total is None else total
@@ -162,10 +163,11 @@ class Planner:
         if reason := self._records.why_unusable():
             self._listener.notice(f"The URLs that are done will not be revisited: {reason}")
         elif total := self._records.count():
+            dropped = self._dropped.by_url()
             changes = (
                 (held, entry)
-                for recorded, held in joined(self._queue, self._records)
-                if recorded and (entry := self._plan.next_visit(recorded, held))
+                for url, recorded, held in joined(self._queue, self._records)
+                if recorded and (entry := self._plan.next_visit(recorded, dropped.get(url, held)))
             )
             done = write_changes(self._queue, changes, self._listener, total)
             self._listener.notice(f"Scheduled revisits of {counted(done, 'URL')}")

@@ -1,7 +1,7 @@
 """Chooses the URLs to queue again, by joining the records with the queue."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -40,23 +40,30 @@ class Selection:
 class Requeuer:
     """Finds the changes for a selection. For `urls` and `errors`, it lists nothing."""
 
-    def __init__(self, plan: Plan, queue: Queue, records: Records, selection: Selection) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        queue: Queue,
+        records: Records,
+        selection: Selection,
+        dropped: Mapping[str, Entry],
+    ) -> None:
         self.unknown: list[str] = []  # the selection's `urls` that the crawl does not have
         self.untraced = 0  # missing URLs of which no record says how they were reached
         self._plan = plan
         self._queue = queue
         self._records = records
         self._selection = selection
+        self._dropped = dropped
         self._seen: set[str] = set()
 
-    def changes(self, dropped: Collection[str]) -> Iterator[Change]:
-        """Yield a change for each URL. The `dropped` ones are not missing."""
-        selection, records = self._selection, self._records
+    def changes(self) -> Iterator[Change]:
+        selection, records, dropped = self._selection, self._records, self._dropped
         missing: list[Entry] = []
         for url in filter(self._is_new, selection.urls):
             held, recorded = self._queue.find(url), records.get(url)
-            if recorded or (held and held.due):
-                yield self._change(recorded, held)
+            if recorded or (held and (held.due or url in dropped)):
+                yield self._change(url, recorded, held)
             elif held:
                 missing.append(held)
             else:
@@ -66,7 +73,7 @@ class Requeuer:
         elif selection.errors:
             for recorded in records.all(errors_only=True, host=selection.host):
                 if self._is_new(recorded.url):
-                    yield self._change(recorded, self._queue.find(recorded.url))
+                    yield self._change(recorded.url, recorded, self._queue.find(recorded.url))
         if selection.missing:
             completed = (held for held in self._queue.entries(selection.host) if held.due == NEVER)
             lost = (
@@ -79,8 +86,7 @@ class Requeuer:
         selection = self._selection
         # A frontier that has lost URLs may have lost unfetched links, and a 304 would not add them.
         has_lost_urls = self._queue.size() < self._records.count()
-        for recorded, held in joined(self._queue, self._records, selection.host):
-            url = recorded.url if recorded else held.url if held else ""
+        for url, recorded, held in joined(self._queue, self._records, selection.host):
             if (
                 (recorded or selection.waiting)
                 and url not in self._seen
@@ -88,7 +94,7 @@ class Requeuer:
             ):
                 if recorded and has_lost_urls:
                     recorded = recorded._replace(last_visit={})
-                yield self._change(recorded, held)
+                yield self._change(url, recorded, held)
 
     def _without_records(self, missing: list[Entry]) -> Iterator[Change]:
         selection = self._selection
@@ -104,11 +110,14 @@ class Requeuer:
                     self.untraced += 1
             yield held, self._plan.due_as_new(held, origin, first=selection.first)
 
-    def _change(self, recorded: Recorded | None, held: Entry | None) -> Change:
+    def _change(self, url: str, recorded: Recorded | None, held: Entry | None) -> Change:
+        first = self._selection.first
+        # A dropped URL only looks completed.
+        current = held if held and held.due else self._dropped.get(url, held)
         if recorded:
-            return held, self._plan.due_again(recorded, held, first=self._selection.first)
-        assert held
-        return held, self._plan.brought_forward(held, first=self._selection.first)
+            return held, self._plan.due_again(recorded, current, first=first)
+        assert current
+        return held, self._plan.brought_forward(current, first=first)
 
     def _is_new(self, url: str) -> bool:
         is_new = url not in self._seen and self._selection.includes(url)
@@ -118,7 +127,7 @@ class Requeuer:
 
 def joined(
     queue: Queue, records: Records, host: str | None = None
-) -> Iterator[tuple[Recorded | None, Entry | None]]:
+) -> Iterator[tuple[str, Recorded | None, Entry | None]]:
     """Yield each URL that is scheduled or has a record, once.
 
     To save memory, a completed URL comes without its entry, unless that has an unusual key.
@@ -129,9 +138,9 @@ def joined(
         for held in queue.entries(host):
             if held.due != NEVER:
                 scheduled.add(held.url)
-                yield records.get(held.url), held
+                yield held.url, records.get(held.url), held
             elif held.key:
                 completed[held.url] = held
     for recorded in records.all(host=host):
         if recorded.url not in scheduled:
-            yield recorded, completed.get(recorded.url)
+            yield recorded.url, recorded, completed.get(recorded.url)
