@@ -18,7 +18,7 @@ from frontierbolt.runner.plan.dropped import DroppedUrls
 from frontierbolt.runner.plan.planner import write_changes
 from frontierbolt.runner.plan.queue import Queue
 from frontierbolt.runner.plan.records import Records
-from frontierbolt.runner.plan.requeue import Requeuer, Selection
+from frontierbolt.runner.plan.requeue import Requeuer, UrlSelection
 from frontierbolt.runner.settings import topology_settings
 from frontierbolt.runner.target import Target
 from frontierbolt.seeds import parse_urls
@@ -66,7 +66,7 @@ def command(
             raise click.UsageError("Give URLs, --errors, --all, --missing, --host or --match.")
         everything = True
     named = dict.fromkeys(seed.url for seed in parse_urls(urls, "give the URLs themselves"))
-    selection = Selection(named, errors, everything, everything, missing, host, match, first)
+    selection = UrlSelection(named, errors, everything, everything, missing, host, match, first)
     if target.pages is None and (errors or everything or missing):
         raise SettingsError(
             "requeue needs the crawl's records: give its --dir, or --set frontierbolt.pages.dir=DIR"

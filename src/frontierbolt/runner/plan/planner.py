@@ -23,7 +23,7 @@ from frontierbolt.runner.plan.core import Entry, Plan, Task, tasks_for_change
 from frontierbolt.runner.plan.dropped import DroppedUrls
 from frontierbolt.runner.plan.queue import Queue
 from frontierbolt.runner.plan.records import Records
-from frontierbolt.runner.plan.requeue import Change, Requeuer, Selection, joined
+from frontierbolt.runner.plan.requeue import Change, Requeuer, UrlSelection, joined
 from frontierbolt.runner.runs import begin_new_run
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.settings.revisits import RevisitSettings
@@ -97,9 +97,9 @@ class Planner:
         if Task.CUT_LINKS in tasks:
             self._queue_cut_links()
         if Task.REFRESH in tasks:
-            self._requeue(Task.REFRESH, self._changes(Selection(recorded=True)))
+            self._requeue(Task.REFRESH, self._changes(UrlSelection(recorded=True)))
         if Task.RETRY in tasks:
-            changes = list(self._changes(Selection(errors=True)))
+            changes = list(self._changes(UrlSelection(errors=True)))
             others = self._queue.count_scheduled() - sum(
                 bool(old and old.due) for old, _ in changes
             )
@@ -146,7 +146,7 @@ class Planner:
             self._queue.write(restored)
             self._dropped.replace(kept)
 
-    def _changes(self, selection: Selection) -> Iterator[Change]:
+    def _changes(self, selection: UrlSelection) -> Iterator[Change]:
         dropped = self._dropped.by_url()
         return Requeuer(self._plan, self._queue, self._records, selection, dropped).changes()
 

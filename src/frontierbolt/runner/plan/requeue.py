@@ -19,7 +19,7 @@ Change = tuple[Entry | None, Entry]  # what the frontier holds, if that is known
 
 
 @dataclass(frozen=True)
-class Selection:
+class UrlSelection:
     """The URLs of each kind that is set. `host` and `pattern` narrow them all."""
 
     urls: Collection[str] = ()
@@ -45,7 +45,7 @@ class Requeuer:
         plan: Plan,
         queue: Queue,
         records: Records,
-        selection: Selection,
+        selection: UrlSelection,
         dropped: Mapping[str, Entry],
     ) -> None:
         self.unknown: list[str] = []  # the selection's `urls` that the crawl does not have
