@@ -65,7 +65,7 @@ def _requeue(folder: Path, flag: str, urls: int) -> Run:
     require("what requeue says", output, f"Queued {urls:,} URLs.\n")
     stats = json.loads(run_command("stats", "--json", "--dir", folder)[0])
     require("scheduled URLs", stats["scheduled"], urls)
-    peak = sum(usage.peak_mb for usage in run.usage.values())  # with the frontier's process
+    peak = max((usage.peak_mb for usage in run.usage.values()), default=1)  # of any one process
     return Run({_CPU: run.figures[_CPU], _PEAK: peak}, run.usage)
 
 

@@ -1,4 +1,4 @@
-"""Blocking calls that inspect or control a frontier. None of them leases a URL.
+"""Blocking calls that inspect or change a frontier. None of them leases a URL.
 
 Callers use unescaped keys and crawl IDs. A name with an underscore is looked up both escaped, as
 frontierbolt writes it, and unescaped, as other clients do.
@@ -6,7 +6,8 @@ frontierbolt writes it, and unescaped, as other clients do.
 
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property, partial
 from itertools import chain, islice, product
@@ -30,8 +31,11 @@ _ANSWER_SECONDS = 60.0  # a large frontier walks all its queues to count them
 _EVERYTHING = 2**31 - 1  # the server rescans from the start for each page, so ask for one page
 _ITEMS_PER_READ = 1000
 _CALLS_AT_ONCE = 32
+_FINDING_THREADS = 8
+_NAMES_PER_CALL = 250  # so that long URLs fit in one message
 _LIST_QUEUES_ATTEMPTS = 20  # version 2.5 can miss queues while GetURLs rotates them
 
+_PUT_URLS = "/urlfrontier.URLFrontier/PutURLs"
 _TIMEOUTS = (grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED)
 
 
@@ -196,19 +200,32 @@ class Admin:
         doubtful = (key for key in keys if unescape(key) not in servable)
         return [key for key in doubtful if self.stats(unescape(key)).active_queues]
 
-    def put(self, writes: Sequence[tuple[pb.URLInfo, int | None]]) -> list[Any]:
-        """Pass on writes as they are, each with its date or None. Return their statuses."""
-        items = (
-            pb.URLItem(ID=str(n), discovered=pb.DiscoveredURLItem(info=info))
-            if due is None
-            else pb.URLItem(ID=str(n), known=pb.KnownURLItem(info=info, refetchable_from_date=due))
-            for n, (info, due) in enumerate(writes)
-        )
+    def put(self, items: Iterable[bytes]) -> dict[str, int]:
+        """Write encoded URLItems, with no retry. Return the status of each ID that got one."""
         address = self._nodes[0]  # any node takes any write
+        start: Any = self._channel_to[address].stream_stream
         with _translating(address, "PutURLs"):
-            acks = _read(self._stubs[address].PutURLs(items), _ITEMS_PER_READ)
-            statuses = {ack.ID: ack.status for ack in acks}
-        return [statuses.get(str(n), pb.AckMessage.FAIL) for n in range(len(writes))]
+            if self.has_bulk:
+                frames = start(bulk.method("PutURLs"), None, bulk.decode_answers)(
+                    bulk.frames(items)
+                )
+                return {id: statuses[0] for answers in _read(frames, 1) for id, statuses in answers}
+            acks = start(_PUT_URLS, None, pb.AckMessage.FromString)(iter(items))
+            return {ack.ID: ack.status for ack in _read(acks, _ITEMS_PER_READ)}
+
+    def find_all(self, names: Collection[tuple[str, str]]) -> list[StoredUrl]:
+        """Do the same as `find` for each URL and key, and return those that it finds."""
+        if self.has_bulk:
+            wanted = [(url, spelling) for url, key in names for spelling in _spellings(key)]
+            queries = [
+                bulk.UrlNames(crawl, wanted[start : start + _NAMES_PER_CALL])
+                for crawl in _spellings(self.crawl_id)
+                for start in range(0, len(wanted), _NAMES_PER_CALL)
+            ]
+            with suppress(UnsupportedError):  # it is served by an earlier release
+                return list(self._url_entries("GetURLStatus", queries))
+        with ThreadPoolExecutor(_FINDING_THREADS) as threads:
+            return list(filter(None, threads.map(lambda name: self.find(*name), names)))
 
     def find(self, url: str, key: str) -> StoredUrl | None:
         for address, name in product(self._nodes, self._wire_names(key)):
@@ -302,7 +319,10 @@ class Admin:
     def _bulk_urls(self, keys: Iterable[str] | None, sample: int | None) -> Iterator[StoredUrl]:
         names = None if keys is None else [name for key in keys for name in _spellings(key)]
         queries = [bulk.UrlQuery(crawl, names, sample) for crawl in _spellings(self.crawl_id)]
-        for entry in map(bulk.decode_url_entry, self._bulk_call("ListURLs", queries)):
+        return self._url_entries("ListURLs", queries)
+
+    def _url_entries(self, call: str, queries: Iterable[object]) -> Iterator[StoredUrl]:
+        for entry in map(bulk.decode_url_entry, self._bulk_call(call, queries)):
             key, metadata = unescape(entry.key), _metadata(pb.URLInfo.FromString(entry.metadata))
             yield StoredUrl(entry.url, key, self.crawl_id, entry.due, entry.created, metadata)
 

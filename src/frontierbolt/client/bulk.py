@@ -11,6 +11,7 @@ have the names and meanings of URLFrontier's, and each frame is a MessagePack li
 | PutDiscovered | Encoded DiscoveredBatches  | IDs, each with its statuses |
 | ListQueues    | One QueueQuery, not a list | Encoded QueueEntries        |
 | ListURLs      | One UrlQuery, not a list   | Encoded UrlEntries          |
+| GetURLStatus  | One UrlNames, not a list   | Encoded UrlEntries          |
 
 Clients use the standard calls on a frontier that does not answer Ping.
 """
@@ -50,6 +51,11 @@ class UrlQuery(NamedTuple):
     sample: int | None = None  # only each queue's URL that is due first, and this many due last
 
 
+class UrlNames(NamedTuple):
+    crawl_id: str
+    names: list[tuple[str, str]]  # each URL with its key. Those that are unknown get no answer
+
+
 class UrlEntry(NamedTuple):
     key: str
     url: str
@@ -64,6 +70,7 @@ decode_answers = msgspec.msgpack.Decoder(list[Answer]).decode
 decode_queue_query = msgspec.msgpack.Decoder(QueueQuery).decode
 decode_queue_entry = msgspec.msgpack.Decoder(QueueEntry).decode
 decode_url_query = msgspec.msgpack.Decoder(UrlQuery).decode
+decode_url_names = msgspec.msgpack.Decoder(UrlNames).decode
 decode_url_entry = msgspec.msgpack.Decoder(UrlEntry).decode
 
 

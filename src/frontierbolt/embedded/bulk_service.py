@@ -33,6 +33,7 @@ class BulkService:
             "ListURLs": grpc.unary_stream_rpc_method_handler(
                 self._list_urls, bulk.decode_url_query
             ),
+            "GetURLStatus": grpc.unary_stream_rpc_method_handler(self._find, bulk.decode_url_names),
         }
         return grpc.method_handlers_generic_handler(bulk.SERVICE, handlers)
 
@@ -75,8 +76,15 @@ class BulkService:
 
         rows = await self._service.run(context, select)
         async for chunk in self._service.in_chunks(context, rows):
-            entries = (bulk.UrlEntry(r.key, r.url, r.due, r.created, r.metadata) for r in chunk)
-            await _write(context, map(bulk.encode, entries))
+            await _write(context, map(_encode_row, chunk))
+
+    async def _find(self, query: bulk.UrlNames, context: Context) -> None:
+        def find(store: UrlStore) -> list[UrlRow]:
+            crawl = store.crawl(query.crawl_id)
+            known = ((url, crawl.queues[key]) for url, key in query.names if key in crawl.queues)
+            return [row for url, queue in known if (row := store.find(crawl, queue, url))]
+
+        await _write(context, map(_encode_row, await self._service.run(context, find)))
 
     async def _put_urls(self, _: object, context: Context) -> None:
         await self._put(context, lambda message: unpack_item(pb.URLItem.FromString(message)))
@@ -97,6 +105,10 @@ class BulkService:
             return bulk.encode([(id, list(islice(remaining, size))) for id, size in sizes])
 
         await self._service.store_and_ack(context, unpack_frame, answer, _MAX_UNACKED_FRAMES)
+
+
+def _encode_row(row: UrlRow) -> bytes:
+    return bulk.encode(bulk.UrlEntry(row.key, row.url, row.due, row.created, row.metadata))
 
 
 async def _write(context: Context, messages: Iterable[bytes]) -> None:

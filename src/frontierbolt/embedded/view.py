@@ -6,8 +6,10 @@ are not touched, and the view can be thrown away at any moment.
 """
 
 import math
+import secrets
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from frontierbolt.client.admin import Admin
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
@@ -27,13 +29,16 @@ class ViewStore(UrlStore):
         super().__init__(path, queue_delay)
         super().put(chosen)
         self._real = real
+        self._name = secrets.token_hex(4)  # a sharded 2.5 confuses equal IDs of two clients
         self._blocked: set[str] = set()
         self._look_at = -math.inf
 
     def put(self, writes: Iterable[UrlWrite]) -> list[AckStatus]:
         """Keep the writes that the real frontier stores. It skips a link that it already has."""
         writes = list(writes)
-        statuses = self._real.put(writes)
+        items = [_item(f"{self._name}-{n}", *write) for n, write in enumerate(writes)]
+        answers: dict[str, Any] = self._real.put(item.SerializeToString() for item in items)
+        statuses = [answers.get(item.ID, pb.AckMessage.FAIL) for item in items]
         answered = zip(writes, statuses, strict=True)
         super().put(write for write, status in answered if status == pb.AckMessage.OK)
         return statuses
@@ -52,3 +57,9 @@ class ViewStore(UrlStore):
         for key in blocked ^ self._blocked:
             self.block(crawl, crawl.queues[key], LATEST_DATE if key in blocked else 0)
         self._blocked = blocked
+
+
+def _item(id: str, info: pb.URLInfo, due: int | None) -> pb.URLItem:
+    if due is None:
+        return pb.URLItem(ID=id, discovered=pb.DiscoveredURLItem(info=info))
+    return pb.URLItem(ID=id, known=pb.KnownURLItem(info=info, refetchable_from_date=due))

@@ -11,21 +11,15 @@ from frontierbolt.embedded.server import EmbeddedFrontier
 from frontierbolt.embedded.view import ViewStore
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.runner.plan.core import Entry
-from frontierbolt.settings.status import KeySettings
-from frontierbolt.status.keys import QueueKeys, escape
-from frontierbolt.updater.wire import make_item
+from frontierbolt.runner.plan.queue import Queue
 
 
 @contextmanager
 def serve_errors(
     conf: Mapping[str, Any], real: Admin, folder: CrawlFolder, errors: list[Entry]
 ) -> Iterator[EmbeddedFrontier]:
-    """Serve a view of the `real` frontier. It runs on a thread, so load no seeds meanwhile."""
-    keys, crawl_id = QueueKeys(KeySettings.read(conf)), escape(real.crawl_id)
-    items = (
-        make_item(url, escape(key or keys.key_for(url, metadata)), crawl_id, metadata, due)
-        for url, due, metadata, key in errors
-    )
+    """Serve a view of the `real` frontier. It runs on a thread of this process."""
+    items = map(Queue(conf, real).encoded, errors)
     chosen = ((pb.URLInfo.FromString(item.info), item.due) for item in items)
     open_store = partial(ViewStore, real=real, chosen=chosen)
     _remove_view(folder)  # of a run that was killed

@@ -44,7 +44,7 @@ def store_seeds_first(
             return seed
         if seed.due is not None:  # a line from `list --json` replaces what the frontier has
             return seed._replace(due=seed.due and FIRST)
-        if (held := queue.find(seed.url)) is None:
+        if (held := queue.find([seed.url]).get(seed.url)) is None:
             new += 1
             return seed._replace(due=FIRST)
         due = FIRST if held.due else None

@@ -17,7 +17,7 @@ from frontierbolt.fetch import admission, host_counts
 from frontierbolt.fetch.admission import Admission, host_name
 from frontierbolt.runner.events import Listener
 from frontierbolt.runner.folder import CrawlFolder
-from frontierbolt.runner.plan import core, planner, requeue
+from frontierbolt.runner.plan import core, planner, queue, requeue
 from frontierbolt.runner.plan.core import Entry, Plan, Recorded, Task
 from frontierbolt.runner.plan.dropped import DroppedUrls
 from frontierbolt.runner.plan.forget import list_as_forgotten, waiting_urls
@@ -63,13 +63,16 @@ class Frontier(dict):
         return len(self.scheduled())
 
     def entries(self, host=None):
-        return [self.find(url) for url in self]
+        return list(self.find(self).values())
+
+    notable = entries
 
     def scheduled(self):
         return [entry for entry in self.entries() if entry.due]
 
-    def find(self, url):
-        return (entry := self.get(url)) and entry._replace(metadata=dict(entry.metadata))
+    def find(self, urls):
+        found = (self[url] for url in urls if url in self)
+        return {entry.url: entry._replace(metadata=dict(entry.metadata)) for entry in found}
 
     def write(self, entries):
         for entry in entries:
@@ -260,7 +263,7 @@ class World:
 @pytest.fixture
 def run_sequences(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: None)
-    monkeypatch.setattr(planner, "_URLS_AT_ONCE", 3)
+    monkeypatch.setattr(queue, "_PORTION", 3)
 
     def run(seeds):
         for seed in seeds:
@@ -288,8 +291,8 @@ def _forgets_its_tasks(self, prepare=Planner.prepare):
         self._folder.pending.unlink(missing_ok=True)
 
 
-def _drops_before_saving(queue, dropped, entries):
-    queue.write([entry._replace(due=0) for entry in entries])
+def _drops_before_saving(frontier, dropped, entries):
+    frontier.write([entry._replace(due=0) for entry in entries])
     dropped.add(entries)
 
 

@@ -9,9 +9,8 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from frontierbolt.errors import SettingsError
 from frontierbolt.fetch.admission import Admission, ForgottenHosts, why_set_aside
@@ -21,7 +20,7 @@ from frontierbolt.runner.events import Listener
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.runner.plan.core import Entry, Plan, Task, tasks_for_change
 from frontierbolt.runner.plan.dropped import DroppedUrls
-from frontierbolt.runner.plan.queue import Queue
+from frontierbolt.runner.plan.queue import Queue, in_portions
 from frontierbolt.runner.plan.records import Records
 from frontierbolt.runner.plan.requeue import Change, Requeuer, UrlSelection, joined
 from frontierbolt.runner.runs import begin_new_run
@@ -30,10 +29,6 @@ from frontierbolt.settings.revisits import RevisitSettings
 from frontierbolt.status.outcome import Cause
 from frontierbolt.status.rules import NEVER
 from frontierbolt.text import counted
-
-T = TypeVar("T")
-
-_URLS_AT_ONCE = 10_000
 
 
 @dataclass
@@ -212,9 +207,3 @@ def drop(queue: Queue, dropped: DroppedUrls, entries: Collection[Entry]) -> None
         with dropped.locked():
             dropped.add(entries)
             queue.write([entry._replace(due=NEVER, metadata={}) for entry in entries])
-
-
-def in_portions(items: Iterable[T]) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while some := list(islice(remaining, _URLS_AT_ONCE)):
-        yield some

@@ -9,7 +9,7 @@ from frontierbolt.client.admin import UnsupportedError
 from frontierbolt.fetch.admission import host_name
 from frontierbolt.parse.urls import host_of
 from frontierbolt.runner.plan.core import Entry, Plan, Recorded
-from frontierbolt.runner.plan.queue import Queue
+from frontierbolt.runner.plan.queue import Queue, in_portions
 from frontierbolt.runner.plan.records import Records
 from frontierbolt.status.checks import checked_link
 from frontierbolt.status.metadata import PRIVATE_HOSTS, SCOPE
@@ -60,8 +60,9 @@ class Requeuer:
     def changes(self) -> Iterator[Change]:
         selection, records, dropped = self._selection, self._records, self._dropped
         missing: list[Entry] = []
+        named = self._queue.find(selection.urls)
         for url in filter(self._is_new, selection.urls):
-            held, recorded = self._queue.find(url), records.get(url)
+            held, recorded = named.get(url), records.get(url)
             if recorded or (held and (held.due or url in dropped)):
                 yield self._change(url, recorded, held)
             elif held:
@@ -71,9 +72,7 @@ class Requeuer:
         if selection.recorded:
             yield from self._all()
         elif selection.errors:
-            for recorded in records.all(errors_only=True, host=selection.host):
-                if self._is_new(recorded.url):
-                    yield self._change(recorded.url, recorded, self._queue.find(recorded.url))
+            yield from self._errors()
         if selection.missing:
             completed = (held for held in self._queue.entries(selection.host) if held.due == NEVER)
             lost = (
@@ -81,6 +80,12 @@ class Requeuer:
             )
             missing += (held for held in lost if self._is_new(held.url))
         yield from self._without_records(missing)
+
+    def _errors(self) -> Iterator[Change]:
+        errors = self._records.all(errors_only=True, host=self._selection.host)
+        for some in in_portions(each for each in errors if self._is_new(each.url)):
+            found = self._queue.find([each.url for each in some])
+            yield from (self._change(each.url, each, found.get(each.url)) for each in some)
 
     def _all(self) -> Iterator[Change]:
         selection = self._selection
@@ -135,7 +140,7 @@ def joined(
     scheduled: set[str] = set()
     completed: dict[str, Entry] = {}
     with suppress(UnsupportedError):  # a sharded frontier cannot list, and the records are enough
-        for held in queue.entries(host):
+        for held in queue.entries(host) if host else queue.notable(records.host_counts()):
             if held.due != NEVER:
                 scheduled.add(held.url)
                 yield held.url, records.get(held.url), held
