@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from frontierbolt.settings.access import AccessSettings
 from frontierbolt.settings.browser import BrowserSettings
+from frontierbolt.settings.cluster import ClusterSettings
 from frontierbolt.settings.content import ContentSettings
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.definition import Group, Setting
@@ -41,6 +42,7 @@ GROUPS: tuple[type[Group], ...] = (
     StageSettings,
     StormSettings,
     CrawlSettings,
+    ClusterSettings,
 )
 
 

@@ -13,11 +13,11 @@ DEFAULT_CRAWL_ID = "DEFAULT"
 _ADDRESS = re.compile(r"(?P<host>\[[0-9A-Fa-f:.]+\]|[\w.-]+)(?::(?P<port>[0-9]{1,5}))?")
 
 
-def with_port(address: str) -> str:
+def with_port(address: str, default: int = DEFAULT_PORT) -> str:
     """Return `address` as HOST:PORT. Raises ValueError, saying what is expected."""
     match = _ADDRESS.fullmatch(address.strip())
-    if match is None or not 0 < (port := int(match["port"] or DEFAULT_PORT)) < 65536:
-        raise ValueError(f"HOST or HOST:PORT, such as localhost:{DEFAULT_PORT} or [::1]")
+    if match is None or not 0 < (port := int(match["port"] or default)) < 65536:
+        raise ValueError(f"HOST or HOST:PORT, such as localhost:{default} or [::1]")
     return f"{match['host']}:{port}"
 
 

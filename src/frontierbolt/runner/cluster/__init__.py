@@ -1,0 +1,1 @@
+"""A folder's crawl on a Storm cluster: `submit` and `stop`."""
