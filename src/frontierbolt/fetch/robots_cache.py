@@ -3,7 +3,6 @@
 import asyncio
 import math
 from collections.abc import Callable
-from typing import Any
 
 from cachetools import TTLCache
 
@@ -74,12 +73,10 @@ class RobotsCache:
             self._loads[key] = asyncio.create_task(self._load(page, target_of))
             self._loads[key].add_done_callback(lambda task: self._forget(key, task))
         if load := self._loads.get(key):
-            either: list[asyncio.Future[Any]] = [load, self._hosts.turns.closed]
-            timeout = wait_until - self._clock()
-            await asyncio.wait(either, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+            await self._hosts.turns.wait_for(load, wait_until - self._clock())
             if load.done():
                 return load.result()
-        if self._hosts.turns.closed.done():
+        if self._hosts.turns.closed:
             raise Abandoned
         until = self._clock() + _RETRY_SECONDS
         raise Postponed(Cause.ROBOTS_PENDING, "robots.txt has not arrived yet", until)

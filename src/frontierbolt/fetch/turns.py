@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from frontierbolt.fetch.queues import HostQueues, Turn
 from frontierbolt.status.outcome import Cause
@@ -40,7 +41,9 @@ class Turns:
         self._loop = asyncio.get_running_loop()
         self._timer: asyncio.TimerHandle | None = None
         self._timer_at = math.inf
-        self.closed: asyncio.Future[None] = self._loop.create_future()
+        self.closed = False
+        # One for each waiter, since a future takes linear time to drop one of its callbacks.
+        self._until_closed: set[asyncio.Future[None]] = set()
 
     async def take(
         self,
@@ -58,11 +61,11 @@ class Turns:
         turn = Turn(
             host, delay, start_by, Waiter(self._loop.create_future(), by_robots), is_page=is_page
         )
-        if not self.closed.done() and self.queues.add(turn, self._clock()):
+        if not self.closed and self.queues.add(turn, self._clock()):
             self.grant()
             if await turn.waiter.granted:
                 return turn
-        if self.closed.done():
+        if self.closed:
             raise Abandoned
         return None
 
@@ -70,14 +73,25 @@ class Turns:
         self.queues.finish(turn, self._clock())
         self.grant()
 
+    async def wait_for(self, task: asyncio.Task[Any], seconds: float) -> None:
+        """Wait until `task` is done, the time is up, or `close` is called. The task goes on."""
+        if self.closed:
+            return
+        self._until_closed.add(closed := self._loop.create_future())
+        try:
+            await asyncio.wait([task, closed], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            self._until_closed.discard(closed)
+
     def tick(self) -> None:
         self._reject(self.queues.expire(self._clock()))
         self.grant()  # the loop's timers run late after a laptop's sleep
 
     def close(self) -> None:
         """Abandon the waiting turns and all later ones. Requests in flight continue."""
-        if not self.closed.done():
-            self.closed.set_result(None)
+        self.closed = True
+        while self._until_closed:
+            self._until_closed.pop().set_result(None)
         self._reject(self.queues.expire(self._clock(), everything=True))
 
     def _reject(self, turns: list[Turn[Waiter]]) -> None:
