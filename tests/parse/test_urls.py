@@ -67,6 +67,13 @@ def test_caching_a_link_never_changes_where_it_leads(start, rest):
         assert Resolver(base)(start + rest) == normalise(start + rest, base)
 
 
+@settings(max_examples=600, derandomize=True, deadline=None)
+@given(st.text("//..aZ0_~-é\n", max_size=8))
+def test_a_plain_path_leads_where_the_url_parser_says(link):
+    for base in "http://a.test:81/d//e/one?q=/x/", "http://[::1]/%7Bd/", "https://a.test/":
+        assert Resolver(base)(link) == normalise(link, base)
+
+
 def rows(name):
     lines = (PUBLIC_DATA / name).read_text(encoding="utf-8").split("\n")
     cases = (line for line in lines if line and not line.startswith("#"))

@@ -1,5 +1,6 @@
 """Reads Content-Type headers by the Fetch standard's rules to "extract a MIME type"."""
 
+import functools
 import re
 from typing import NamedTuple
 
@@ -19,8 +20,13 @@ class MimeType(NamedTuple):
 
 def mime_type(metadata: Metadata) -> MimeType:
     """Return the last valid type. If it repeats the one before, it inherits that one's charset."""
+    return _parse(", ".join(values_of(metadata, "protocol.content-type")))
+
+
+@functools.lru_cache(maxsize=32)
+def _parse(header: str) -> MimeType:
     result, inherited = MimeType(None, None), None
-    for value in _VALUE.findall(", ".join(values_of(metadata, "protocol.content-type"))):
+    for value in _VALUE.findall(header):
         match = _ESSENCE.match(value)
         if match is None or match[1] == "*/*":
             continue

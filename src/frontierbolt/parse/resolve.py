@@ -10,6 +10,8 @@ _MAX_CACHED_LENGTH = 300
 _ABSOLUTE = ("http://", "https://")
 # Starts with a path and has no scheme, so the base's last segment and query do not matter.
 _RELATIVE_PATH = re.compile(r"[\w./%~-][^:?]*(?:\?|\Z)")
+# A path that normalising leaves as it is: no escape, query, dot segment or doubled slash.
+_PLAIN_PATH = re.compile(r"/?(?:[\w~-][\w.~-]*+/?)++|/", re.ASCII)
 _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 _cached_normalise = functools.lru_cache(maxsize=32_768)(normalise)
@@ -21,6 +23,7 @@ class Resolver:
     def __init__(self, base: str, codec: str = "utf-8") -> None:
         self._base = base
         self._folder = base.partition("?")[0].rpartition("/")[0] + "/"
+        self._origin = "/".join(base.split("/", 3)[:3])
         self._max_cached = _MAX_CACHED_LENGTH - len(self._folder)
         self._query_codec = None if codec.startswith("utf") else codec
 
@@ -34,6 +37,8 @@ class Resolver:
         if len(link) <= self._max_cached:
             if link.startswith(_ABSOLUTE):
                 return _cached_normalise(link)
+            if _PLAIN_PATH.fullmatch(link):
+                return (self._origin if link[0] == "/" else self._folder) + link
             if _RELATIVE_PATH.match(link):
                 return _cached_normalise(link, self._folder)
         return self._base if link == "#" else normalise(link, self._base)
