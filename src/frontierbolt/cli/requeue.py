@@ -94,7 +94,7 @@ def command(
         if requeuer.untraced:
             display.notice(
                 f"No record leads to {counted(requeuer.untraced, 'URL')}, so each is queued as if "
-                "it were a seed. To let it be at a private address, repeat this with --host"
+                "it were a seed. A private address needs its host in frontierbolt.private.allow"
             )
     print(f"Queued {counted(done, 'URL')}.")
     if unknown := requeuer.unknown:
