@@ -23,7 +23,7 @@ from benchmarks.markdown_score import (
 )
 from benchmarks.plan import TINY, BenchmarkError, Plan
 from benchmarks.report import Target, _table, progress
-from frontierbolt.parse.markdown import to_markdown
+from frontierbolt.parse.markdown.convert import to_markdown
 
 ARTICLES = "articles"
 

@@ -60,7 +60,7 @@ class ContentReader:
     ) -> None:
         self._to_markdown: Callable[[str, str], str] | None = None
         if content.markdown:
-            from frontierbolt.parse.markdown import to_markdown
+            from frontierbolt.parse.markdown.convert import to_markdown
 
             self._to_markdown = to_markdown
         self._fields = parse_fields(content.fields)

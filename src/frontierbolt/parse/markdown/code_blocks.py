@@ -4,7 +4,7 @@ import re
 
 from selectolax.lexbor import LexborNode
 
-from frontierbolt.parse.main_content import remove
+from frontierbolt.parse.markdown.main_content import remove
 
 _LINE_NUMBERS = (
     ".lineno, .linenos, .line-number, .linenumber, .lnt, .ln, .gutter, pre[class*=line-num],"

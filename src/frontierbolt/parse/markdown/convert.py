@@ -10,11 +10,11 @@ import re
 from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
 from selectolax.lexbor import LexborNode
 
-from frontierbolt.parse.article import article_content, is_article
 from frontierbolt.parse.child import call_in_child
-from frontierbolt.parse.code_blocks import rewrite_code_blocks
 from frontierbolt.parse.errors import PageError
-from frontierbolt.parse.main_content import HEADINGS, main_content, remove
+from frontierbolt.parse.markdown.article import article_content, is_article
+from frontierbolt.parse.markdown.code_blocks import rewrite_code_blocks
+from frontierbolt.parse.markdown.main_content import HEADINGS, main_content, remove
 from frontierbolt.parse.trial import parse_tree
 
 _MAX_CHARACTERS = 32 * 2**20  # indentation and absolute links can multiply a page's size

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
 
 from frontierbolt.parse.errors import PageError
-from frontierbolt.parse.markdown import to_markdown
+from frontierbolt.parse.markdown.convert import to_markdown
 
 URL = "https://example.com/docs/page.html"
 TEXT = (
@@ -178,7 +178,7 @@ def test_huge_spans_do_not_make_a_huge_table():
 
 
 def test_the_caller_does_not_import_trafilatura():
-    code = "import sys, frontierbolt.parse.markdown; sys.exit('trafilatura' in sys.modules)"
+    code = "import sys, frontierbolt.parse.markdown.convert; sys.exit('trafilatura' in sys.modules)"
 
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 

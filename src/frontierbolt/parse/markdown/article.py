@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from frontierbolt.parse.main_content import remove
+from frontierbolt.parse.markdown.main_content import remove
 from frontierbolt.parse.trial import parse_tree
 
 _ARTICLE_MARKUP = (

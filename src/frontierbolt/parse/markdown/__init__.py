@@ -1,0 +1,1 @@
+"""Turns a page's main content into Markdown. Start at `convert.py`."""
