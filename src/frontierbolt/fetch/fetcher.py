@@ -16,7 +16,7 @@ from typing import Any
 
 from frontierbolt.fetch import results
 from frontierbolt.fetch.admission import REFUSALS, SET_ASIDE_SECONDS, Admission
-from frontierbolt.fetch.browser import Renderer
+from frontierbolt.fetch.browser.renderer import Renderer
 from frontierbolt.fetch.clock import TICK_SECONDS, monotonic_time
 from frontierbolt.fetch.curl import CurlTransport
 from frontierbolt.fetch.dns import Lookup, system_lookup

@@ -13,7 +13,7 @@ from frontierbolt.client.admin import Admin, UnsupportedError
 from frontierbolt.embedded.child import FrontierKilled
 from frontierbolt.embedded.database import move_if_damaged
 from frontierbolt.errors import FrontierboltError, SettingsError
-from frontierbolt.fetch.browser_process import find_chromium
+from frontierbolt.fetch.browser.process import find_chromium
 from frontierbolt.hints import command_line
 from frontierbolt.parse.scope import Drop
 from frontierbolt.parse.url_filters import UrlFilters

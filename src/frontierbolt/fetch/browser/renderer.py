@@ -12,9 +12,9 @@ from collections.abc import Callable
 
 from cachetools import LRUCache
 
-from frontierbolt.fetch.browser_page import Rendering, Tab
-from frontierbolt.fetch.browser_process import BrowserCrash, Chromium
-from frontierbolt.fetch.browser_resources import Resources
+from frontierbolt.fetch.browser.page import Rendering, Tab
+from frontierbolt.fetch.browser.process import BrowserCrash, Chromium
+from frontierbolt.fetch.browser.resources import Resources
 from frontierbolt.fetch.hosts import Interrupted
 from frontierbolt.fetch.robots import Robots
 from frontierbolt.fetch.session import Session

@@ -13,9 +13,9 @@ from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
-from frontierbolt.fetch.browser_cookies import ScriptCookies
-from frontierbolt.fetch.browser_process import BrowserCrash
-from frontierbolt.fetch.browser_resources import Resources
+from frontierbolt.fetch.browser.cookies import ScriptCookies
+from frontierbolt.fetch.browser.process import BrowserCrash
+from frontierbolt.fetch.browser.resources import Resources
 from frontierbolt.fetch.cookies import Cookies, domain_of
 from frontierbolt.fetch.heads import header_text
 from frontierbolt.fetch.transport import Request, Response
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from playwright.async_api import Page
     from playwright.async_api import Request as BrowserRequest
 
-_SCRIPT = files(__package__).joinpath("browser_page.js").read_text(encoding="utf-8")
+_SCRIPT = files(__package__).joinpath("page.js").read_text(encoding="utf-8")
 
 _QUIET_SECONDS = 0.5
 _POLL_SECONDS = 0.1
@@ -156,7 +156,7 @@ class Tab:
         return markup if isinstance(markup, str) else None
 
     async def _call(self, function: str, *arguments: object) -> object:
-        """Call a function of browser_page.js. Return None if it throws."""
+        """Call a function of page.js. Return None if it throws."""
         expression = f"__frontierbolt.{function}(...{json.dumps(arguments)})"
         reply = await self._devtools.send("Runtime.evaluate", {"expression": expression})
         return reply["result"].get("value")
