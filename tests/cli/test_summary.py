@@ -38,6 +38,13 @@ def test_missing_content_is_reported(counter, phrase):
     assert phrase not in summary({})
 
 
+def test_pages_that_the_indexer_did_not_store_are_reported():
+    pages = PageCounts.from_metrics({"indexer": {"pages_refused": 2}})
+    lines = Summary(CrawlResult(Ending.FINISHED, pages), Path("c")).lines()
+    assert "the indexer failed on 2 pages" in "\n".join(lines)
+    assert "indexer" not in summary({})
+
+
 def test_render_is_not_suggested_for_a_few_pages_or_when_it_is_on():
     assert "--render" not in summary({"empty_shells": 1})
     assert "--render" not in summary({"empty_shells": 9}, {"frontierbolt.render": True})

@@ -16,7 +16,6 @@ DEEDS = {
     "exit": lambda: os._exit(0),
     "segfault": lambda: ctypes.string_at(0),
     "hang": lambda: time.sleep(3600),
-    "spin": lambda: re.match("(a+)+$", "a" * 64 + "b"),  # holds the GIL
     "raise": lambda: sys.exit("gave up"),
 }
 

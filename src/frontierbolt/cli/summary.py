@@ -96,10 +96,13 @@ class Summary:
 
     def _missing_content(self) -> Iterator[str]:
         pages = self.result.pages
+        log = self.directory / "logs" / "storm.log"
         if pages.unparsed:
-            log = self.directory / "logs" / "storm.log"
             failed = counted(pages.unparsed, "page")
             yield f"  not parsed    {self._parser()} failed on {failed}; see {log}"
+        if pages.unindexed:
+            failed = counted(pages.unindexed, "page")
+            yield f"  not indexed   the indexer failed on {failed}; see {log}"
         if pages.incomplete:
             command = command_line("export --fields url,incomplete")
             yield f"  incomplete    {counted(pages.incomplete, 'record')}; to see why: {command}"

@@ -22,6 +22,7 @@ class PageCounts:
     unauthorized: int = 0  # responses with the status 401
     dropped_links: Mapping[str, int] = field(default_factory=dict)  # by reason
     unparsed: int = 0  # errors that were caused by parsing or by a hook
+    unindexed: int = 0  # pages that the indexer refused, or died of
     incomplete: int = 0
     empty_shells: int = 0
     pdfs_skipped: int = 0
@@ -40,6 +41,7 @@ class PageCounts:
             unauthorized=fetcher["status_401"],
             dropped_links=parser.with_prefix("dropped_"),
             unparsed=parser["parse_exception"],
+            unindexed=_Role(metrics, "indexer")["pages_refused"],
             incomplete=parser["incomplete"],
             empty_shells=parser["empty_shells"],
             pdfs_skipped=parser["pdfs_skipped"],
