@@ -50,6 +50,7 @@ def main():
             return f"Nothing was tested. On a network that you trust, set {EXPOSE}=1."
     find_java(print)
     storm_jars(print)
+    subprocess.run(["lein", "deps"], cwd=ROOT, env=os.environ | {"LEIN_ROOT": "1"}, check=True)
     with tempfile.TemporaryDirectory() as virtualenvs:
         if VIRTUALENVS not in os.environ:  # name a folder with a `crawl` in it to save the wait
             make_worker_virtualenv(Path(virtualenvs, "crawl"))

@@ -33,6 +33,7 @@ OPTIONS = {
 }
 COMMAND_LINE = [
     *("--workers", 2),
+    *("-o", "topology.multilang.serializer=frontierbolt.Serializer"),  # which project.clj builds
     *("-o", "fetchInterval.fetch.error=0.05"),  # a busy machine may hold an answer back too long
     *("-o", f"fetcher.server.delay='{DELAY}'"),  # quoted, so it arrives as a string
     *("-o", f"topology.message.timeout.secs={TUPLE_TIMEOUT}"),

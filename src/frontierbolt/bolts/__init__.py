@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from frontierbolt.bolts._basic import BasicBolt
     from frontierbolt.bolts._fetch_parse import FetchParseBolt
     from frontierbolt.bolts._fetcher import (
         FetcherBolt,
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from frontierbolt.bolts._updater import StatusUpdaterBolt
 
 __all__ = [
+    "BasicBolt",
     "FetchParseBolt",
     "FetcherBolt",
     "IndexerBolt",
@@ -33,6 +35,7 @@ __all__ = [
 ]
 
 _MODULES = {
+    "BasicBolt": "_basic",
     "FetchParseBolt": "_fetch_parse",
     "FetcherBolt": "_fetcher",
     "IndexerBolt": "_indexer",

@@ -14,6 +14,7 @@ from frontierbolt.status.metadata import (
     Metadata,
     Status,
 )
+from frontierbolt.storm import serializer
 from frontierbolt.storm.bolt import LoopBolt
 from frontierbolt.updater.model import FAIL, Limits, Verdict
 from frontierbolt.updater.streams import FrontierWriter
@@ -68,6 +69,7 @@ class StatusUpdaterBolt(LoopBolt):
             warn=self._warn,
             report_exception=self._report_exception,
             counters=self._counters,
+            has_serializer=serializer.is_in_use(conf),
         )
         self._spawn(self._writer.run())
 

@@ -143,7 +143,7 @@ class Supervisor:
         self._storm = LocalStorm(
             self._jvm,
             self._topology,
-            conf,
+            self._jvm.quickest_settings | conf,
             scratch=self._folder.scratch,
             log_file=self._log_file,
             on_event=self._on_log_event,

@@ -38,6 +38,9 @@ class LoopBolt(LoopComponent, Bolt):
         """Return whether to read another tuple. Compute it from the work that is pending."""
         return True
 
+    def _process(self, tup: Tuple) -> None:
+        self.process(tup)
+
     def _process_run(self) -> None:
         """Called before each `process`. It may use `_take_while` to handle many tuples at once."""
 
@@ -149,7 +152,7 @@ class LoopBolt(LoopComponent, Bolt):
                 self.process_tick(tup)
                 self.ack(tup)
             else:
-                self.process(tup)
+                self._process(tup)
         except StormWentAwayError:
             raise
         except Exception:

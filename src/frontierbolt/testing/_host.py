@@ -198,6 +198,8 @@ class Host(ABC):
                 self.logs.append(message.get("msg", ""))
             case "error":
                 self.errors.append(message.get("msg", ""))
+            case "counters":
+                pass  # for our Java serializer, if the config names it
             case "metrics":
                 raise Fatal(
                     f"reported the metric {message.get('name')!r}, which Java must register"

@@ -49,6 +49,7 @@ class StatusTuples:
         warn: Callable[[str, str], None],
         report_exception: Callable[[str], None],
         counters: MutableMapping[str, float],
+        has_serializer: bool = False,
     ) -> None:
         self.keys = QueueKeys(KeySettings.read(conf))
         self.rules = StatusRules(conf, self._ignore_metadata)
@@ -62,6 +63,8 @@ class StatusTuples:
         self._only_pauses = UpdaterSettings.read(conf).only_pauses
         self._emits_discoveries = "queue" in streams and not self._only_pauses
         self._delayed_queues: set[str] = set()
+        self._may_lose_metadata = not has_serializer
+        self._has_java_bolts = "stormcrawler.Metadata" in str(conf.get("topology.kryo.register"))
         self._emit = emit
         self._warn = warn
         self._report_exception = report_exception
@@ -73,6 +76,8 @@ class StatusTuples:
         status, links = getattr(fields, "status", None), getattr(fields, "outlinks", None)
         try:
             url, status = checked_url(url), coerce_status(status)
+            if self._may_lose_metadata:
+                self._check_metadata_arrives(status, metadata)
             if status is _DISCOVERED:
                 self._store_discovered(tuple_id, url, metadata, links)
             else:
@@ -89,6 +94,8 @@ class StatusTuples:
         try:
             if fields.status != "DISCOVERED" or getattr(fields, "outlinks", None) is not None:
                 return None
+            if self._may_lose_metadata:
+                self._check_metadata_arrives(_DISCOVERED, fields.metadata)
             discovery = self._items.discovery(url := fields.url, fields.metadata)
             item = discovery.template.item(url)
             if self._emits_discoveries and self._writer.is_new(item):
@@ -148,6 +155,20 @@ class StatusTuples:
         return write.wire_key in self._delayed_queues or BLOCKED_UNTIL in write.stored
 
     # Faults
+
+    def _check_metadata_arrives(self, status: Status, metadata: object) -> None:
+        """Warn once if the metadata is `{}`, which is how Storm sends StormCrawler's `Metadata`.
+
+        A seed may really have none, but the result of a fetch always has some.
+        """
+        if metadata == {} and (status is not _DISCOVERED or self._has_java_bolts):
+            self._may_lose_metadata = False
+            self._warn(
+                "lost metadata",
+                "a tuple's metadata is empty. If it comes from a Java bolt, Storm has lost it on "
+                "the way, with its depth and error count: set topology.multilang.serializer to "
+                "frontierbolt.Serializer, as docs/java.md shows",
+            )
 
     def _queue_key(self, url: str, metadata: Metadata) -> str:
         """Return the hook's key for a URL, or the default key if the hook fails."""

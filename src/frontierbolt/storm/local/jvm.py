@@ -6,7 +6,9 @@ import socket
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from frontierbolt.storm import serializer
 from frontierbolt.storm.local.cache import cache_dir
 from frontierbolt.storm.local.java import Java
 
@@ -42,6 +44,11 @@ class Jvm:
     jars: tuple[Path, ...]
     extra_flags: tuple[str, ...] = ()
     extra_jars: tuple[Path, ...] = ()  # at the end of the class path, and not in the class archive
+
+    @property
+    def quickest_settings(self) -> dict[str, Any]:
+        """The topology settings that choose our serializer, if its jar is here."""
+        return {serializer.SETTING: serializer.CLASS_NAME} if self.extra_jars else {}
 
     @property
     def archive(self) -> Path:
