@@ -29,6 +29,10 @@ _HASH = re.compile("[0-9A-Fa-f]{32}")
 
 
 class _Filter(msgspec.Struct, rename="camel"):
+    def named_file(self) -> tuple[str, str] | None:
+        """Return the parameter that names a file of rules, and that file, if one is used."""
+        return None
+
     def steps(self, folder: Path) -> Iterator[_Step]:
         """Yield what the filter does to a link. `folder` holds the JSON file."""
         yield from ()
@@ -108,6 +112,9 @@ class _RegexFilter(_Filter):
     regex_filter_file: str = "default-regex-filters.txt"
     url_filters: list[str] | None = None
 
+    def named_file(self) -> tuple[str, str] | None:
+        return ("regexFilterFile", self.regex_filter_file) if self.url_filters is None else None
+
     def steps(self, folder: Path) -> Iterator[_Step]:
         source, lines = "urlFilters", self.url_filters
         if lines is None:
@@ -139,6 +146,10 @@ class _Substitution(msgspec.Struct):
 class _RegexNormaliser(_Filter):
     regex_normalizer_file: str = "default-regex-normalizers.xml"
     url_normalizers: list[_Substitution] | None = None
+
+    def named_file(self) -> tuple[str, str] | None:
+        named = "regexNormalizerFile", self.regex_normalizer_file
+        return named if self.url_normalizers is None else None
 
     def steps(self, folder: Path) -> Iterator[_Step]:
         if self.url_normalizers is not None:
@@ -203,6 +214,19 @@ class UrlFilters:
                 return None
             url = result
         return url
+
+
+def portable_filters(name: str) -> tuple[str, dict[str, str]]:
+    """Return the JSON file's text and the files that it names, to be kept in one folder."""
+    UrlFilters(name)  # raises for any fault
+    path, files = _find(name), {}
+    entries = _entries(_read(path))
+    for number, entry in enumerate(entries):
+        if named := entry.as_filter().named_file():
+            parameter, file = named
+            files[new_name := f"{number}-{Path(file).name}"] = _read(_find(file, path.parent))
+            entry.params = (entry.params or {}) | {parameter: new_name}
+    return msgspec.json.encode({f"{_PACKAGES[0]}URLFilters": entries}).decode(), files
 
 
 def _entries(text: str) -> list[_Entry]:

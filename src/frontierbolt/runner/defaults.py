@@ -7,6 +7,7 @@ from typing import Any
 
 from frontierbolt.cpu import usable_cores
 from frontierbolt.runner.target import names_a_frontier
+from frontierbolt.settings.cluster import ClusterSettings
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.frontier import DEFAULT_CRAWL_ID
@@ -17,6 +18,8 @@ from frontierbolt.storm.defaults import topology_config
 _MAX_TASKS = 8  # one spout and one updater cannot keep more busy
 _MAX_SLOTS = 2000  # requests in flight, for each task
 _PENDING_PER_TASK = 2500
+_MAX_CLUSTER_TASKS = 64
+_CLUSTER_SLOTS = 1000  # within a limit of 4,096 open files
 
 _ALWAYS = {
     "urlfrontier.max.buckets": 500,
@@ -74,17 +77,31 @@ def defaults(chosen: Mapping[str, Any]) -> dict[str, Any]:
 
 def local_defaults(chosen: Mapping[str, Any]) -> dict[str, Any]:
     """Return the further defaults of a crawl on this machine."""
+    crawl, fetcher = CrawlSettings.read(chosen), FetcherSettings.read(chosen)
+    # A user's class may keep state, and hosts that share an address must share a task.
+    one_task = crawl.parser or crawl.fetcher or fetcher.queue_mode == "byIP"
+    tasks = 1 if one_task else min(usable_cores(), _MAX_TASKS)
+    open_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]  # the JVM takes the hard limit
+    slots = _MAX_SLOTS if open_files < 0 else min(open_files // 3, _MAX_SLOTS)
     return {
         "urlfrontier.crawlid": DEFAULT_CRAWL_ID,  # unset, the spout would take other crawls' URLs
         "frontierbolt.metrics.interval.secs": 0.5,  # for the progress display
-        **_sizes(chosen),
+        **_sizes(chosen, tasks, slots),
     }
 
 
-def _sizes(chosen: Mapping[str, Any]) -> dict[str, Any]:
+def cluster_defaults(chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the further defaults of a crawl on a cluster, which has a fetcher for each worker."""
+    shares_addresses = FetcherSettings.read(chosen).queue_mode == "byIP"
+    tasks = 1 if shares_addresses else min(ClusterSettings.read(chosen).workers, _MAX_CLUSTER_TASKS)
+    sizes = _sizes(chosen, tasks, _CLUSTER_SLOTS)
+    return {"urlfrontier.crawlid": DEFAULT_CRAWL_ID, **sizes}
+
+
+def _sizes(chosen: Mapping[str, Any], tasks: int, slots: int) -> dict[str, Any]:
     """Return limits under which the work in flight grows with the hosts that have URLs.
 
-    Each host gets only a few URLs at a time, and the totals are as high as the machine allows.
+    Each host gets only a few URLs at a time, and each of the `tasks` has `slots` requests.
     """
     crawl, fetcher = CrawlSettings.read(chosen), FetcherSettings.read(chosen)
     delay = max(fetcher.delay_seconds, 0.2)
@@ -93,15 +110,9 @@ def _sizes(chosen: Mapping[str, Any]) -> dict[str, Any]:
     sizes = {"urlfrontier.max.urls.per.bucket": max(min(per_host, int(20 / delay)), 1)}
     if crawl.parsers > 1:  # nothing but the number of pending URLs then bounds the parsers' backlog
         return sizes
-    # A user's class may keep state, and hosts that share an address must share a task.
-    one_task = crawl.parser or crawl.fetcher or fetcher.queue_mode == "byIP"
-    tasks = 1 if one_task else min(usable_cores(), _MAX_TASKS)
-    open_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]  # the JVM takes the hard limit
     return sizes | {
         "frontierbolt.crawl.tasks": tasks,
-        "fetcher.threads.number": _MAX_SLOTS
-        if open_files < 0
-        else min(open_files // 3, _MAX_SLOTS),
+        "fetcher.threads.number": slots,
         "topology.max.spout.pending": _PENDING_PER_TASK * max(tasks, 2),
     }
 

@@ -10,6 +10,8 @@ from frontierbolt.errors import SettingsError
 from frontierbolt.settings.storm import StormSettings
 
 SECRETS_VARIABLE = "FRONTIERBOLT_SECRETS"
+# `submit` lists here the keys that it has kept out of the config.
+NEEDED_SECRETS = "topology.frontierbolt.secrets"
 
 
 def read_secrets(conf: Mapping[str, Any]) -> dict[str, Any]:
@@ -20,8 +22,11 @@ def read_secrets(conf: Mapping[str, Any]) -> dict[str, Any]:
 
         secrets |= read_config_file(Path(path).expanduser()).values
     try:
-        return secrets | dict(json.loads(os.environ.get(SECRETS_VARIABLE) or "{}"))
+        secrets |= dict(json.loads(os.environ.get(SECRETS_VARIABLE) or "{}"))
     except (TypeError, ValueError):
         raise SettingsError(
             f'{SECRETS_VARIABLE} must be a JSON object, such as {{"http.proxy.pass": "..."}}'
         ) from None
+    if missing := [key for key in conf.get(NEEDED_SECRETS) or () if key not in secrets]:
+        raise SettingsError(f"the worker's {path} lacks {', '.join(missing)}: add it there")
+    return secrets
