@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from frontierbolt.parse.child import call_in_child
-from frontierbolt.parse.html import inline_shadow_roots, text_of
+from frontierbolt.parse.composition import compose
+from frontierbolt.parse.html import text_of
 from frontierbolt.parse.trial import parse_tree
 from frontierbolt.settings.content import Field, Take
 
@@ -23,7 +24,7 @@ def select_fields(markup: str, fields: Sequence[Field]) -> dict[str, str | list[
 
 def _select(markup: str, fields: Sequence[Field]) -> dict[str, str | list[str] | None]:
     tree = parse_tree(markup)
-    inline_shadow_roots(tree)
+    compose(tree)
     return {
         field.name: list(_values(tree, field))
         if field.all_matches

@@ -3,8 +3,9 @@
 import re
 from dataclasses import dataclass, field
 
-from selectolax.lexbor import LexborAttributes, LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborAttributes, LexborNode
 
+from frontierbolt.parse.composition import compose
 from frontierbolt.parse.trial import parse_tree
 
 # fmt: off
@@ -20,7 +21,6 @@ _HIDDEN = frozenset({"script", "style", "title", "iframe", "noembed", "noframes"
 _LINK_ATTRIBUTES = {"a": "href", "area": "href", "frame": "src", "iframe": "src"}
 _RELEVANT = _BLOCKS | _HIDDEN | _LINK_ATTRIBUTES.keys() | {"base", "link", "meta"}
 _REFRESH = re.compile(r"\s*([\d.]++)(?>\s*+[;,]\s*|\s+)(?:url\s*=\s*)?+(.+)", re.I | re.DOTALL)
-_SHADOW_ROOTS = "template[shadowrootmode=open i], template[shadowrootmode=closed i]"
 
 _MAX_SHELL_CHARACTERS = 80
 _MOUNT_POINTS = "#root, #app, #__next, #__nuxt, app-root, [ng-app], div[id]:empty, main:empty"
@@ -61,7 +61,7 @@ def read_document(markup: str) -> Document:
     document = Document()
     if tree.root is None:
         return document
-    inline_shadow_roots(tree)
+    compose(tree)
     attributes = tree.root.attributes
     document.language = (attributes.get("lang") or attributes.get("xml:lang") or "").strip() or None
     has_program = False
@@ -114,19 +114,6 @@ def text_of(element: LexborNode) -> str:
             gap = " " if node.tag in _BLOCKS else ""
             stack += reversed([gap, *node.iter(include_text=True), gap])
     return " ".join("".join(parts).split())
-
-
-def inline_shadow_roots(tree: LexborHTMLParser) -> None:
-    """Move the content of declarative shadow roots into the tree, since a browser shows it."""
-    templates = tree.css(_SHADOW_ROOTS) if tree.tags("template") else []  # the faster search
-    while templates:
-        template = templates.pop()
-        if template.first_child is not None:  # inside SVG it is an ordinary element
-            continue
-        for fragment in template.template_fragments():
-            templates += fragment.css(_SHADOW_ROOTS)
-            for node in list(fragment.iter(include_text=True)):
-                template.insert_before(node, move=True)
 
 
 def _is_empty(body: LexborNode, text: str) -> bool:

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from selectolax.lexbor import LexborHTMLParser
 
-from frontierbolt.parse.html import inline_shadow_roots
+from frontierbolt.parse.composition import compose
 from frontierbolt.parse.trial import parse_tree
 
 _RELATIONS = ("stylesheet", "icon", "apple-touch-icon", "manifest", "preload", "modulepreload")
@@ -26,7 +26,7 @@ class References:
 
     def __init__(self, markup: str) -> None:
         tree = parse_tree(markup)
-        inline_shadow_roots(tree)
+        compose(tree)
         names = [*_values(tree, "[id]", "id"), *_values(tree, "a[name]", "name")]
         self.anchors = list(dict.fromkeys(names))
         self.resources = [link for link in _resources(tree) if link.partition("#")[0].strip()]
