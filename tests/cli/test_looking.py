@@ -175,7 +175,7 @@ def test_a_watch_outlives_the_crawl(tmp_path):
             assert report["completed_per_second"] > 0
 
 
-def test_several_nodes(embedded_frontier, tmp_path):
+def test_several_nodes(as_two_nodes, embedded_frontier, tmp_path):
     with (
         EmbeddedFrontier(tmp_path / "other.db", queue_delay=0) as server,
         connect(server.address, embedded_frontier.crawl_id) as other,

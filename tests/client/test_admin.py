@@ -145,6 +145,20 @@ def test_crawl_and_the_spout_refuse_one_address_of_several(shards, tmp_path):
     assert given.stats().inProcess == 0
 
 
+def test_two_independent_frontiers_are_not_taken_for_one(shards):
+    shards.names = ["localhost:7071"]  # as each of two containers calls itself
+    first, second = shards.nodes
+    both = [first.address, second.address]
+    refusal = run("inject", URLS[0], "--frontier", ",".join(both), code=2).stderr
+    assert "are not the nodes of one sharded frontier" in refusal
+    assert first.stats().size == second.stats().size == 0
+    with (
+        pytest.raises(WorkerDied, match="not the nodes of one"),
+        Spout(first, {"urlfrontier.address": both}, task_count=2) as spout,
+    ):
+        spout.take(1)
+
+
 @pytest.mark.parametrize("count", [1, 2])
 def test_nodes_may_report_other_names_than_their_addresses(shards, count):
     shards.names = ["inside-1:7071", "inside-2:7071"][:count]

@@ -22,7 +22,7 @@ NO_LEININGEN = {"PATH": "/nonexistent"}
 
 
 @pytest.fixture
-def nodes(tmp_path):
+def nodes(as_two_nodes, tmp_path):
     with ExitStack() as stack:
         servers = [stack.enter_context(EmbeddedFrontier(tmp_path / name)) for name in "ab"]
         yield [stack.enter_context(connect(server.address, "DEFAULT")) for server in servers]

@@ -189,3 +189,13 @@ def frontier_containers():
             return addresses[image]
 
         yield address_of
+
+
+@pytest.fixture
+def as_two_nodes(monkeypatch):
+    """Embedded frontiers that start from now on say that they are one of two nodes."""
+
+    async def list_nodes(self, request, context):
+        return pb.StringList(values=["inside-1:7071", "inside-2:7071"])
+
+    monkeypatch.setattr(FrontierService, "ListNodes", list_nodes)

@@ -88,8 +88,10 @@ class Admin:
         with ExitStack() as on_error:
             on_error.push(self)
             self._nodes = self._settings.addresses
-            for address in self._nodes:
-                self._reported_nodes = self._connect(address)
+            self._reported_nodes, *others = map(self._connect, self._nodes)
+            self._settings.require_one_frontier(self._reported_nodes)
+            if any(nodes != self._reported_nodes for nodes in others):
+                raise self._settings.not_one_frontier("they list different nodes")
             on_error.pop_all()
         # Given every node, ask each for its own part. Otherwise ask one to answer for them all.
         self._has_all_nodes = len(self._nodes) >= len(self._reported_nodes)

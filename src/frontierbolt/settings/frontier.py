@@ -93,11 +93,23 @@ class FrontierSettings(Group):
             raise self._wrong_task_count(task_count, f"{len(self.addresses)}, one for each node")
         return self.addresses[task_index % len(self.addresses)]
 
+    def require_one_frontier(self, reported: Collection[str]) -> None:
+        """Raise if a node reports fewer nodes than there are addresses."""
+        if 0 < len(reported) < len(self.addresses):
+            raise self.not_one_frontier(f"one of them knows only {', '.join(sorted(reported))}")
+
+    def not_one_frontier(self, evidence: str) -> SettingsError:
+        return SettingsError(
+            f"{', '.join(self.addresses)} are not the nodes of one sharded frontier: {evidence}. "
+            "Give one address, or start the servers with the same list of nodes"
+        )
+
     def require_nodes(self, reported: Collection[str]) -> None:
-        """Raise if the frontier reports more nodes than there are addresses.
+        """Raise unless the frontier reports as many nodes as there are addresses.
 
         Only the numbers are compared, since a proxy or a container changes a node's address.
         """
+        self.require_one_frontier(reported)
         if len(reported) <= len(self.addresses):
             return
         missing = sorted(set(reported) - set(self.addresses))
