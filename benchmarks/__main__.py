@@ -15,7 +15,7 @@ from pathlib import Path
 import grpc
 import psutil
 
-from benchmarks import bolt, broad, commands, crawl, ingest, markdown, sweep
+from benchmarks import bolt, broad, commands, crawl, ingest, markdown, records, sweep
 from benchmarks.frontiers import ACK_ONLY, EMBEDDED, REFERENCE
 from benchmarks.plan import ROOT, TINY, BenchmarkError, Plan, Sizes
 from benchmarks.report import progress
@@ -36,6 +36,7 @@ ROWS = {
     "frontier": ingest.ingest,
     "markdown": markdown.against_trafilatura,
     "commands": commands.at_scale,
+    "records": records.at_scale,
 }
 
 

@@ -30,6 +30,9 @@ class Sizes:
     held_queues: int = 100_000
     markdown_pages: int = 40  # of each manual
     command_hosts: int = 10_000  # with 10 URLs each to list, and 20 to inject and to look up
+    records: int = 300_000
+    revisited_urls: int = 1_050
+    revisit_seconds: int = 120
 
 
 TINY = Sizes(
@@ -47,6 +50,9 @@ TINY = Sizes(
     held_queues=2_000,
     markdown_pages=2,
     command_hosts=50,
+    records=4_000,
+    revisited_urls=30,
+    revisit_seconds=4,
 )
 
 
