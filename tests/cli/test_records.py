@@ -7,7 +7,7 @@ import json
 import pytest
 
 from frontierbolt.embedded import EmbeddedFrontier
-from frontierbolt.parse.scope import Drop
+from frontierbolt.parse.links.scope import Drop
 from frontierbolt.records.explain import REASONS, explain_record
 from frontierbolt.records.reading import latest_record
 from support.commands import at, json_lines, make_folder, needs_listing, record, run

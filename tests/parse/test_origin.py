@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from frontierbolt.parse.links.scope import seed_metadata
 from frontierbolt.parse.origin import metadata_from
-from frontierbolt.parse.scope import seed_metadata
 from frontierbolt.settings.status import MetadataSettings
 from frontierbolt.status.transfer import MetadataRules
 from support.parsing import SITE, anchors, read, urlset

@@ -5,7 +5,7 @@ import re
 import sqlite3
 from pathlib import Path
 
-from frontierbolt.parse.scope import Drop
+from frontierbolt.parse.links.scope import Drop
 from frontierbolt.parse.urls import normalise
 from frontierbolt.records.reading import latest_record
 from frontierbolt.schema import FIELDS as RECORD_FIELDS

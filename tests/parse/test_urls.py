@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from frontierbolt.parse.resolve import Resolver
+from frontierbolt.parse.links.resolve import Resolver
 from frontierbolt.parse.urls import host_of, normalise
 from support.parsing import PUBLIC_DATA, needs_public_data
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from frontierbolt.parse.links.references import References
+from frontierbolt.parse.links.scope import seed_metadata
 from frontierbolt.parse.reader import PageReader
-from frontierbolt.parse.references import References
-from frontierbolt.parse.scope import seed_metadata
 from frontierbolt.records.index import RecordIndex
 from frontierbolt.records.lines import LinesSink
 from frontierbolt.records.link_report import LinkReport

@@ -18,7 +18,6 @@ from frontierbolt.settings.layers import Layer, check_values, merge
 from frontierbolt.settings.parser import LOCAL_RUN_VARIABLE
 
 if TYPE_CHECKING:
-
     from frontierbolt.storm.local import LogEvent
 
 

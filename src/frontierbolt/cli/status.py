@@ -16,7 +16,7 @@ from frontierbolt.client.admin import Admin, StoredUrl, UnsupportedError
 from frontierbolt.errors import SettingsError
 from frontierbolt.fetch.admission import REFUSALS, why_set_aside
 from frontierbolt.hints import command_line
-from frontierbolt.parse.parameters import ParameterStripper
+from frontierbolt.parse.links.parameters import ParameterStripper
 from frontierbolt.records.explain import Inlinks, explain_inlinks, explain_record, find_inlinks
 from frontierbolt.records.index import RecordIndex
 from frontierbolt.runner.defaults import defaults
@@ -108,7 +108,7 @@ def _look_up(target: Target, url: str, as_typed: str) -> _UrlReport:
 
 def _as_link(url: str, conf: dict[str, Any]) -> str:
     """Return `url` as `crawl` would store a link to it."""
-    from frontierbolt.parse.url_filters import UrlFilters  # slow to import, and seldom needed
+    from frontierbolt.parse.links.url_filters import UrlFilters  # slow to import, and seldom needed
 
     settings = LinkSettings.read(defaults(conf) | conf)
     url = ParameterStripper(settings)(url)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from frontierbolt.fetch.host_counts import HostCounts
-from frontierbolt.parse.scope import IS_SEED
+from frontierbolt.parse.links.scope import IS_SEED
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.settings.revisits import RevisitSettings
 from frontierbolt.status.causes import cause_in

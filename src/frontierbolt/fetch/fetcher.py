@@ -41,8 +41,8 @@ from frontierbolt.fetch.transport import (
 )
 from frontierbolt.fetch.turns import Abandoned, Postponed, Waiter
 from frontierbolt.metrics import Metrics
+from frontierbolt.parse.links.scope import Scope
 from frontierbolt.parse.origin import keep_seed_fields
-from frontierbolt.parse.scope import Scope
 from frontierbolt.parse.urls import host_of, normalise
 from frontierbolt.settings.access import AccessSettings
 from frontierbolt.settings.browser import BrowserSettings

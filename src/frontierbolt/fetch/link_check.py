@@ -16,7 +16,7 @@ from frontierbolt.fetch.policy import PAGE, Policy
 from frontierbolt.fetch.results import FetchResult
 from frontierbolt.fetch.transport import FetchFailure, ProxyUnreachable, Request, Response
 from frontierbolt.fetch.turns import Postponed
-from frontierbolt.parse.scope import IS_SEED, Scope
+from frontierbolt.parse.links.scope import IS_SEED, Scope
 from frontierbolt.parse.urls import host_of
 from frontierbolt.schema import SETS_COOKIE
 from frontierbolt.settings.link_check import LinkCheckSettings

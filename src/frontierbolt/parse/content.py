@@ -13,12 +13,12 @@ from frontierbolt.parse.charset import decode_page
 from frontierbolt.parse.errors import PageError
 from frontierbolt.parse.hashing import hash_of_bytes, hash_of_text
 from frontierbolt.parse.html import read_document
+from frontierbolt.parse.links.outlinks import IS_FEED, IS_SITEMAP, Outlinks, is_flagged
+from frontierbolt.parse.links.resolve import Resolver
+from frontierbolt.parse.links.scope import Drop
 from frontierbolt.parse.listings import Listing, read_listing
 from frontierbolt.parse.mime import mime_type
-from frontierbolt.parse.outlinks import IS_FEED, IS_SITEMAP, Outlinks, is_flagged
 from frontierbolt.parse.page import Page, note_incomplete
-from frontierbolt.parse.resolve import Resolver
-from frontierbolt.parse.scope import Drop
 from frontierbolt.parse.trial import exceeded_limit
 from frontierbolt.parse.urls import normalise
 from frontierbolt.settings.content import ContentSettings, parse_fields

@@ -12,8 +12,8 @@ from typing import Any
 
 import msgspec
 
-from frontierbolt.parse.outlinks import HOPS, IS_FEED, IS_SITEMAP, is_flagged
-from frontierbolt.parse.scope import IS_SEED
+from frontierbolt.parse.links.outlinks import HOPS, IS_FEED, IS_SITEMAP, is_flagged
+from frontierbolt.parse.links.scope import IS_SEED
 from frontierbolt.schema import ORIGIN
 from frontierbolt.settings.secrets import hide_secrets
 from frontierbolt.status.metadata import (

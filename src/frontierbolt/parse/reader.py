@@ -12,17 +12,17 @@ from typing import Any
 
 from frontierbolt import schema
 from frontierbolt.errors import FrontierboltError
-from frontierbolt.parse import link_check
 from frontierbolt.parse.body import decode_body
 from frontierbolt.parse.content import ContentReader
 from frontierbolt.parse.errors import ChildError, PageError, only_exceptions
+from frontierbolt.parse.links import link_check
+from frontierbolt.parse.links.outlinks import HOPS, IS_SITEMAP, LinkRules, Outlinks, is_flagged
+from frontierbolt.parse.links.redirects import read_redirect
+from frontierbolt.parse.links.resolve import Resolver
+from frontierbolt.parse.links.scope import IS_SEED, Drop
 from frontierbolt.parse.origin import origin_from
-from frontierbolt.parse.outlinks import HOPS, IS_SITEMAP, LinkRules, Outlinks, is_flagged
 from frontierbolt.parse.page import Page, new_record, note_incomplete, notes_of
-from frontierbolt.parse.redirects import read_redirect
-from frontierbolt.parse.resolve import Resolver
 from frontierbolt.parse.revisits import Revisits
-from frontierbolt.parse.scope import IS_SEED, Drop
 from frontierbolt.parse.urls import host_of, normalise
 from frontierbolt.settings.content import ContentSettings, parse_fields
 from frontierbolt.settings.fetcher import FetcherSettings

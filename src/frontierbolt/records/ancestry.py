@@ -6,9 +6,9 @@ referrers, back to a seed.
 
 from typing import NamedTuple
 
+from frontierbolt.parse.links.outlinks import IS_SITEMAP
+from frontierbolt.parse.links.scope import IS_SEED, seed_metadata
 from frontierbolt.parse.origin import metadata_from
-from frontierbolt.parse.outlinks import IS_SITEMAP
-from frontierbolt.parse.scope import IS_SEED, seed_metadata
 from frontierbolt.parse.urls import host_of, stays_on_loopback
 from frontierbolt.records.index import RecordIndex, Row
 from frontierbolt.status.checks import checked_link

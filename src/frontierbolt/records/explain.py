@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from frontierbolt.hints import command_line
-from frontierbolt.parse.families import family_of
+from frontierbolt.parse.links.families import family_of
+from frontierbolt.parse.links.scope import Drop
 from frontierbolt.parse.page import notes_of
-from frontierbolt.parse.scope import Drop
 from frontierbolt.records.index import RecordIndex
 from frontierbolt.schema import Record
 from frontierbolt.settings.links import ALLOWED_TRAPS

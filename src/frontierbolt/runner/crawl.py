@@ -15,8 +15,8 @@ from frontierbolt.embedded.database import move_if_damaged
 from frontierbolt.errors import FrontierboltError, SettingsError
 from frontierbolt.fetch.browser.process import find_chromium
 from frontierbolt.hints import command_line
-from frontierbolt.parse.scope import Drop
-from frontierbolt.parse.url_filters import UrlFilters
+from frontierbolt.parse.links.scope import Drop
+from frontierbolt.parse.links.url_filters import UrlFilters
 from frontierbolt.records.index import RecordIndex
 from frontierbolt.records.reading import has_body
 from frontierbolt.runner import settings

@@ -10,7 +10,7 @@ from google.protobuf import json_format
 
 from frontierbolt.client.admin import StoredUrl
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
-from frontierbolt.parse.scope import seed_metadata
+from frontierbolt.parse.links.scope import seed_metadata
 from frontierbolt.seeds.spelling import to_url, unwrap
 from frontierbolt.settings.access import split_login
 from frontierbolt.settings.secrets import hide_secrets

@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple, Self
 import msgspec
 
 from frontierbolt.errors import FrontierboltError
-from frontierbolt.parse.scope import Drop
+from frontierbolt.parse.links.scope import Drop
 from frontierbolt.records.decoding import DamagedLineError, decode_record
 from frontierbolt.records.index import database
 from frontierbolt.records.index.update import HISTORIES, OFFSET_BITS, by_url

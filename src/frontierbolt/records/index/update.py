@@ -10,7 +10,7 @@ from typing import IO, Any
 
 import msgspec
 
-from frontierbolt.parse.scope import Drop
+from frontierbolt.parse.links.scope import Drop
 from frontierbolt.records import visits
 from frontierbolt.records.decoding import DamagedLineError, decode_record
 from frontierbolt.records.store import (

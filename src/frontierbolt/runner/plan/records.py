@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from frontierbolt.fetch.admission import host_name
-from frontierbolt.parse.families import family_of
+from frontierbolt.parse.links.families import family_of
 from frontierbolt.parse.revisits import Revisits
 from frontierbolt.records.ancestry import Origins
 from frontierbolt.records.archive import warc_files

@@ -1,11 +1,11 @@
 """The reader's side of link checking: which checks a page leads to, and what a check found."""
 
 from frontierbolt.parse.content import ContentReader, HtmlLinks
-from frontierbolt.parse.outlinks import Outlinks
+from frontierbolt.parse.links.outlinks import Outlinks
+from frontierbolt.parse.links.redirects import read_redirect
+from frontierbolt.parse.links.references import References, fragments_by_url
+from frontierbolt.parse.links.scope import Drop
 from frontierbolt.parse.page import Page
-from frontierbolt.parse.redirects import read_redirect
-from frontierbolt.parse.references import References, fragments_by_url
-from frontierbolt.parse.scope import Drop
 from frontierbolt.parse.urls import has_other_scheme, host_of, normalise, stays_on_loopback
 from frontierbolt.schema import LINK_CHECK, SETS_COOKIE
 from frontierbolt.status.checks import as_check

@@ -1,7 +1,7 @@
 import pytest
 
 from frontierbolt.errors import SettingsError
-from frontierbolt.parse.scope import seed_metadata
+from frontierbolt.parse.links.scope import seed_metadata
 from frontierbolt.settings.status import MetadataSettings
 from frontierbolt.status.transfer import MetadataRules, overridden
 from support.parsing import SITE, anchors, read, sitemap_index, urlset

@@ -15,8 +15,8 @@ import msgspec
 from lxml import etree
 
 from frontierbolt.errors import FrontierboltError, SettingsError
-from frontierbolt.parse.java_regex import compile_java, java_replacer
-from frontierbolt.parse.scope import registered_domain
+from frontierbolt.parse.links.java_regex import compile_java, java_replacer
+from frontierbolt.parse.links.scope import registered_domain
 from frontierbolt.parse.urls import host_of, normalise
 from frontierbolt.settings.links import FILTERS_FILE, find_resource
 from frontierbolt.textfile import read_lines

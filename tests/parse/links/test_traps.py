@@ -7,9 +7,9 @@ from collections import deque
 
 import pytest
 
-from frontierbolt.parse.families import family_of
+from frontierbolt.parse.links.families import family_of
+from frontierbolt.parse.links.traps import TrapDetector
 from frontierbolt.parse.reader import PageReader
-from frontierbolt.parse.traps import TrapDetector
 from support.parsing import SITE, fetch
 from support.sites import Tree
 from support.traps import GERMAN, MENU, Calendar, Shop, link, word

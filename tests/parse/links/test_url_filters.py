@@ -6,7 +6,7 @@ import re
 import pytest
 
 from frontierbolt.errors import SettingsError
-from frontierbolt.parse.url_filters import UrlFilters
+from frontierbolt.parse.links.url_filters import UrlFilters
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.settings.files import read_config_file
 from support.commands import run

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from frontierbolt.parse.errors import PageError
-from frontierbolt.parse.outlinks import Outlinks
+from frontierbolt.parse.links.outlinks import Outlinks
+from frontierbolt.parse.links.scope import Drop
 from frontierbolt.parse.page import Page
-from frontierbolt.parse.scope import Drop
 from frontierbolt.parse.urls import has_other_scheme, normalise
 from frontierbolt.status.metadata import REDIRECT_TO, first
 from frontierbolt.status.outcome import Cause

@@ -14,7 +14,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
-from frontierbolt.parse.families import GROWN_PATH, MONTH_NAME, Family, family_of
+from frontierbolt.parse.links.families import GROWN_PATH, MONTH_NAME, Family, family_of
 from frontierbolt.text import wildcards
 
 _ALLOWANCE = 150  # links; also the most that a family can save up

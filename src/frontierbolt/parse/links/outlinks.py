@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from frontierbolt.parse.parameters import ParameterStripper
-from frontierbolt.parse.resolve import Resolver
-from frontierbolt.parse.scope import IS_SEED, Drop, Scope
-from frontierbolt.parse.traps import TrapDetector
-from frontierbolt.parse.url_filters import UrlFilters
+from frontierbolt.parse.links.parameters import ParameterStripper
+from frontierbolt.parse.links.resolve import Resolver
+from frontierbolt.parse.links.scope import IS_SEED, Drop, Scope
+from frontierbolt.parse.links.traps import TrapDetector
+from frontierbolt.parse.links.url_filters import UrlFilters
 from frontierbolt.parse.urls import has_other_scheme, host_of
 from frontierbolt.settings.links import LinkSettings
 from frontierbolt.settings.parser import ParserSettings
