@@ -25,6 +25,7 @@ from frontierbolt.settings.layers import read_assignments
 
 ROWS = {
     "bolt": bolt.rates,
+    "java": bolt.against_stormcrawler,
     "latency": bolt.latency,
     "scale": bolt.scale,
     "sweep": sweep.sweep,
@@ -53,6 +54,12 @@ def parse_arguments() -> tuple[list[str], Plan]:
     option("--runs", type=int, metavar="N", help=f"runs of each case (default: {Sizes.runs})")
     option("--reference", type=with_port, metavar="HOST:PORT", help="a reference server, 2.6")
     option(
+        "--stormcrawler",
+        default="",
+        metavar="CLASSPATH",
+        help="the jars of StormCrawler's core and batching StatusUpdaterBolt, without Storm's",
+    )
+    option(
         "--frontier",
         action="append",
         choices=(ACK_ONLY, EMBEDDED, REFERENCE),
@@ -69,13 +76,18 @@ def parse_arguments() -> tuple[list[str], Plan]:
     frontiers = options.frontier or [ACK_ONLY, EMBEDDED, *([REFERENCE] * bool(options.reference))]
     if REFERENCE in frontiers and not options.reference:
         parser.error("--frontier reference needs --reference HOST:PORT")
+    jars = tuple(Path(jar).absolute() for jar in options.stormcrawler.split(os.pathsep) if jar)
+    if jars and not options.reference:
+        parser.error("--stormcrawler needs --reference HOST:PORT")
+    if missing := [jar for jar in jars if not jar.exists()]:
+        parser.error(f"--stormcrawler: there is no {missing[0]}")
     try:
         settings = dict(read_assignments(options.set).values)
     except FrontierboltError as error:
         parser.error(str(error))
     sizes = TINY if options.tiny else Sizes()
     sizes = replace(sizes, runs=options.runs or sizes.runs)
-    plan = Plan(sizes, options.out.absolute(), tuple(frontiers), options.reference, settings)
+    plan = Plan(sizes, options.out.absolute(), tuple(frontiers), options.reference, settings, jars)
     return options.rows or list(ROWS), plan
 
 

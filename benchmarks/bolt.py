@@ -5,27 +5,60 @@ from collections.abc import Iterator
 from functools import partial
 from statistics import median, quantiles
 
-from benchmarks.frontiers import ACK_ONLY, open_frontier
+from benchmarks.frontiers import ACK_ONLY, REFERENCE, open_frontier
 from benchmarks.load import BOLT_CPU, BOLT_PEAK, RATE, SECONDS, Case, steady_rate, total_time
 from benchmarks.plan import Plan, require
 from benchmarks.report import Results, Run, Target, section, side_by_side
 from benchmarks.stock import StockBolt
 from benchmarks.usage import Watch
 from frontierbolt.bolts import StatusUpdaterBolt
+from frontierbolt.storm import serializer
 from frontierbolt.testing import BoltHost
 
 BATCH_SIZE = "urlfrontier.batch.size"
 FILL_BATCHES = {"frontierbolt.updater.fill.batches": True}
 
+
+_PEER_CLASS = "org.apache.stormcrawler.urlfrontier.StatusUpdaterBolt"
+_PEER_SETTINGS = {  # it reads these from crawler-default.yaml
+    "scheduler.class": "org.apache.stormcrawler.persistence.DefaultScheduler",
+    "status.updater.cache.spec": "maximumSize=10000,expireAfterAccess=1h",
+}
+_STORMS_SERIALIZER = {serializer.SETTING: "org.apache.storm.multilang.JsonSerializer"}
+_LARGE_BATCHES = FILL_BATCHES | {BATCH_SIZE: 500}  # the Java bolt ends a batch at every page
+
 _JAVA, _STOCK = "a Java bolt that only acks", "a stock streamparse bolt that only acks"
 _UNBATCHED, _URLS = "a tuple per URL, batch size 0", "a tuple per URL"
 _PAGES, _FILLED = "page tuples", "page tuples, filled batches"
+_PEER = "StormCrawler's batching Java bolt"
 _MEDIAN = "ms, median"
+
+
+def against_stormcrawler(plan: Plan) -> str:
+    """The bolt beside StormCrawler's, on the reference server. Needs --stormcrawler."""
+    title = "The bolt beside StormCrawler's, 50 new outlinks a page"
+    if not plan.stormcrawler:
+        return f"## {title}\n\n**Not run:** it needs --stormcrawler and --reference."
+    cases = {
+        _PEER: Case("StormCrawler", REFERENCE, _PEER_SETTINGS, _PEER_CLASS),
+        _URLS: Case("StormCrawler", REFERENCE),
+        _PAGES: Case("pages", REFERENCE),
+        f"{_URLS}, filled batches of 500": Case("StormCrawler", REFERENCE, _LARGE_BATCHES),
+        f"{_PAGES}, filled batches of 500": Case("pages", REFERENCE, _LARGE_BATCHES),
+        f"{_URLS}, Storm's serializer": Case("urls", REFERENCE, _STORMS_SERIALIZER),
+    }
+    results = _steady_rates(plan, cases, plan.sizes.peer_seconds)
+    goals = {_URLS: 1.0, _PAGES: 1.5}
+    targets = [
+        Target(f"{case} ÷ the Java bolt", results.ratio(case, _PEER, RATE), goals.get(case))
+        for case in list(cases)[1:]
+    ]
+    return section(title, results, targets)
 
 
 def rates(plan: Plan) -> str:
     """The bolt in Storm: its rate and CPU per URL, beside no batching and a stock bolt."""
-    cases = {_JAVA: Case("urls", bolt=None), _STOCK: Case("urls", bolt=StockBolt)}
+    cases = {_JAVA: Case("urls", bolt="PageSpout$Sink"), _STOCK: Case("urls", bolt=StockBolt)}
     for frontier in plan.frontiers:
         cases |= {
             f"{frontier}: {_UNBATCHED}": Case("urls", frontier, {BATCH_SIZE: 0}),
@@ -33,13 +66,14 @@ def rates(plan: Plan) -> str:
             f"{frontier}: {_PAGES}": Case("pages", frontier),
             f"{frontier}: {_FILLED}": Case("pages", frontier, FILL_BATCHES),
         }
-    seconds = plan.sizes.bolt_seconds
-    results = side_by_side(
-        {name: partial(steady_rate, plan, case, seconds) for name, case in cases.items()},
-        plan.sizes.runs,
-    )
+    results = _steady_rates(plan, cases, plan.sizes.bolt_seconds)
     targets = [target for frontier in plan.frontiers for target in _compare(results, frontier)]
     return section("The bolt in Storm, 50 new outlinks a page", results, targets)
+
+
+def _steady_rates(plan: Plan, cases: dict[str, Case], seconds: float) -> Results:
+    measures = {name: partial(steady_rate, plan, case, seconds) for name, case in cases.items()}
+    return side_by_side(measures, plan.sizes.runs)
 
 
 def _compare(results: Results, frontier: str) -> Iterator[Target]:

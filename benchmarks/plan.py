@@ -18,6 +18,7 @@ class BenchmarkError(Exception):
 class Sizes:
     runs: int = 3
     bolt_seconds: float = 6  # of load in each Storm run; the first third is warm-up
+    peer_seconds: float = 100  # the same beside StormCrawler, whose JVM needs long to warm up
     sweep_seconds: float = 4.5
     sweep_batch_sizes: tuple[int, ...] = (0, 10, 30, 100, 300)
     lone_urls: int = 300
@@ -38,6 +39,7 @@ class Sizes:
 TINY = Sizes(
     runs=1,
     bolt_seconds=1.5,
+    peer_seconds=1.5,
     sweep_seconds=1.5,
     sweep_batch_sizes=(10, 100),
     lone_urls=20,

@@ -1,5 +1,6 @@
 package frontierbolt;
 
+import com.codahale.metrics.Counter;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
@@ -13,6 +14,7 @@ final class Counters {
     private final TopologyContext context;
     private final boolean inVersion2;
     private final Map<String, Group> groups = new HashMap<>();
+    private final Map<String, Counter> counters = new HashMap<>();
     private final Map<String, Long> gauges = new ConcurrentHashMap<>();
 
     @SuppressWarnings("deprecation") // StormCrawler uses the first API by default
@@ -46,7 +48,7 @@ final class Counters {
             }
             String fullName = name == null ? group : group + "." + name;
             if (inVersion2 && !isGauge) {
-                context.registerCounter(fullName).inc(number);
+                counters.computeIfAbsent(fullName, context::registerCounter).inc(number);
             } else if (inVersion2 && gauges.put(fullName, number) == null) {
                 context.registerGauge(fullName, () -> gauges.get(fullName));
             }
