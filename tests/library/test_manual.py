@@ -55,7 +55,9 @@ def test_the_topology_is_the_example_that_runs_on_storm():
 
 
 def test_the_table_of_the_config_line_is_whole_and_right():
-    listed = dict(re.findall(r"^\| `(topology\.\S+)` \| `?(.*?)`? \|", LIBRARY, re.MULTILINE))
+    listed = dict(
+        re.findall(r"^\| `((?:topology|frontierbolt)\.\S+)` \| `?(.*?)`? \|", LIBRARY, re.MULTILINE)
+    )
     actual = {key: str(value) for key, value in topology_config().items()}
     assert listed == actual | {"topology.kryo.register": "Yours, and Storm's JSON classes"}
 

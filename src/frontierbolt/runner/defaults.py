@@ -34,7 +34,6 @@ _ALWAYS = {
     "status.updater.cache.spec": "maximumSize=100000",
     "status.updater.normalise.hosts": True,
     "frontierbolt.metadata.path.max": 1,  # the referrer
-    "frontierbolt.revisit.failed": True,
     "frontierbolt.strip.known.params": True,
     "frontierbolt.traps.detect": True,
 }
