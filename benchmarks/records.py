@@ -25,7 +25,7 @@ _CPU, _PEAK = "CPU s", "peak MB"
 
 
 def at_scale(plan: Plan) -> str:
-    """The index, `export`, `reparse`, `compact` and `requeue` on many records, and a bounded crawl."""
+    """The index, `export`, `reparse`, `compact` and `requeue` at scale; a bounded crawl."""
     return f"{_reading(plan)}\n\n{requeueing(plan)}\n\n{_continuous(plan)}"
 
 

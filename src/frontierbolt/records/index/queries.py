@@ -145,12 +145,15 @@ class RecordIndex:
         first = "SELECT is_check, url FROM visits WHERE NOT is_check ORDER BY place LIMIT ?"
         return self._rows(f"(urls.is_check, urls.url) IN ({first})", limit)
 
-    def first_rows(self) -> Iterator[Row]:
-        """Yield each page's first visit."""
-        return self._first_rows("true")
-
     def first_row(self, url: str) -> Row | None:
-        return next(self._first_rows("urls.url = ?", url), None)
+        """Return a page's first visit."""
+        sql = _ROWS.format(
+            tables="urls CROSS JOIN visits ON visits.place = first_place",
+            time="visits.fetched_at",
+            loop="NULL",
+            condition="urls.is_check = 0 AND urls.url = ?",
+        )
+        return next(map(_as_row, self._query(sql, url)), None)
 
     def has(self, url: str, *, checks: bool = False) -> bool:
         return any(self._query("SELECT 1 FROM urls WHERE is_check = ? AND url = ?", checks, url))
@@ -261,15 +264,6 @@ class RecordIndex:
             time=f"iif({good}, good_at, urls.fetched_at)",
             loop=f"iif({good}, NULL, loop_length)",
             condition=condition,
-        )
-        return map(_as_row, self._query(sql, *values))
-
-    def _first_rows(self, condition: str, *values: object) -> Iterator[Row]:
-        sql = _ROWS.format(
-            tables="urls CROSS JOIN visits ON visits.place = first_place",
-            time="visits.fetched_at",
-            loop="NULL",
-            condition=f"urls.is_check = 0 AND {condition}",
         )
         return map(_as_row, self._query(sql, *values))
 
