@@ -6,16 +6,15 @@ from typing import Any
 import click
 
 from frontierbolt.cli.options import target_options
-from frontierbolt.cli.terminal import print_table
+from frontierbolt.cli.terminal import note, print_table
+from frontierbolt.runner.cluster.deployment import Deployment
 from frontierbolt.runner.folder import CrawlFolder
-from frontierbolt.runner.settings import topology_settings
+from frontierbolt.runner.settings import cluster_settings, topology_settings
 from frontierbolt.runner.target import DEFAULT_DIR, Target
 from frontierbolt.settings.catalogue import definition_for, definitions
 from frontierbolt.settings.layers import Layer, check_values, is_storm_key, merge
 from frontierbolt.settings.secrets import hide_secrets
-
-# `crawl` refuses these, but a config file for a cluster may have them.
-_KEPT_IN_THE_FOLDER = ("frontierbolt.metrics.dir", "frontierbolt.drain.file")
+from frontierbolt.settings.status import ScheduleSettings
 
 
 @click.command("config")
@@ -30,9 +29,11 @@ def command(target: Target, changed: bool, as_json: bool) -> None:
     """
     if target.directory not in (None, DEFAULT_DIR):
         CrawlFolder.open(target.directory)  # raises if the name is mistyped
-    chosen = {key: value for key, value in target.conf.items() if key not in _KEPT_IN_THE_FOLDER}
-    folder = CrawlFolder(target.directory or DEFAULT_DIR)
-    crawl_defaults = Layer("crawl's default", topology_settings(chosen, folder))
+    chosen, folder = target.conf, CrawlFolder(target.directory or DEFAULT_DIR)
+    if target.directory and Deployment.of(folder):
+        crawl_defaults = Layer("submit's default", cluster_settings(chosen))
+    else:
+        crawl_defaults = Layer("crawl's default", topology_settings(chosen, folder))
     built_in = Layer("default", {d.key: d.default for d in definitions() if d.pattern is None})
     check_values(merge([crawl_defaults, *target.layers]))
 
@@ -43,6 +44,11 @@ def command(target: Target, changed: bool, as_json: bool) -> None:
     else:
         print_table(
             [(key, _shown(value), source) for key, (value, source) in sorted(in_force.items())]
+        )
+    if changed and not ScheduleSettings.read(crawl_defaults.values).revisit:
+        note(
+            "These are the settings of a crawl that revisits nothing, so do not copy them into a "
+            "topology. `frontierbolt submit --continuous` takes a crawl to a cluster"
         )
 
 

@@ -19,6 +19,7 @@ from frontierbolt.runner.plan.forget import list_as_forgotten, marked, unmarked,
 from frontierbolt.runner.plan.planner import drop
 from frontierbolt.runner.plan.queue import Queue
 from frontierbolt.runner.target import Target
+from frontierbolt.settings.cluster import ClusterSettings
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.revisits import FORGOTTEN_FILE, RevisitSettings
 from frontierbolt.status.causes import cause_in
@@ -40,8 +41,16 @@ def command(target: Target, host: str, undo: bool) -> None:
     file = folder.forgotten if folder else Path(name).expanduser() if name else None
     if file and not list_as_forgotten(file, host, is_forgotten=not undo) and undo:
         raise click.BadParameter(f"{host!r} is not forgotten", param_hint="--host")
+    is_submitted = bool(folder and ClusterSettings.read(target.conf).nimbus)
+    if is_submitted:  # its workers have the list as it was when it was submitted
+        with target.admin() as admin:
+            if existing_key(admin, host, target.conf) == host:
+                admin.block(host, 0 if undo else LATEST_DATE)
+        if not undo:
+            note("Until the next `submit`, only a block of its queue keeps the host's new URLs out")
     if folder and undo:
-        print(f"{plain(host)} is allowed again. The next `crawl` queues its dropped URLs.")
+        start = "submit" if is_submitted else "crawl"
+        print(f"{plain(host)} is allowed again. The next `{start}` queues its dropped URLs.")
         return
     with target.connection() as conf, Admin(FrontierSettings.read(conf)) as admin:
         key = existing_key(admin, host, conf)

@@ -21,6 +21,7 @@ from frontierbolt.records.index import RecordIndex
 from frontierbolt.records.reading import has_body
 from frontierbolt.runner import settings
 from frontierbolt.runner.access import CrawlAccess
+from frontierbolt.runner.cluster.deployment import Deployment
 from frontierbolt.runner.demo import DEMO_SETTINGS, prepare_demo
 from frontierbolt.runner.events import CrawlResult, Ending, FailedPage, Listener
 from frontierbolt.runner.folder import CrawlFolder
@@ -145,6 +146,12 @@ class Crawl:
     def _check_request(self, *, has_seeds: bool) -> None:
         """Raise for wrong usage, before the folder is created."""
         target, folder = self._target, CrawlFolder(self._directory)
+        if deployment := Deployment.of(folder):
+            raise FrontierboltError(
+                f"this crawl is on the cluster at {deployment.nimbus}: change it with "
+                f"`{command_line('submit')}`, or first end it with `{command_line('stop')}`"
+            )
+        settings.refuse_cluster_paths(target.conf)
         check_values(settings.topology_settings(target.conf, folder))
         if not (has_seeds or self._demo or folder.exists() or not target.is_embedded):
             raise SettingsError(

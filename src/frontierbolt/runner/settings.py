@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from frontierbolt.errors import SettingsError
-from frontierbolt.runner.defaults import local_defaults, with_defaults
+from frontierbolt.runner.defaults import cluster_defaults, local_defaults, with_defaults
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.frontier import FrontierSettings
@@ -64,10 +64,14 @@ def _shown(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
-def topology_settings(chosen: Mapping[str, Any], folder: CrawlFolder) -> dict[str, Any]:
+def refuse_cluster_paths(chosen: Mapping[str, Any]) -> None:
     for key in _METRICS_DIR, _DRAIN_FILE, FORGOTTEN_FILE:
         if chosen.get(key):
             raise SettingsError(f"{key} is {chosen[key]!r}, but `crawl` keeps that in its folder")
+
+
+def topology_settings(chosen: Mapping[str, Any], folder: CrawlFolder) -> dict[str, Any]:
+    """Return the whole config of a crawl on this machine."""
     given = {key: value for key, value in chosen.items() if value is not None}
     conf = with_defaults(local_defaults(chosen) | given)
     conf = _with_absolute_pages_dir({_PAGES_DIR: folder.pages} | conf)
@@ -75,6 +79,12 @@ def topology_settings(chosen: Mapping[str, Any], folder: CrawlFolder) -> dict[st
     conf[_METRICS_DIR] = str(folder.metrics)
     conf[_DRAIN_FILE] = str(folder.scratch / "drain")
     return conf
+
+
+def cluster_settings(chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the whole config of a crawl on a cluster."""
+    given = {key: value for key, value in chosen.items() if value is not None}
+    return with_defaults(cluster_defaults(given) | given)
 
 
 def topology_for(conf: Mapping[str, Any]) -> "type[Topology]":

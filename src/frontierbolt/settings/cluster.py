@@ -35,13 +35,12 @@ class ClusterSettings(Group):
         "frontierbolt.cluster.name", "crawl", "The topology's name.", check=_check_name
     )
     workers: int = setting(
-        "frontierbolt.cluster.workers",
+        "topology.workers",
         1,
         "Storm workers. Each gets a fetching task, unless `frontierbolt.crawl.tasks` is set.",
         at_least=1,
-        at_most=1000,
     )
-    topology_file: str = setting(
+    topology: str = setting(
         "frontierbolt.cluster.topology", "", "A file with your own streamparse topology."
     )
     platform: str = setting(
