@@ -15,7 +15,7 @@ class BasicBolt(LoopBolt):
     exception nor a slow `initialize` kills the worker.
     """
 
-    _current: tuple[Tuple, ...] = ()
+    _anchors: tuple[Tuple, ...] = ()
 
     def emit(  # type: ignore[override]  # as pystorm's Bolt differs from its Component
         self,
@@ -24,9 +24,9 @@ class BasicBolt(LoopBolt):
         anchors: Iterable[Tuple | str] | None = None,
         **options: Any,
     ) -> Any:
-        return super().emit(tup, stream, self._current if anchors is None else anchors, **options)
+        return super().emit(tup, stream, self._anchors if anchors is None else anchors, **options)
 
     def _process(self, tup: Tuple) -> None:
-        self._current = (tup,)  # it is no anchor once it is settled
-        self.process(tup)
+        self._anchors = (tup,)  # it is no anchor once it is settled
+        super()._process(tup)
         self.ack(tup)
