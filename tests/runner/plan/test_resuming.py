@@ -25,11 +25,11 @@ def interrupt(*arguments, after, how, once=lambda: True):
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "kill"])
 def test_a_refresh_that_is_cut_short_is_finished_by_a_plain_crawl(frontier, tmp_path, how):
     needs_listing(frontier)
-    folder = make_folder(tmp_path, [record(f"{A}{n}", **ORIGIN) for n in range(20_000)])
+    folder = make_folder(tmp_path, [record(f"{A}{n}", **ORIGIN) for n in range(7500)])
     frontier.update(f"{A}0", 0)
-    interrupt("--refresh", "--dir", folder, *at(frontier), after="Queueing: 10,000 of", how=how)
-    assert len(frontier.records()) < 20_000
-    assert "20,000 queued URLs matched" in run("crawl", *COUNTING, "--dir", folder).stdout
+    interrupt("--refresh", "--dir", folder, *at(frontier), after="Queueing: 2,500 of", how=how)
+    assert len(frontier.records()) < 7500
+    assert "7,500 queued URLs matched" in run("crawl", *COUNTING, "--dir", folder).stdout
     assert "for --refresh" not in run("crawl", "--dir", folder).stderr
 
 

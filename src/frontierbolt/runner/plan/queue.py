@@ -24,7 +24,7 @@ from frontierbolt.updater.wire import encode_single, make_item
 
 T = TypeVar("T")
 
-_PORTION = 10_000
+_PORTION = 2500
 
 
 class Queue:
