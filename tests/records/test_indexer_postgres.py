@@ -174,18 +174,20 @@ def test_the_table_follows_pages_that_change_go_or_cannot_be_stored(postgres, mo
 
     config = {"postgres.dsn": postgres.dsn}
     with BoltHost("postgres.PostgresIndexer", stream.FIELDS, config=config) as bolt:
-        for name in "changed", "gone", "nul":
+        for name in "changed", "gone", "down", "nul":
             last = send(bolt, f"{SITE}/{name}", title="Old")
         assert bolt.outcome(last) == "ack"
         send(bolt, f"{SITE}/changed", title="'); DROP TABLE pages; --")
-        send(bolt, f"{SITE}/gone", "ERROR")
+        send(bolt, f"{SITE}/gone", "ERROR", http_status=404, cause="http")
+        send(bolt, f"{SITE}/down", "ERROR", http_status=500, cause="http")
         send(bolt, f"{SITE}/nul", title="a\0b")
         assert bolt.outcome(send(bolt, long_url, title="Long", text=many_words)) == "ack"
 
     assert dict(postgres.query("SELECT url, title FROM pages")) == {
         f"{SITE}/changed": "'); DROP TABLE pages; --",
+        f"{SITE}/down": "Old",
         long_url: "Long",
     }
-    _, metadata, status, _ = bolt.emitted[5].values
+    _, metadata, status, _ = {e.values[0]: e.values for e in bolt.emitted}[f"{SITE}/nul"]
     assert status == "ERROR"
     assert "cannot contain NUL" in metadata["error.cause"][0]
