@@ -42,9 +42,10 @@ def test_robots_txt_is_fetched_once_for_all_who_wait_and_obeyed():
     assert "/no" not in site.paths
 
 
-def test_a_seed_and_another_page_of_its_site_share_one_robots_txt():
-    release = threading.Event()
-    with Site({ROBOTS: held_until(release, reply(404))}) as site, Fetching() as fetcher:
+@pytest.mark.parametrize("at_once", [1, 8])
+def test_a_seed_and_another_page_of_its_site_share_one_robots_txt(at_once):
+    release, config = threading.Event(), {"fetcher.threads.per.queue": at_once}
+    with Site({ROBOTS: held_until(release, reply(404))}) as site, Fetching(config) as fetcher:
         seed = fetcher.start(f"{site.url}/a", {"frontierbolt.private": ["127.0.0.1"]})
         other = fetcher.start(f"{site.url}/b")
         until(lambda: site.paths, "the request for robots.txt")
@@ -53,6 +54,23 @@ def test_a_seed_and_another_page_of_its_site_share_one_robots_txt():
         assert [each.result(60).status for each in (seed, other)] == ["FETCHED"] * 2
         assert fetcher.figure("robots.fetched") == 1
     assert site.paths.count(ROBOTS) == 1
+
+
+def test_a_seed_is_not_refused_for_waiting_on_a_page_that_may_not_reach_its_address():
+    release, config = threading.Event(), {"frontierbolt.private.allow": None}
+
+    def look_up():
+        release.wait(60)
+        return "127.0.0.1"
+
+    with Site() as site, Fetching(config, {"inside.test": look_up}) as fetcher:
+        url = site.url.replace("127.0.0.1", "inside.test")
+        other = fetcher.start(f"{url}/b")
+        seed = fetcher.start(f"{url}/a", {"frontierbolt.private": ["inside.test"]})
+        fetcher.figure("robots.fetched")  # by now, the loop has started both
+        release.set()
+        assert [each.result(60).status for each in (other, seed)] == ["ERROR", "FETCHED"]
+    assert site.paths == [ROBOTS, "/a"]
 
 
 def test_robots_txt_is_read_again_when_it_is_old():

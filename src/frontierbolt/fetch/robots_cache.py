@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 from cachetools import TTLCache
 
@@ -32,6 +33,11 @@ _MAX_LOADS = 10_000
 _RETRY_SECONDS = 5.0
 
 
+class _Load(NamedTuple):
+    task: asyncio.Task[Robots]
+    may_be_private: bool  # whether the page that started it may reach a private address
+
+
 class RobotsCache:
     def __init__(
         self,
@@ -55,7 +61,7 @@ class RobotsCache:
             timer=clock,
             getsizeof=lambda robots: min(1 + robots.size // _RULES_PER_ENTRY, capacity),
         )
-        self._loads: dict[tuple[str, bool], asyncio.Task[Robots]] = {}
+        self._loads: dict[str, _Load] = {}  # by site
 
     def known(self, site: str) -> Robots | None:
         return self._known.get(site)
@@ -66,25 +72,33 @@ class RobotsCache:
         """Return the rules for `page`, or raise `Postponed`, `AddressRefused` or `Abandoned`.
 
         The request runs in its own task, so it completes even if its turn comes later than any
-        tuple can wait.
+        tuple can wait. A site has one such task at a time, and its other pages wait for that.
         """
-        key = page.site, host_of(page.site) in page.private_hosts  # only the others are refused
-        if key not in self._loads and len(self._loads) < _MAX_LOADS:
-            self._loads[key] = asyncio.create_task(self._load(page, target_of))
-            self._loads[key].add_done_callback(lambda task: self._forget(key, task))
-        if load := self._loads.get(key):
-            await self._hosts.turns.wait_for(load, wait_until - self._clock())
-            if load.done():
-                return load.result()
+        may_be_private = host_of(page.site) in page.private_hosts
+        while page.site in self._loads or len(self._loads) < _MAX_LOADS:
+            load = self._loads.get(page.site)
+            if load is None or load.task.done():  # it is forgotten a moment after it ends
+                task = asyncio.create_task(self._load(page, target_of))
+                task.add_done_callback(lambda task: self._forget(page.site, task))
+                load = self._loads[page.site] = _Load(task, may_be_private)
+            await self._hosts.turns.wait_for(load.task, wait_until - self._clock())
+            if not load.task.done():
+                break
+            try:
+                return load.task.result()
+            except AddressRefused:  # a page that has more permission tries for itself
+                if load.may_be_private or not may_be_private:
+                    raise
         if self._hosts.turns.closed:
             raise Abandoned
         until = self._clock() + _RETRY_SECONDS
         raise Postponed(Cause.ROBOTS_PENDING, "robots.txt has not arrived yet", until)
 
-    def _forget(self, key: tuple[str, bool], load: asyncio.Task[Robots]) -> None:
-        del self._loads[key]
-        if not load.cancelled():
-            load.exception()  # or asyncio logs an exception that no waiter retrieved
+    def _forget(self, site: str, task: asyncio.Task[Robots]) -> None:
+        if site in self._loads and self._loads[site].task is task:
+            del self._loads[site]
+        if not task.cancelled():
+            task.exception()  # or asyncio logs an exception that no waiter retrieved
 
     async def _load(self, page: FetchTarget, target_of: Callable[[str], FetchTarget]) -> Robots:
         url, redirects = f"{page.site}/robots.txt", 0
@@ -94,9 +108,8 @@ class RobotsCache:
             except Interrupted:
                 continue
             if isinstance(found, Robots):
-                if found is not self.known(page.site):
-                    self._metrics.count("robots.fetched")
-                    self._known[page.site] = found
+                self._metrics.count("robots.fetched")
+                self._known[page.site] = found
                 return found
             url, redirects = found, redirects + 1
 
@@ -117,9 +130,6 @@ class RobotsCache:
             external=page.policy.is_external,
         )
         try:
-            if known := self.known(page.site):  # the site's other load finished first
-                turn.delay = 0  # nothing was sent
-                return known
             response = await self._hosts.send(request, turn, page.policy.robots_seconds)
             self._metrics.count("robots.answered")
             if target.host != page.host:  # a redirect led here, and this host may want a pause
