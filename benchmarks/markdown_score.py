@@ -73,7 +73,7 @@ MANUALS = (
     Manual("python-attr-doc", "doc/python-attr-doc/html", "[role=main]"),
     Manual("mkdocs-doc", "doc/mkdocs/html", "[role=main]"),
     Manual("libjsoncpp-doc", "doc/libjsoncpp-doc", ".headertitle, .contents", ".lineno, .ttc"),
-    Manual("libcommons-lang3-java-doc", "doc/libcommons-lang3-java/api", "main"),
+    Manual("libcommons-lang3-java-doc", "doc/libcommons-lang3-java/api", "main", ".source-line-no"),
     Manual("cargo-doc", "doc/cargo/doc", "#main-content", ".src-line-numbers, .line-numbers"),
     Manual("libglib2.0-doc", "gtk-doc/html/gio", "body", ".navigation, .footer, .listing_lines"),
     Manual("zsh-doc", "doc/zsh-common/html", "body", "table.header, hr + p:has(font)"),

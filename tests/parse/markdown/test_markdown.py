@@ -41,6 +41,21 @@ def convert(content):
         ('<h2>A<a class="headerlink" href="#a">¶</a></h2>', "## A"),
         ('<h2><a href="#a">A</a></h2>', "## A"),
         ("<p>2<sup>31</sup>", "2^31^"),
+        ("<p>101<sub>2</sub>", "101~2~"),
+        ("<details><summary><h4>a</h4></summary>b</details>", "#### a\n\nb"),
+        (
+            "<table><tr><th>a<th>b<tr><td>1<td><pre>x | y\nz</pre></table>",
+            "| a | b |\n| --- | --- |\n| 1 | `x \\| y` `z` |",
+        ),
+        (
+            "<table><tr><td>a<td>b<tr><td>1<td><pre>x</pre></table>",
+            "| a | b |\n| --- | --- |\n| 1 | `x` |",
+        ),
+        (
+            "<table><tr><th>a<th>b<tr><td><h3>1</h3><td>2</table>",
+            "| a | b |\n| --- | --- |\n| **1** | 2 |",
+        ),
+        ("<p><label>pip</label><label>conda</label>", "pip conda"),
         ("<p>--dry-run, a + b = 3.5<p>3.10", "--dry-run, a + b = 3.5\n\n3.10"),
         ("<svg><text>BEGIN</text><text>WORK</text></svg>", "BEGIN WORK"),
         ("<p>a<script>b</script><button>Copy</button>", "a"),
@@ -91,6 +106,102 @@ def test_code_is_kept_line_for_line(content, language):
     ]
 
 
+FRACTION = "<mfrac><mn>7</mn><mn>9</mn></mfrac>"
+TEX = r'<annotation encoding="application/x-tex">\frac{7}{9}</annotation>'
+KATEX = (
+    '<span class="katex"><span class="katex-mathml"><math><semantics>{}</semantics></math></span>'
+    '<span class="katex-html" aria-hidden="true">97</span></span>'
+)
+
+
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        (KATEX.format(FRACTION + TEX), r"$\frac{7}{9}$"),
+        (KATEX.format(FRACTION), "7/9"),
+        (f'<span class="katex-display">{KATEX.format(TEX)}</span>', r"$$\frac{7}{9}$$"),
+        (r'<span class="math notranslate">\(\alpha_1 * b\)</span>', r"$\alpha_1 * b$"),
+        (r'<span class="arithmatex">\(a\)</span><code>b</code>', "$a$`b`"),
+        (r'<img class="math" src="a.png" alt="\alpha">', r"$\alpha$"),
+        (r'<img class="formulaInl" src="a.png" alt="$\alpha$">', r"$\alpha$"),
+        (r'<span class="MathJax">a</span><script type="math/tex">\alpha</script>', r"$\alpha$"),
+        (
+            f'<mjx-container><i aria-hidden="true">97</i><math>{FRACTION}</math></mjx-container>',
+            "7/9",
+        ),
+        (
+            r'<span class="mwe-math-element"><span style="display: none"><math alttext="\pi">'
+            r'</math></span><img src="a.svg" alt="\pi"></span>',
+            r"$\pi$",
+        ),
+        (r'<span class="math">\(&lt;b>[a](b)\)</span>', "$< b>[a] (b)$"),
+        ('<span class="math">a * b</span>', r"a \* b"),
+    ],
+    ids=range(12),
+)
+def test_a_formula_is_written_once(formula, expected):
+    assert convert(f"<p>So {formula} holds") == f"So {expected} holds"
+
+
+def test_a_displayed_formula_keeps_its_number():
+    formula = '<div class="math"><span class="eqno">(1)</span>\\[a \\\\\n b\\]</div>'
+
+    assert convert(f"<p>So</p>{formula}holds") == "So\n\n(1)\n\n$$a \\\\ b$$\n\nholds"
+
+
+@pytest.mark.parametrize(
+    "tabs",
+    [
+        '<div class="tabbed-set"><input type="radio"><div class="tabbed-labels"><label>pip</label>'
+        '<label>conda</label></div><div class="tabbed-content"><div class="tabbed-block">a</div>'
+        '<div class="tabbed-block">b</div></div></div>',
+        '<div><div><div role="tablist"><button role="tab">pip</button><button role="tab">conda'
+        '</button></div></div><div role="tabpanel">a</div><div role="tabpanel" hidden>b</div>'
+        "</div>",
+    ],
+    ids=["MkDocs", "ARIA"],
+)
+def test_each_tab_is_below_its_label(tabs):
+    assert convert(tabs * 2).split("\n\n") == ["pip", "a", "conda", "b"] * 2
+
+
+def shadow(content):
+    return f'<template shadowrootmode="open">{content}</template>'
+
+
+@pytest.mark.parametrize(
+    ("page", "expected"),
+    [
+        (f"<x-app>{shadow('<nav>Up</nav><main><h1>a</h1><p>b</main>')}</x-app>", "# a|b"),
+        (
+            f"<x-card>{shadow('<h2><slot name=t>no</slot></h2><slot></slot><p><slot name=u>c')}"
+            "<p>b</p><span slot=t>a</span></x-card>",
+            "## a|b|c",
+        ),
+        (
+            f"<x-a>{shadow('<x-b>' + shadow('<p>a<p><slot name=i></slot><p>c') + '<slot slot=i>')}"
+            "b</x-a>",
+            "a|b|c",
+        ),
+        (
+            '<main><p>a</p><!--$?--><template id="B:0"></template><p>Loading...</p><!--/$--><p>d'
+            '</main><div hidden id="S:0"><p>b</p><template id="P:1"></template></div>'
+            '<div hidden id="S:1"><p>c</div>',
+            "a|b|c|d",
+        ),
+        (
+            f'<main>Loading...</main><div hidden id="later">{CONTENT}</div>',
+            f"Loading...|# Locks|{TEXT}",
+        ),
+        (f'<main>{CONTENT}</main><div hidden id="later">Thanks</div>', f"# Locks|{TEXT}"),
+        ('<p>a</p><div hidden id="S:0"><template id="B:0"></template></div>', "a"),
+    ],
+    ids=range(7),
+)
+def test_content_is_where_a_browser_shows_it(page, expected):
+    assert to_markdown(page, URL).split("\n\n") == expected.split("|")
+
+
 def test_code_cannot_close_its_fence():
     assert convert("<pre>```\na\n```</pre>") == "````\n```\na\n```\n````"
 
@@ -113,8 +224,13 @@ def test_code_cannot_close_its_fence():
         f'<div id="content">{CONTENT}</div><div>{MENU * 2}</div>',
         f'<h1><a href="/">Canals</a></h1>{CONTENT}',
         "<font>" * 1500 + CONTENT,
+        f'<title>Canals: Locks</title><div class="header"><div class="summary">{MENU}</div>'
+        f'<div class="headertitle"><div class="title">Locks</div></div></div><p>{TEXT}',
+        f"<title>Locks - Canals</title><header>{MENU}<h1>Locks</h1></header><main>{TEXT}</main>",
+        f'<main>{CONTENT}<div id="pagination">Page 1 of 2 <a href="2">Next</a></div></main>',
+        f'<main>{CONTENT}<div class="newsletter"><h3>News</h3><p>Join us.<input></div></main>',
     ],
-    ids=range(15),
+    ids=range(19),
 )
 def test_only_the_main_content_is_kept(page):
     assert to_markdown(page, URL) == f"# Locks\n\n{TEXT}"
@@ -124,6 +240,16 @@ def test_a_section_about_navigation_is_content():
     page = f'{CONTENT}<div class="section" id="navigation"><h2>Navigation</h2>Keep right.</div>'
 
     assert to_markdown(page, URL).endswith("## Navigation\n\nKeep right.")
+
+
+@pytest.mark.parametrize("name", ["id=pagination", "class=sharing", "id=breadcrumbs"])
+@pytest.mark.parametrize("heading", ["<h2>Pages</h2>", ""])
+def test_a_section_is_not_removed_for_its_name(name, heading):
+    markdown = convert(
+        f"{CONTENT * 3}<div {name}>{heading}<p>Each page has ten locks. {TEXT}</div>"
+    )
+
+    assert "Each page has ten locks." in markdown
 
 
 @pytest.mark.parametrize("page", [f"<h1>Index</h1><nav>{MENU * 3}</nav>", f"<p>{MENU}" * 3])

@@ -1,15 +1,26 @@
 """Finds the text of a news or blog article, whose markup says little about what surrounds it.
 
 trafilatura chooses the text. Its own output loses structure, so the choice is applied to the page's
-tree, which is then converted like any other.
+tree, which is then converted like any other. The choice is checked against that tree first: it must
+lie in the page's <main>, and the rest of the prose, the lists and the figures there are added.
 """
-
-import re
-from dataclasses import dataclass, field
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from frontierbolt.parse.markdown.main_content import remove
+from frontierbolt.parse.markdown.main_content import (
+    MAIN,
+    declares,
+    is_thread,
+    remove,
+)
+from frontierbolt.parse.markdown.outline import (
+    PARAGRAPH_CHARACTERS,
+    Block,
+    Outline,
+    blocks_in,
+    ids_in,
+    letters_of,
+)
 from frontierbolt.parse.trial import parse_tree
 
 _ARTICLE_MARKUP = (
@@ -19,85 +30,81 @@ _ARTICLE_MARKUP = (
     'head:has(meta[property^="og:"]) + body :is([itemprop~=articleBody], [itemtype$=Article])'
 )
 _MANUAL_MARKUP = "pre, h2[id] > a[href^='#'], a.headerlink"  # code, or links to its own headings
-_ARTICLE_TYPE = re.compile(r'"@type"\s*:\s*\[?\s*"\w*(Article|Posting)"')
 _NOT_SHOWN = (
     "script, style, noscript, template, svg, iframe, select, textarea, button, [hidden],"
-    "[style*='display:none'], [style*='display: none']"
+    "[style*='display:none'], [style*='display: none'], .sr-only, .visually-hidden, .off-screen,"
+    "div:is([id*=cookie], [class*=cookie-], [id*=consent]):not(:has(h1, main, article)),"
+    # A card of links that opens over a name.
+    "p span:is([class*=rollover], [class*=tooltip]):has(a ~ a):not(:has(> a + span))"
 )
 _MAX_ELEMENTS = 15_000  # trafilatura takes seconds for more
-# fmt: off
-_INLINE = frozenset({
-    "a", "abbr", "b", "big", "cite", "code", "del", "dfn", "em", "font", "i", "ins", "kbd", "mark",
-    "q", "s", "samp", "small", "span", "strong", "sub", "sup", "time", "tt", "u", "var",
-})
-# fmt: on
-_PARAGRAPH_CHARACTERS = 50  # a shorter text may match by chance
 _PIECE_CHARACTERS = 25
-_NOT_LETTERS = re.compile(r"\W+")
-
-
-@dataclass
-class _Block:
-    """An element, with the text nodes that are not in a block inside it."""
-
-    element: LexborNode
-    texts: list[LexborNode] = field(default_factory=list)
-
-    def letters(self) -> str:
-        return _NOT_LETTERS.sub("", "".join(node.text_content or "" for node in self.texts))
 
 
 def is_article(tree: LexborHTMLParser) -> bool:
     """Return whether the page says that it is an article, and does not look like a manual."""
-    if tree.css_first(_MANUAL_MARKUP) is not None:
+    if tree.css_first(_MANUAL_MARKUP) is not None or is_thread(tree):
         return False
-    declared = tree.css_first(_ARTICLE_MARKUP) is not None or any(
-        _ARTICLE_TYPE.search(script.text())
-        for script in tree.css('script[type="application/ld+json"]')
-    )
-    return declared and len(tree.css("*")) <= _MAX_ELEMENTS
+    declared = tree.css_first(_ARTICLE_MARKUP) or declares(tree, r"\w*(Article|BlogPosting)")
+    return bool(declared) and len(tree.css("*")) <= _MAX_ELEMENTS
 
 
-def article_content(markup: str) -> LexborNode | None:
+def article_content(page: LexborHTMLParser) -> LexborNode | None:
     """Return the page's body with only the article and its title, or None if none is found."""
     import trafilatura  # takes a second, which a crawl of manuals never needs to spend
 
-    tree = parse_tree(markup)
-    complete = tree.html or ""  # trafilatura finds nothing in a page that omits <html>
-    chosen = _NOT_LETTERS.sub("", trafilatura.extract(complete, include_comments=False) or "")
+    complete = page.html or ""
+    tree = parse_tree(complete)  # a copy, since the answer may be not to trust trafilatura
+    chosen = letters_of(trafilatura.extract(complete, include_comments=False) or "")
     body = tree.body
     assert body is not None
     remove(body.css(_NOT_SHOWN))
-    blocks = _blocks(body)
+    blocks = blocks_in(body)
     kept = _matching(blocks, chosen)
-    if not kept:
+    mains = [main for main in body.css(MAIN) if main.text(strip=True)]
+    landmarks = set().union(*map(ids_in, mains or body.css("article:has(h1)")))
+    inside = {index for index in kept if not landmarks or blocks[index].element.mem_id in landmarks}
+    prose = [blocks[index] for index in sorted(inside) if blocks[index].is_prose()]
+    if not prose:
         return None
+    kept = inside if mains else kept
+    outline = Outline(prose)
+    kept = {index for index in kept if not outline.is_beside(blocks[index])}
+    start = min(kept)
+    kept.update(i for i, block in enumerate(blocks) if i > start and outline.continues(block))
     first, last = min(kept), max(kept)
+    parts = outline.parts([blocks[index] for index in kept])
+    kept.update(index for index, block in enumerate(blocks) if block.element.mem_id in parts)
     kept.update([index for index in range(first) if blocks[index].element.tag == "h1"][-1:])
     for index, block in enumerate(blocks):
         tag = block.element.tag
         is_structure = tag in ("td", "th") or (tag in ("h2", "h3", "h4") and index + 1 in kept)
         if index not in kept and not (is_structure and first < index < last):
             remove(block.texts)
-    remove(body.css("img, picture, video, audio, hr, input"))
+    remove(node for node in body.css("img, picture") if node.mem_id not in parts)
+    _remove_repeated_captions(body)
+    remove(body.css("video, audio, hr, input"))
     containers = body.css("a, li, ul, ol, dl, table, blockquote, figure, h1, h2, h3, h4, h5, h6")
-    remove([node for node in containers if not node.text(strip=True)])
+    remove([node for node in containers if not (node.text(strip=True) or node.css_first("img"))])
     return body
 
 
-def _blocks(body: LexborNode) -> list[_Block]:
-    blocks: dict[int, _Block] = {}
-    for node in body.traverse(include_text=True):
-        if node.is_text_node and (node.text_content or "").strip():
-            element = node.parent
-            while element is not None and element.tag in _INLINE:
-                element = element.parent
-            assert element is not None
-            blocks.setdefault(element.mem_id, _Block(element)).texts.append(node)
-    return list(blocks.values())
+def _remove_repeated_captions(body: LexborNode) -> None:
+    """Leave each caption once, since galleries repeat it, and so does an image's `alt`."""
+    seen = set()
+    for caption in body.css("figcaption"):
+        if (text := letters_of(caption.text())) in seen:
+            remove([caption])
+        seen.add(text)
+    captions = " ".join(seen) + "".join(letters_of(h.text()) for h in body.css("h1"))
+    for image in body.css("img[alt]"):
+        text = letters_of(image.attrs["alt"] or "")
+        if text in seen or (len(text) > _PIECE_CHARACTERS and text in captions):
+            image.attrs["alt"] = ""
+        seen.add(text)
 
 
-def _matching(blocks: list[_Block], chosen: str) -> set[int]:
+def _matching(blocks: list[Block], chosen: str) -> set[int]:
     """Return the indexes of the chosen paragraphs, and of the chosen short blocks among them."""
     letters = [block.letters() for block in blocks]
     found = {index for index, text in enumerate(letters) if _is_mostly_in(text, chosen)}
@@ -105,7 +112,7 @@ def _matching(blocks: list[_Block], chosen: str) -> set[int]:
     paragraphs = {
         letters[index]: index
         for index in sorted(found, key=lambda index: (len(found & {index - 1, index + 1}), -index))
-        if len(letters[index]) >= _PARAGRAPH_CHARACTERS
+        if len(letters[index]) >= PARAGRAPH_CHARACTERS
     }.values()
     if not paragraphs:
         return set()
@@ -117,7 +124,7 @@ def _matching(blocks: list[_Block], chosen: str) -> set[int]:
     return set(paragraphs) | {
         index
         for index in found.intersection(range(first, last + 1))
-        if len(letters[index]) < _PARAGRAPH_CHARACTERS or chosen.count(letters[index]) > 1
+        if len(letters[index]) < PARAGRAPH_CHARACTERS or chosen.count(letters[index]) > 1
     }
 
 

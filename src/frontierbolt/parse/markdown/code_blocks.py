@@ -7,8 +7,8 @@ from selectolax.lexbor import LexborNode
 from frontierbolt.parse.markdown.main_content import remove
 
 _LINE_NUMBERS = (
-    ".lineno, .linenos, .line-number, .linenumber, .lnt, .ln, .gutter, pre[class*=line-num],"
-    "td[class*=line]:has(pre)"
+    ".lineno, .linenos, .line-number, .linenumber, .source-line-no, .lnt, .ln, .gutter,"
+    "pre[class*=line-num], td[class*=line]:has(pre)"
 )
 _LANGUAGE = re.compile(
     r"(?:^|\s)(?:language-|lang-|highlight-(?:source-)?|brush:\s*|sourceCode\s+|src-)"

@@ -1,6 +1,6 @@
 """Converts the main content of an HTML page to Markdown.
 
-`main_content` and `article` find the content, and html-to-markdown converts it. The functions here
+`main_content` and `article` find the content, and html-to-markdown converts it. The other modules
 first rewrite the markup that Markdown cannot express, or that the converter would misread.
 """
 
@@ -11,9 +11,12 @@ from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
 from selectolax.lexbor import LexborNode
 
 from frontierbolt.parse.child import call_in_child
+from frontierbolt.parse.composition import compose
 from frontierbolt.parse.errors import PageError
 from frontierbolt.parse.markdown.article import article_content, is_article
 from frontierbolt.parse.markdown.code_blocks import rewrite_code_blocks
+from frontierbolt.parse.markdown.formulas import MARK, mark_formulas, unmarked
+from frontierbolt.parse.markdown.layout import label_tabs, unwrap_layout
 from frontierbolt.parse.markdown.main_content import HEADINGS, main_content, remove
 from frontierbolt.parse.trial import parse_tree
 
@@ -21,8 +24,6 @@ _MAX_CHARACTERS = 32 * 2**20  # indentation and absolute links can multiply a pa
 _PERMALINK_TEXTS = frozenset({"", "¶", "§", "#", "◆", "🔗", "⚓", "\N{ZERO WIDTH SPACE}", "\uf0c1"})
 _SCRIPT_OR_DATA = re.compile(r"[\0- ]*(javascript|vbscript|data):", re.IGNORECASE)
 _IGNORED_IN_URLS = re.compile(r"[\t\n\r]")
-_MULTILINE = f"table, pre, {HEADINGS}"
-_TABLE_PARTS = frozenset({"caption", "thead", "tbody", "tfoot", "tr", "th", "td"})
 _CODE_OR_ESCAPE = re.compile(r"\\(.)|`(`*+)(?:[^`]++|`++)*?`\2(?!`)")
 _END_OF_MARKER = re.compile(r"[\\=#-]{0,200}(?:\s|\Z)")
 _LINE_MARKERS = " \t>*+-.0123456789"
@@ -46,10 +47,13 @@ def _convert_page(markup: str, base_url: str) -> str:
     tree = parse_tree(markup)
     if tree.body is None:  # a frameset
         return ""
-    root = (is_article(tree) and article_content(markup)) or main_content(tree.body)
+    compose(tree)
+    mark_formulas(tree.body)
+    label_tabs(tree.body)
+    root = (is_article(tree) and article_content(tree)) or main_content(tree)
     rewrite_code_blocks(root)
     _clean_links(root)
-    _unwrap_layout(root)
+    unwrap_layout(root)
     return _convert(root.inner_html or "", base_url)
 
 
@@ -82,42 +86,6 @@ def _is_permalink(link: LexborNode) -> bool:
     return not text and link.css_first("img") is None
 
 
-def _unwrap_layout(root: LexborNode) -> None:
-    """Turn tables and quotations that only position their content into plain blocks.
-
-    A Markdown cell holds one line, so it has no room for code blocks, headings or other tables.
-    """
-    for table in root.css("table"):
-        nested = table.css(_MULTILINE)
-        if len(nested) > 1 or table.attrs.get("role") == "presentation":  # it includes `table`
-            _rename_with_parts(table)
-    for quotation in root.css("blockquote:has(pre, table)"):
-        _rename(quotation, "div")
-    for node in root.css("tt"):
-        _rename(node, "code")
-    for node in root.css("font"):  # old pages leave thousands unclosed
-        node.unwrap(delete_empty=True)
-
-
-def _rename_with_parts(node: LexborNode) -> None:
-    one_line = node.tag == "tr" and node.css_first(_MULTILINE) is None
-    for part in [child for child in node.iter() if child.tag in _TABLE_PARTS]:
-        if one_line:
-            part.insert_after(" ")
-            part.unwrap(delete_empty=True)
-        else:
-            _rename_with_parts(part)
-    _rename(node, "div")
-
-
-def _rename(node: LexborNode, tag: str) -> None:
-    renamed = node.parser.create_node(tag)
-    node.insert_before(renamed, move=True)
-    for child in list(node.iter(include_text=True)):
-        renamed.insert_child(child, move=True)
-    remove([node])
-
-
 def _convert(markup: str, base_url: str) -> str:
     options = ConversionOptions(
         base_url=base_url,
@@ -125,6 +93,7 @@ def _convert(markup: str, base_url: str) -> str:
         preprocessing=PreprocessingOptions(enabled=False),
         compact_tables=True,
         bullets="-",
+        sub_symbol="~",
         sup_symbol="^",
         escape_misc=True,
         escape_asterisks=True,
@@ -138,12 +107,14 @@ def _convert(markup: str, base_url: str) -> str:
     markdown = (result.content or "").strip()
     if len(markdown) > _MAX_CHARACTERS:
         raise PageError(f"the page's Markdown is longer than {_MAX_CHARACTERS:,} characters")
-    return _CODE_OR_ESCAPE.sub(_unescape_if_safe, markdown)
+    return _CODE_OR_ESCAPE.sub(_unescape_if_safe, markdown).replace(MARK, "")
 
 
 def _unescape_if_safe(match: re.Match[str]) -> str:
-    """Drop the converter's backslash from a sign that is special only at the start of a line."""
+    """Unwrap a formula, or drop the backslash from a sign that is special only as a line starts."""
     sign, start = match[1], match.start()
+    if match[0].startswith(f"`{MARK}"):
+        return unmarked(match[0])
     if sign is None or sign not in "-+=.#)>":
         return match[0]
     before = match.string[max(0, start - 80) : start].rpartition("\n")[2]
