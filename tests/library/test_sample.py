@@ -17,7 +17,9 @@ from frontierbolt.settings.layers import check_values
 from support.components import Updater
 
 ROOT = Path(__file__).parents[2]
-COMMAND_LINE_ONLY = {"cjdk", "click", "jgo", "psutil", "rich", "ruamel.yaml"}
+COMMAND_LINE_ONLY = {
+    *("cjdk", "click", "jgo", "packaging", "psutil", "rich", "ruamel.yaml", "thriftpy2"),
+}
 
 
 @pytest.fixture

@@ -40,7 +40,7 @@ class _GoneError(FrontierboltError):
     """Nimbus has no such topology, or no longer."""
 
 
-class Task(NamedTuple):
+class AssignedTask(NamedTuple):
     number: int
     component: str
     host: str
@@ -63,7 +63,7 @@ class Running:
     name: str
     status: str  # ACTIVE, INACTIVE, REBALANCING or KILLED
     uptime_seconds: int
-    tasks: list[Task]  # those that have been given a worker, less Storm's own
+    tasks: list[AssignedTask]  # those that have been given a worker, less Storm's own
     errors: list[TaskError]  # each component's last ten, the oldest first
 
 
@@ -148,7 +148,7 @@ class Nimbus:
 
 def _running(info: Any) -> Running:
     tasks = [
-        Task(number, each.component_id, each.host, each.port)
+        AssignedTask(number, each.component_id, each.host, each.port)
         for each in info.executors
         if not each.component_id.startswith("__")
         for number in range(each.executor_info.task_start, each.executor_info.task_end + 1)
