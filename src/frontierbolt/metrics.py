@@ -5,11 +5,13 @@ text format for the node exporter's textfile collector, and one in JSON for `cra
 """
 
 import re
+import subprocess
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import msgspec
 
@@ -18,6 +20,32 @@ if TYPE_CHECKING:
 
 MetricsByRole: TypeAlias = dict[str, dict[str, float]]
 
+# The counter that grows when a role finishes a piece of work.
+_PROGRESS = {
+    "spout": "acked",
+    "fetcher": "fetched",
+    "parser": "tuple_success",
+    "indexer": "store_calls",
+    "updater": "ack.count",
+}
+_REWRITE_SECONDS = 5.0  # so that the time in a file shows that its task is alive
+
+# Waits on a pipe from the task. If that closes without a line, the task was killed, and every
+# gauge named `..._up` in its files is set to 0.
+_WATCHER = r"""
+read -r line && exit
+for file; do
+    sed 's/^\([A-Za-z0-9_]*_up{.*}\) [^ ]*$/\1 0.0/' "$file" >"$file.new" && mv "$file.new" "$file"
+done
+"""
+
+
+class WaitingHost(NamedTuple):
+    host: str
+    cause: str  # a code
+    reason: str  # a sentence
+    seconds: float  # until it may be asked again
+
 
 class Metrics:
     """Counters and gauges, owned by one thread. Hot paths may add to `counters` directly."""
@@ -25,6 +53,8 @@ class Metrics:
     def __init__(self) -> None:
         self.counters: defaultdict[str, float] = defaultdict(int)
         self.gauges: dict[str, Callable[[], float]] = {}
+        self.waiting_hosts: Callable[[], list[WaitingHost]] = list
+        self._progress: tuple[float, float] = 0, time.time()  # the counter, and since when
 
     def count(self, name: str, amount: float = 1) -> None:
         self.counters[name] += amount
@@ -35,15 +65,28 @@ class Metrics:
     def snapshot(self) -> dict[str, float]:
         return {**self.counters, **{name: read() for name, read in self.gauges.items()}}
 
+    def published(self, *, gauges: bool = True) -> dict[str, float]:
+        """Return the values under names in which punctuation has become `_`."""
+        values: dict[str, float] = defaultdict(int)
+        for name, value in (self.snapshot() if gauges else {**self.counters}).items():
+            values[_safe_name(name)] += value
+        return values
+
+    def progressed_at(self, role: str) -> float:
+        """Return when new work was last seen to be finished, or else when the task started."""
+        if (done := self.counters.get(_PROGRESS.get(role, ""), 0)) != self._progress[0]:
+            self._progress = done, time.time()
+        return self._progress[1]
+
     def summary(self) -> str:
         return " ".join(f"{name}={round(n, 3):.15g}" for name, n in sorted(self.snapshot().items()))
 
 
 class MetricsFiles:
-    """The two files of one task."""
+    """The two files of one role in a task."""
 
     def __init__(
-        self, metrics: Metrics, folder: Path, role: str, labels: Mapping[str, str]
+        self, metrics: Metrics, folder: Path, role: str, labels: Mapping[str, str], run: str = ""
     ) -> None:
         parts = dict.fromkeys([*labels.values(), role])
         self.path = folder / ("-".join(map(_safe_name, parts)) + ".prom")
@@ -52,21 +95,22 @@ class MetricsFiles:
         self._labels = dict(labels)
         self._values: dict[str, float] = {}
         self._written: dict[str, float] | None = None
+        self._written_at = 0.0
+        self._run = run
+        self._is_up = True
 
-    def update(self) -> None:
-        """Rewrite the files if a value has changed. A reader never sees half a file."""
+    def update(self, *, last: bool = False) -> None:
+        """Rewrite the files if they are out of date. A reader never sees half a file."""
         from prometheus_client import write_to_textfile  # slow to import, and optional in a task
 
-        self._values = defaultdict(int)
-        for name, value in self._metrics.snapshot().items():
-            self._values[_safe_name(name)] += value
-        if self._values != self._written:
+        self._values, self._is_up, now = self._metrics.published(), not last, time.monotonic()
+        if last or self._values != self._written or now - self._written_at >= _REWRITE_SECONDS:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             write_to_textfile(str(self.path), self)
             draft = self.path.with_suffix(".tmp")
             draft.write_bytes(msgspec.json.encode({self._role: self._values}))
             draft.replace(self.path.with_suffix(".json"))
-            self._written = self._values
+            self._written, self._written_at = self._values, now
 
     def collect(self) -> Iterator["Metric"]:
         """Yield the values for `prometheus_client`."""
@@ -76,8 +120,41 @@ class MetricsFiles:
         for name, value in sorted(self._values.items()):
             kind = GaugeMetricFamily if name in gauges else CounterMetricFamily
             family = kind(f"frontierbolt_{self._role}_{name}", name, labels=list(self._labels))
-            family.add_metric(list(self._labels.values()), value)
+            is_void = name.endswith("_up") and not self._is_up
+            family.add_metric(list(self._labels.values()), 0 if is_void else value)
             yield family
+
+        labels = self._labels | {"role": self._role, "run": self._run}
+        for name, value in {
+            "up": self._is_up,
+            "updated_timestamp_seconds": time.time(),
+            "progress_timestamp_seconds": self._metrics.progressed_at(self._role),
+        }.items():
+            family = GaugeMetricFamily(f"frontierbolt_task_{name}", name, labels=list(labels))
+            family.add_metric(list(labels.values()), value)
+            yield family
+
+
+class TaskFiles:
+    """All the files of one task, which never say that a dead task is up."""
+
+    def __init__(
+        self, roles: Mapping[str, Metrics], folder: Path, labels: Mapping[str, str], run: str
+    ) -> None:
+        self._files = [MetricsFiles(roles[role], folder, role, labels, run) for role in roles]
+        self._watcher = subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHER, "frontierbolt", *(files.path for files in self._files)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,  # so that it outlives a kill of the task's process group
+        )
+
+    def update(self, *, last: bool = False) -> None:
+        for files in self._files:
+            files.update(last=last)
+        if last:
+            self._watcher.communicate(b"\n")
 
 
 def read_metrics(folder: Path) -> MetricsByRole:

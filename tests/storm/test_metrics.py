@@ -20,7 +20,7 @@ def test_prometheus_reads_the_file_whatever_the_topology_is_called(tmp_path):
     families = text_string_to_metric_families(path.read_text())
     labels = {"topology": name, "task": "3"}
     assert path.parent == tmp_path
-    assert [(f.type, *f.samples[0][:3]) for f in families] == [
+    assert [(f.type, *f.samples[0][:3]) for f in families if "_task_" not in f.name] == [
         ("gauge", "frontierbolt_fetcher_in_queues", labels, 1.5),
         ("counter", "frontierbolt_fetcher_robots_fetched_total", labels, 2),
     ]

@@ -1,9 +1,10 @@
-"""Blocking calls that inspect or change a frontier. None of them leases a URL.
+"""Blocking calls that inspect or change a frontier. Only `borrow` leases URLs.
 
 Callers use unescaped keys and crawl IDs. A name with an underscore is looked up both escaped, as
 frontierbolt writes it, and unescaped, as other clients do.
 """
 
+import copy
 import threading
 import time
 from collections.abc import Collection, Iterable, Iterator
@@ -25,7 +26,12 @@ from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.status.keys import escape, unescape
 from frontierbolt.status.metadata import Metadata
 
+# Holds the tasks' reports. No crawl ID is likely to be its prefix, which would make the reference
+# server's DeleteCrawl unsafe.
+REPORTS_CRAWL_ID = "~frontierbolt-reports"
+
 _CONNECT_SECONDS = 4.0
+_BORROW_SECONDS = 5.0
 _ANSWER_SECONDS = 60.0  # a large frontier walks all its queues to count them
 
 _EVERYTHING = 2**31 - 1  # the server rescans from the start for each page, so ask for one page
@@ -115,7 +121,14 @@ class Admin:
 
     def crawls(self) -> list[str]:
         answers = self._ask("ListCrawls", pb.Local(local=self._local))
-        return sorted({unescape(name) for answer in answers for name in answer.values})
+        names = {unescape(name) for answer in answers for name in answer.values}
+        return sorted(names - {REPORTS_CRAWL_ID})
+
+    def for_crawl(self, crawl_id: str) -> Self:
+        """Return a client for another crawl, which shares this one's connections."""
+        other = copy.copy(self)
+        other.crawl_id = crawl_id
+        return other
 
     def is_active(self) -> bool:
         return all(answer.state for answer in self._ask("GetActive", pb.Local(local=self._local)))
@@ -126,6 +139,25 @@ class Admin:
     def block(self, key: str, until: int) -> None:
         for name in self._wire_names(key):
             self._control("BlockQueueUntil", pb.BlockQueueParams(time=until, **name))
+
+    def delete_queue(self, key: str) -> None:
+        for name in self._wire_names(key):
+            self._ask("DeleteQueue", pb.QueueWithinCrawlParams(local=self._local, **name))
+
+    def borrow(self, key: str) -> list[Metadata]:
+        """Return the metadata of a queue's due URLs, by leasing them for a second."""
+        self.require_all_nodes()  # only the queue's owner serves it
+        name: dict[str, Any] = {"crawlID": escape(self.crawl_id), "key": escape(key)}
+        self._ask("SetDelay", pb.QueueDelayParams(delay_requestable=0, local=True, **name))
+        request = pb.GetParams(delay_requestable=1, **name)
+        give_up_at = time.monotonic() + _BORROW_SECONDS
+        while self.is_active() and time.monotonic() < give_up_at:
+            for address in self._nodes:
+                with _translating(address, "GetURLs"):
+                    if urls := list(_read(self._stubs[address].GetURLs(request), _ITEMS_PER_READ)):
+                        return list(map(_metadata, urls))
+            time.sleep(0.2)  # a queue is served at most once a second
+        return []
 
     def stats(self, key: str = "") -> Stats:
         """Return the frontier's own counters for the crawl, or for one queue.

@@ -9,6 +9,7 @@ from typing import NoReturn
 import grpc
 
 from frontierbolt.client import bulk
+from frontierbolt.client.admin import REPORTS_CRAWL_ID
 from frontierbolt.client.connection import Connection, Warn
 from frontierbolt.client.deadlines import deadline
 from frontierbolt.client.leases import Lease, LeaseRequest, Leases, QueueId
@@ -119,8 +120,9 @@ class FrontierReader:
             # Do not wait for a connection, since the lease is timed from the start of this call.
             async with deadline(_DEADLINE_SECONDS):
                 async for info in self._get_urls(channel, stub, self._parameters(request)):
-                    self._leases.offer(_lease_of(info, started + self._leases.usable_seconds))
-                    count += 1
+                    if info.crawlID != REPORTS_CRAWL_ID:  # they are due on a sharded frontier
+                        self._leases.offer(_lease_of(info, started + self._leases.usable_seconds))
+                        count += 1
             self.connection.heard()
         except grpc.aio.AioRpcError as error:
             self._metrics.count("query.errors")

@@ -1,8 +1,9 @@
 """Where the frontier is, and how to reach it."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from frontierbolt.errors import SettingsError
 from frontierbolt.settings.definition import Group, setting
@@ -11,6 +12,11 @@ DEFAULT_PORT = 7071
 DEFAULT_CRAWL_ID = "DEFAULT"
 
 _ADDRESS = re.compile(r"(?P<host>\[[0-9A-Fa-f:.]+\]|[\w.-]+)(?::(?P<port>[0-9]{1,5}))?")
+_ADDRESS_KEYS = ("urlfrontier.address", "urlfrontier.host", "urlfrontier.port")
+
+
+def names_a_frontier(conf: Mapping[str, Any]) -> bool:
+    return any(conf.get(key) for key in _ADDRESS_KEYS)
 
 
 def with_port(address: str, default: int = DEFAULT_PORT) -> str:

@@ -32,6 +32,13 @@ class StormSettings(Group):
         "How often those files are updated.",
         at_least=0.05,
     )
+    report_seconds: float = setting(
+        "frontierbolt.report.secs",
+        0.0,
+        "How often a task tells the frontier its state, for `health` and `stats`; 0 for never. "
+        "`topology_config()` and `crawl` make it 2.",
+        at_least=0,
+    )
     summary_interval_seconds: float = setting(
         "frontierbolt.log.summary.secs",
         30.0,

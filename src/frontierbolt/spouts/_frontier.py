@@ -22,6 +22,7 @@ class FrontierSpout(LoopSpout):
 
     outputs: Any = ("url", "key", "metadata")
     _role = "spout"
+    __first_unacked_at: float | None = None  # the first emit since the last ack
 
     def _open(self, conf: dict[str, Any]) -> None:
         frontier, settings = FrontierSettings.read(conf), SpoutSettings.read(conf)
@@ -43,6 +44,8 @@ class FrontierSpout(LoopSpout):
         self._metrics.gauge("limit_reached", lambda: leases.limit_reached)
         self._metrics.gauge("draining", lambda: leases.draining)
         self._metrics.gauge("frontier_up", lambda: reader.connection.trouble is None)
+        self._metrics.gauge("active", reader.active.is_set)
+        self._metrics.gauge("unacked_seconds", self.__unacked_seconds)
         self._spawn(reader.run())
 
     def next_tuple(self) -> None:
@@ -51,14 +54,20 @@ class FrontierSpout(LoopSpout):
         for _ in range(_TUPLES_PER_NEXT):
             if not (taken := self._leases.take(now)):
                 return
+            self.__first_unacked_at = self.__first_unacked_at or now
             self._emit_lease(*taken)
 
     def _settled(self, tuple_id: str, *, acked: bool) -> None:
         if acked:
             self._leases.acked(tuple_id, monotonic())
             self._reader.progress.set()
+            self.__first_unacked_at = monotonic() if self._pending() else None
         else:
             self._leases.failed(tuple_id, monotonic())
+
+    def __unacked_seconds(self) -> int:
+        """Return how long the topology has had pages without finishing any."""
+        return int(monotonic() - self.__first_unacked_at) if self.__first_unacked_at else 0
 
     def _pending(self) -> int:
         return self._leases.in_flight + self._leases.waiting

@@ -17,7 +17,7 @@ import traceback
 from collections import deque
 from collections.abc import Callable, Coroutine
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import uvloop
 from pystorm.component import Component
@@ -25,12 +25,16 @@ from pystorm.exceptions import StormWentAwayError
 
 from frontierbolt.cpu import work_in_batches
 from frontierbolt.errors import FrontierboltError
-from frontierbolt.metrics import Metrics, MetricsFiles
+from frontierbolt.metrics import Metrics, TaskFiles
+from frontierbolt.settings.frontier import names_a_frontier
 from frontierbolt.settings.secret_sources import SECRETS_VARIABLE, read_secrets
 from frontierbolt.settings.storm import StormSettings
 from frontierbolt.storm import serializer as java
 from frontierbolt.storm.defaults import unsafe_settings
 from frontierbolt.storm.pipe import claim_standard_streams, frame
+
+if TYPE_CHECKING:
+    from frontierbolt.storm.reporting import Reporter
 
 ALERT_PREFIX = "frontierbolt alert: "
 CRASH_PREFIX = "frontierbolt component stopped: "
@@ -64,7 +68,9 @@ class LoopComponent(Component):
         self.output_stream = None
         self._metrics_by_role: dict[str, Metrics] = {}
         self._metrics = self._metrics_for(self._role)
-        self._metrics_files: list[MetricsFiles] = []
+        self._metrics_files: TaskFiles | None = None
+        self._reporter: Reporter | None = None
+        self._why_ended = "stopped"
         self._last_summaries: dict[str, str] = {}
         self._loop: asyncio.AbstractEventLoop = uvloop.new_event_loop()
         self._flush_scheduled = False
@@ -178,7 +184,9 @@ class LoopComponent(Component):
     def _exit(self, status_code: int) -> NoReturn:
         try:
             self.cleanup()
-            self._write_metrics()
+            self._write_metrics(last=True)
+            if self._reporter is not None:
+                self._reporter.close(self._why_ended)
         except Exception:
             traceback.print_exc()
         with contextlib.suppress(StormWentAwayError):
@@ -198,6 +206,10 @@ class LoopComponent(Component):
         for problem in unsafe_settings(conf):
             self.logger.warning("%s", problem)
         self._loop.add_reader(self._pipe.input_fd, self._on_readable)
+        if self._storm.report_seconds and names_a_frontier(conf):
+            from frontierbolt.storm.reporting import Reporter  # a bolt may have no other gRPC
+
+            self._reporter = Reporter(conf, context, self._metrics_by_role)
         self._open(conf)
         self.initialize(conf, context)
         self._start_housekeeping(conf)
@@ -215,11 +227,11 @@ class LoopComponent(Component):
                 "component": self.component_name,
                 "task": str(self.task_id),
             }
-            self._metrics_files = [
-                MetricsFiles(metrics, Path(self._storm.metrics_dir), role, labels)
-                for role, metrics in self._metrics_by_role.items()
-            ]
+            folder, submission = Path(self._storm.metrics_dir), conf.get("storm.id", "")
+            self._metrics_files = TaskFiles(self._metrics_by_role, folder, labels, submission)
             self._every(self._storm.metrics_interval_seconds, self._write_metrics)
+        if self._reporter is not None:
+            self._every(self._storm.report_seconds, self._reporter.report)
         self._every(self._storm.summary_interval_seconds, self._log_summary)
         if self._storm.drain_file:
             self._spawn(self._await_drain_file(Path(self._storm.drain_file).exists))
@@ -233,10 +245,10 @@ class LoopComponent(Component):
         if rows := list(in_storm.changes()):
             self.send_message({"command": "counters", "values": rows})
 
-    def _write_metrics(self) -> None:
-        for files in self._metrics_files:
+    def _write_metrics(self, *, last: bool = False) -> None:
+        if self._metrics_files is not None:
             try:
-                files.update()
+                self._metrics_files.update(last=last)
             except OSError as error:
                 self._warn("metrics", "cannot write to frontierbolt.metrics.dir: %s", error)
 
@@ -299,6 +311,7 @@ class LoopComponent(Component):
             cause = str(error)
         else:
             cause = "".join(traceback.format_exception(error)).rstrip()
+        self._why_ended = f"crashed: {cause.splitlines()[-1] if cause else type(error).__name__}"
         message = f"{CRASH_PREFIX}{type(self).__name__}: {cause}"
         print(message, file=sys.stderr)
         self._pipe.queue(frame({"command": "error", "msg": message}))

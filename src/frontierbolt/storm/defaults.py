@@ -22,6 +22,7 @@ def topology_config(overrides: Mapping[str, Any] | None = None) -> dict[str, Any
         "topology.max.spout.pending": 1000,
         "topology.spout.recvq.skips": 0,  # an idle spout answers slowly: look for acks every time
         "frontierbolt.revisit.failed": True,  # or three 5xx in a row end a page's visits for good
+        "frontierbolt.report.secs": 2,
         **(overrides or {}),
     }
     registered = config.get("topology.kryo.register") or []
