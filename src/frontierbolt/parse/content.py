@@ -148,7 +148,7 @@ class ContentReader:
                 page.record["redirect_to"] = target
                 outlinks.add_redirect(target, from_seed=is_seed)
         nofollow = "nofollow" in page.record
-        outlinks.add_html_links(document.links, resolve, nofollow=nofollow, text=document.text)
+        outlinks.add_html_links(document, resolve, nofollow=nofollow)
         if document.canonical is not None:
             page.record["canonical"] = resolve(document.canonical)
         content = document.text or " ".join([*document.sources, *outlinks.found])

@@ -19,7 +19,8 @@ _BLOCKS = frozenset({
 # fmt: on
 _HIDDEN = frozenset({"script", "style", "title", "iframe", "noembed", "noframes"})
 _LINK_ATTRIBUTES = {"a": "href", "area": "href", "frame": "src", "iframe": "src"}
-_RELEVANT = _BLOCKS | _HIDDEN | _LINK_ATTRIBUTES.keys() | {"base", "link", "meta"}
+_MEDIA = frozenset({"img", "source", "video", "audio"})
+_RELEVANT = _BLOCKS | _HIDDEN | _MEDIA | _LINK_ATTRIBUTES.keys() | {"base", "link", "meta"}
 _REFRESH = re.compile(r"\s*([\d.]++)(?>\s*+[;,]\s*|\s+)(?:url\s*=\s*)?+(.+)", re.I | re.DOTALL)
 
 _MAX_SHELL_CHARACTERS = 80
@@ -37,6 +38,7 @@ class Document:
     canonical: str | None = None
     language: str | None = None
     sources: list[str] = field(default_factory=list)  # of images and the like, if it has no text
+    media: list[str] = field(default_factory=list)  # the sources of its images, video and audio
     links: dict[str, bool] = field(default_factory=dict)  # link: whether it may be followed
     redirect: str | None = None
     meta: list[tuple[str, str]] = field(default_factory=list)  # lower-case name, content
@@ -75,6 +77,9 @@ def read_document(markup: str) -> Document:
             continue
         if tag in _LINK_ATTRIBUTES:
             _read_link(node.attrs, _LINK_ATTRIBUTES[tag], document)
+        elif tag in _MEDIA:
+            get = node.attrs.get
+            document.media.append(get("data-src") or get("srcset") or get("src") or "")
         elif tag == "script":
             has_program = has_program or "json" not in (node.attrs.get("type") or "").lower()
         elif tag == "meta":

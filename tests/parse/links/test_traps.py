@@ -3,7 +3,10 @@
 import random
 import re
 import zlib
+from calendar import TextCalendar
 from collections import deque
+from datetime import date, timedelta
+from urllib.parse import quote
 
 import pytest
 
@@ -64,6 +67,34 @@ def test_a_trap_whose_new_pages_have_many_links_ends_later(site):
     assert len(fetched) < 1500
 
 
+def test_filters_that_are_never_alone_in_a_query_end():
+    shop = Shop()
+
+    def site(path, _):
+        return shop(path.replace("?in=all&", "?")).replace('"/shop?', '"/shop?in=all&')
+
+    fetched, cut = crawl(site)
+    assert shop.real <= fetched
+    assert cut
+    assert len(fetched) < 2000
+
+
+def test_a_filtered_list_with_new_items_is_followed_to_its_end():
+    def site(path, _):
+        filters = [f"{word(n)}=1" for n in range(30)]
+        if "?" not in path:
+            return "".join(
+                link(f"/shop?{q}") for q in [*filters, *(f"page={n}" for n in range(50))]
+            )
+        if not (match := re.fullmatch(r"/shop\?(\w+=1)(?:&page=(\d+))?", path)):
+            return ""
+        links = [f"/shop?{match[1]}&{other}" for other in filters]
+        following = f"/shop?{match[1]}&page={min(int(match[2] or 1) + 1, 3)}"
+        return word(zlib.crc32(path.encode())) + "".join(map(link, [*links, following]))
+
+    assert sum(path.endswith("=1&page=3") for path in crawl(site)[0]) >= 30
+
+
 def test_translations_that_look_like_combined_filters_are_all_reached():
     def site(path, _):
         page = re.match(r"/\?id=\d+", path)
@@ -112,12 +143,85 @@ def chain(form, text, last=600):
         ("/photos?from={}", lambda n: link(f"/photo/{n}", "")),
         ("/diary?day={}", word),
         ("/rates?day={}", lambda n: f"Rate {random.Random(n).random():.5f}"),
+        ("/rain?day={}", lambda n: f"Rain: {n * 4 % 15} mm"),
+        ("/gallery/{}", '<img src="/photos/{}.jpg">'.format),
+        ("/gallery?photo={}", '<img src="/wait.gif" data-src="/{}.jpg">'.format),
+        ("/clips/{}", '<video><source src="/{}.webm"></video>'.format),
     ],
 )
 def test_a_long_list_is_crawled_whole(form, text):
     fetched, cut = crawl(chain(form, text), form.format(1))
     assert form.format(600) in fetched
     assert not cut
+
+
+@pytest.mark.parametrize(("form", "step"), [("/page/{}/", 1), ("/list?tag=a&offset={}", 20)])
+def test_an_endless_list_that_shows_its_page_number_ends(form, step):
+    def site(path, _):
+        n = int(re.search(r"\d+", path)[0])
+        login = link(f"/login?next={quote(path, safe='')}")
+        pager = link(form.format(max(1, n - step))) + link(form.format(n + step))
+        return "" if "login" in path else f"Page {n // step}. Nothing found. {pager}{login}"
+
+    fetched, cut = crawl(site, form.format(1))
+    assert cut
+    assert 700 < sum("login" not in path for path in fetched) < 1100
+
+
+@pytest.mark.parametrize(
+    ("days", "figures"),
+    [(366, lambda n: f"{n % 9} mm"), (1500, lambda n: f"{100 + n % 37} mm, {200 + n % 41} hPa")],
+)
+def test_daily_figures_are_crawled_whole(days, figures):
+    first = date(2020, 1, 1)
+
+    def site(path, _):
+        day = date.fromisoformat(path[-10:])
+        following = min(day + timedelta(1), first + timedelta(days - 1))
+        return f"<h1>{day}</h1>{figures((day - first).days)}" + link(f"/weather/{following}")
+
+    fetched, cut = crawl(site, f"/weather/{first}")
+    assert (len(fetched), cut) == (days, set())
+
+
+def test_a_calendar_that_shows_the_days_of_each_month_ends():
+    calendar = Calendar("/cal?month={y}-{m:02}")
+
+    def site(path, _):
+        month = re.search(r"(\d+)-(\d+)", path)
+        return calendar(path) + (
+            TextCalendar().formatmonth(*map(int, month.groups())) if month else ""
+        )
+
+    fetched, cut = crawl(site)
+    assert calendar.real <= fetched
+    assert cut
+    assert len(fetched) < 500
+
+
+@pytest.mark.parametrize("form", ["/node/{}", "/tree?id={}"])
+def test_a_tree_of_pages_that_hold_only_links_is_crawled_whole(form):
+    children = {number: [] for number in range(1500)}
+    choose = random.Random(1)
+    for number in range(1, 1500):
+        children[choose.randrange(number)].append(number)
+
+    def site(path, _):
+        return "".join(link(form.format(n)) for n in children[int(re.search(r"\d+", path)[0])])
+
+    fetched, cut = crawl(site, form.format(0))
+    assert (len(fetched), cut) == (1500, set())
+
+
+@pytest.mark.parametrize("name", ["{depth}{n}/", "{level}-{n}/"])
+def test_a_tree_of_folders_that_hold_only_links_is_crawled_whole(name):
+    def site(path, _):
+        depth = path.count("/")
+        names = [name.format(depth=depth, level=word(depth), n=n) for n in range(5)]
+        return "".join(map(link, names)) if depth < 6 else ""
+
+    fetched, cut = crawl(site, "/tree/")
+    assert (len(fetched), cut) == (1 + 5 + 5**2 + 5**3 + 5**4, set())
 
 
 @pytest.mark.parametrize("reads", [1, 2])

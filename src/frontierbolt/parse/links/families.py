@@ -9,7 +9,6 @@ _MONTH = (
     r"\b(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b"
 )
-MONTH_NAME = re.compile(_MONTH, re.IGNORECASE)
 _DATE = re.compile(
     rf"(?<!\d){_YEAR}(?:[-/_.](?:w?\d\d?|{_MONTH})|(?:0[1-9]|1[0-2])(?:[0-3]\d)?)(?!\d)"
     rf"|(?:(?<!\d)\d\d?|{_MONTH})[-_.]{_YEAR}(?!\d)"

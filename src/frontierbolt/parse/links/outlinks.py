@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from frontierbolt.parse.html import Document
 from frontierbolt.parse.links.parameters import ParameterStripper
 from frontierbolt.parse.links.resolve import Resolver
 from frontierbolt.parse.links.scope import IS_SEED, Drop, Scope
@@ -70,16 +71,14 @@ class Outlinks:
         self._hosts = tuple(values_of(metadata, SCOPE))
         self._depth = count_of(metadata, DEPTH)
 
-    def add_html_links(
-        self, links: Mapping[str, bool], resolve: Resolver, *, nofollow: bool, text: str
-    ) -> None:
-        """Add an HTML page's links, each with whether it may be followed (no `nofollow`)."""
+    def add_html_links(self, document: Document, resolve: Resolver, *, nofollow: bool) -> None:
+        """Add an HTML page's links."""
         follow = self.settings.follow_links
         reason = self._page_drop_reason(nofollow) if follow else Drop.SWITCHED_OFF
-        self._add_links(self._resolved(links, resolve), reason, self.settings.max_links)
+        self._add_links(self._resolved(document.links, resolve), reason, self.settings.max_links)
         if traps := self._rules.traps:
             ordinary = [url for url, own in self.followed.items() if own is None]
-            for url in traps.links_to_cut(self.url, text, ordinary):
+            for url in traps.links_to_cut(self.url, document.text, ordinary, document.media):
                 del self.followed[url]
                 self.found[url] = Drop.TRAP
                 self.drops[Drop.TRAP] += 1

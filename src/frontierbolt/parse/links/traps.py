@@ -1,47 +1,62 @@
-"""Finds crawler traps: endless calendars, combinable filters and paths that keep growing.
+"""Finds crawler traps: endless calendars and lists, combinable filters and paths that keep growing.
 
-A page is a repeat if, dates and times aside, it has no word, number or link that is new to its
-section of the site. Repeats may add only so many URLs to a family, and each page of the family
-that is not a repeat allows a few more.
+A page is a repeat if it shows nothing that is new to its section of the site. A family of URLs is
+cut after a long run of repeats. Filters and growing paths multiply, and would fill the frontier
+before such a run was fetched, so those links are also counted as they are found. docs/links.md has
+the rule in full.
 
-The limit counts links as they are found and not as they are fetched, so a trap cannot fill the
-frontier. Forgetting, whether by a restart or for lack of room, only lets more links through.
+Forgetting, whether by a restart or for lack of room, only lets more links through.
 """
 
 import re
 from collections import OrderedDict, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Set
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from urllib.parse import unquote
 
-from frontierbolt.parse.links.families import GROWN_PATH, MONTH_NAME, Family, family_of
+from frontierbolt.parse.links.families import GROWN_PATH, Family, family_of
 from frontierbolt.text import wildcards
 
-_ALLOWANCE = 150  # links; also the most that a family can save up
-_REWARD = 5  # links, for each page with new content
-_MAX_CHARGE = 50  # for one page, so that a few large index pages do not use up the allowance
-_REPEATS_IN_A_ROW = 5
+_MAX_RUN = 1000  # repeats in a row
+_MAX_SAME = 150  # repeats in a row whose numbers do not even change
+_SPARE = 100  # links that multiply a family
+_REWARD = 5  # more of them, for each page that is not a repeat
+_MAX_CHARGE = 50  # for one page, so that one large index does not use them all up
 _SMALL = 20  # URLs in a section. Text is compared only above this, which spares a broad crawl
 
 _MAX_HASHES = 400_000  # about 30 MB
 _SECTION_OVERHEAD = 20  # the memory of an empty section, in hashes
 
-_TOKEN = re.compile(r"[^\W\d_]+|\d+")
-_DIGITS = re.compile(r"\d+")
-# A time of day, a Unix time, or a duration such as "0.042 s".
-_TIME = re.compile(
-    r"\d(?<!\d\d)(?:\d?(?::\d\d)+(?:[.,]\d+)?|(?<=1)[6-9]\d{8}(?:\d{3})*(?:\.\d+)?\b"
-    r"|\d*+\.\d++ ?(?:ms|s|secs?|seconds)\b)"
+_WORD = re.compile(r"[^\W\d_]+")
+_NUMBER = re.compile(r"[1-9]\d*|0(?!\d)")  # without leading zeros
+_PAGER = re.compile(r"[?&](?:page|paged|pg|p|start|offset)=\d+(?:&|$)", re.IGNORECASE)
+_DAYS_OF_MONTH = frozenset(map(str, range(1, 29)))
+_DATE_OR_TIME = re.compile(
+    r"\d(?<!\d\d)(?:\d?(?::\d\d)+(?:[.,]\d+)?"  # a time of day
+    r"|(?<=1)[6-9]\d{8}(?:\d{3})*(?:\.\d+)?\b"  # a Unix time
+    r"|\d*+\.\d++ ?(?:ms|s|secs?|seconds)\b"  # a duration
+    r"|(?:(?<=1)9[7-9]|(?<=2)0\d)\d(?:[-/.]\d\d?){0,2}(?!\d)"  # a year, or 2030-12-31
+    r"|\d?[-/.](?:\d\d?[-/.])?(?:19[7-9]|20\d)\d(?!\d))"  # 31.12.2030
 )
-_PAGE_NUMBER = re.compile(r"(?<![a-z])(?:page|paged|pg|p)[-=/_]?(\d{1,9})(?!\d)", re.IGNORECASE)
 
 
 @dataclass(slots=True)
 class _Account:
     """How a family has done so far."""
 
-    allowance: int = _ALLOWANCE
-    repeats_in_a_row: int = 0
+    run: int = 0  # the repeats since its last new page
+    same: int = 0  # those of them since its numbers last changed
+    spare: int = _SPARE
+    numbers: Set[int] = frozenset()  # hashes of those on its last page, with and without its date
+    total: int = 0  # of the figures on its last page
+    step: int = 0  # from the total before
+
+    def counts_up(self, figures: Iterable[str]) -> bool:
+        """Return whether the figures rise by a fixed step, as "21 to 30 of 0" does."""
+        total, step = sum(int(figure[:18]) for figure in figures), self.step
+        self.total, self.step = total, total - self.total
+        return self.step == step
 
 
 @dataclass(slots=True)
@@ -50,20 +65,12 @@ class _Section:
 
     content: set[int] = field(default_factory=set)
     followed: set[int] = field(default_factory=set)
-    unread: set[int] = field(default_factory=set)  # the pages that came while it was small
-    filters: set[int] = field(default_factory=set)  # each `name=value` that was a whole query
+    parts: set[int] = field(default_factory=set)  # queries, parameters and the ends of paths
     is_repeat: dict[int, bool] = field(default_factory=dict)  # by URL, so a replay gets the same
     accounts: defaultdict[str, _Account] = field(default_factory=lambda: defaultdict(_Account))
 
     def size(self) -> int:
-        parts = (
-            self.content,
-            self.followed,
-            self.unread,
-            self.filters,
-            self.is_repeat,
-            self.accounts,
-        )
+        parts = self.content, self.followed, self.parts, self.is_repeat, self.accounts
         return _SECTION_OVERHEAD + sum(map(len, parts))
 
     def add_content(self, texts: Iterable[str]) -> set[str]:
@@ -72,9 +79,28 @@ class _Section:
         self.content.update(map(hash, new))
         return new
 
+    def follow(self, url: str) -> None:
+        self.followed.add(hash(url))
+        path, _, query = url.partition("?")
+        parts = [f"?{query}", *query.split("&")] if query else [_ending(path)]
+        self.parts.update(map(hash, parts))
+
     def combines_filters(self, url: str) -> bool:
+        """Return whether `url` is like ?size=m&sort=price, and each part has been a whole query."""
         parameters = url.partition("?")[2].split("&")
-        return len(parameters) > 1 and self.filters.issuperset(map(hash, parameters))
+        return len(parameters) > 1 and all(hash(f"?{part}") in self.parts for part in parameters)
+
+    def multiplies(self, url: str, page: str) -> bool:
+        """Return whether a link on `page` recombines other URLs, or deepens a long path."""
+        path, _, query = url.partition("?")
+        depth, name = _ending(path)
+        is_name = not query and "." not in name and not name.isdigit()
+        return (
+            self.combines_filters(url)
+            or (query.count("&") > 1 and self.parts.issuperset(map(hash, query.split("&"))))
+            or (is_name and hash((depth - 1, name)) in self.parts)
+            or (depth > GROWN_PATH and path.count("/") > page.partition("?")[0].count("/"))
+        )
 
 
 class TrapDetector:
@@ -87,64 +113,83 @@ class TrapDetector:
         self._sizes_before: dict[str, int] = {}  # of the sections that the current page has used
         self.size = 0
 
-    def links_to_cut(self, url: str, text: str, links: Collection[str]) -> list[str]:
+    def links_to_cut(
+        self, url: str, text: str, links: Collection[str], media: Iterable[str] = ()
+    ) -> list[str]:
         """Take note of a page, and return those of its links that should not be followed."""
-        family = family_of(url)
-        is_repeat = family is not None and self._is_repeat(url, family, text, links)
-        by_family: defaultdict[Family, list[str]] = defaultdict(list)
+        unknown: defaultdict[Family, list[str]] = defaultdict(list)
         for link in links:
-            if target := family_of(link):
-                by_family[target].append(link)
-        next_page = _next_page(url, text, is_repeat) if family else None
+            if (target := family_of(link)) and hash(link) not in self._section(target).followed:
+                unknown[target].append(link)
+        family = family_of(url)
+        is_repeat = family is not None and self._is_repeat(url, family, text, links, media, unknown)
         cut = []
-        for target, members in by_family.items():
-            section = self._section(target)
-            if new := [link for link in members if hash(link) not in section.followed]:
-                refused = self._refused(target, [u for u in new if u != next_page], is_repeat)
-                section.followed.update(map(hash, set(new).difference(refused)))
-                if "&" not in target.query:
-                    section.filters.update(hash(link.partition("?")[2]) for link in new)
-                cut += refused
+        for target, members in unknown.items():
+            refused = self._refused(target, members, url, is_repeat)
+            for link in set(members).difference(refused):
+                self._section(target).follow(link)
+            cut += refused
         self._forget_oldest()
         return cut
 
-    def _is_repeat(self, url: str, family: Family, text: str, links: Collection[str]) -> bool:
+    def _is_repeat(
+        self,
+        url: str,
+        family: Family,
+        text: str,
+        links: Collection[str],
+        media: Iterable[str],
+        unknown: dict[Family, list[str]],
+    ) -> bool:
         section = self._section(family)
-        is_small = max(len(section.followed), len(section.unread)) < _SMALL
-        if is_small or hash(url) in section.unread:
-            section.unread.add(hash(url))
-            return False
+        if max(len(section.followed), len(section.is_repeat)) < _SMALL:
+            return section.is_repeat.setdefault(hash(url), False)
+        pieces = set(_DATE_OR_TIME.sub(" ", text).split())
+        numbers = _numbers(" ".join(filterfalse(str.isalpha, pieces)))
+        of_urls = set(_NUMBER.findall(" ".join(map(_target, [url, *_within(family, links)]))))
         # Most words have been seen before, and splitting is much faster than a regular expression.
-        words = section.add_content(f" {word}" for word in set(_TIME.sub(" ", text).split()))
-        tokens = {*_TOKEN.findall(" ".join(words)), *_link_content(family, links)}
-        tokens.update(() if family.is_dated else _own_numbers(url, text))
-        new = section.add_content(tokens)
-        has_news = bool(new) and not new <= _tokens_that_do_not_count(url, links, new)
-
+        unread = " ".join(section.add_content(f" {word}" for word in pieces))
+        words = set(_WORD.findall(unread)).difference(_WORD.findall(_target(url)))
+        figures = numbers - of_urls
         account = section.accounts[family.query]
-        was_repeat = section.is_repeat.get(hash(url))
-        if has_news:
-            account.allowance = min(account.allowance + _REWARD, _ALLOWANCE)
-            account.repeats_in_a_row = 0
-        elif was_repeat is None:
-            account.repeats_in_a_row += 1
-        is_repeat = section.is_repeat[hash(url)] = not has_news and was_repeat is not False
-        return is_repeat
+        if family.is_dated:  # one day's figures are told from another's by their combination
+            figures.add(" ".join(sorted(figures)))
+        elif account.counts_up(figures):
+            figures.clear()
+        new = section.add_content([*words, *figures, *media, *_leaving(url, family, links)])
+        onward = [link for link in unknown.get(family, ()) if not section.multiplies(link, url)]
+        is_index = len(onward) > 1 and not family.is_dated
 
-    def _refused(self, family: Family, links: list[str], from_repeat: bool) -> list[str]:
-        """Charge new links to their family, and return those that it cannot afford."""
+        forms = [numbers, numbers - of_urls] if family.is_dated else [numbers]
+        before, account.numbers = account.numbers, {hash(frozenset(form)) for form in forms}
+        if new or is_index:
+            account.run = account.same = 0
+            account.spare += _REWARD
+            section.is_repeat[hash(url)] = False
+        elif hash(url) not in section.is_repeat and (unknown or family.is_dated):
+            account.run += 1
+            account.same = account.same + 1 if before & account.numbers else 0
+        return section.is_repeat.setdefault(hash(url), True)
+
+    def _refused(self, family: Family, links: list[str], page: str, is_repeat: bool) -> list[str]:
+        """Return those of a page's links that `family` has no room for."""
         section = self._section(family)
         account = section.accounts[family.query]
-        combinations = list(filter(section.combines_filters, links)) if "&" in family.query else []
-        doubtful = links if from_repeat else combinations
-        if account.allowance > 0 or self._allowed.fullmatch(family.pattern):
-            account.allowance -= min(len(doubtful), _MAX_CHARGE)  # a debt must be earned back
+        if self._allowed.fullmatch(family.pattern):
             return []
-        if account.repeats_in_a_row >= _REPEATS_IN_A_ROW:
-            return doubtful
-        # The family's own pages may not have been fetched yet, so cut only combined filters. A new
-        # page keeps a few: `?id=5&lang=de` has that form too, and leads on to other translations.
-        return combinations if from_repeat else combinations[_REWARD:]
+        if is_repeat and (account.run >= _MAX_RUN or account.same >= _MAX_SAME):
+            return links
+        if is_repeat:
+            multiplying = [link for link in links if section.multiplies(link, page)]
+        else:
+            multiplying = [u for u in links if section.combines_filters(u) and not _PAGER.search(u)]
+        if len(links) == 1 and _PAGER.search(links[0]):
+            return []
+        if account.spare > 0:
+            account.spare -= min(len(multiplying), _MAX_CHARGE)  # a debt must be earned back
+            return []
+        # A new page keeps a few: `?id=5&lang=de` has that form too, and leads to translations.
+        return multiplying if is_repeat else multiplying[_REWARD:]
 
     def _section(self, family: Family) -> _Section:
         name = family.section
@@ -163,67 +208,36 @@ class TrapDetector:
             self.size -= self._sections.popitem(last=False)[1].size()
 
 
-def _link_content(family: Family, links: Iterable[str]) -> Iterator[str]:
-    """Yield what the links to other families add to a page, such as the items of a list."""
-    for link in links:
-        target = family_of(link)
-        if target is None:
-            yield link
-        elif target.is_dated:
-            yield target.pattern
-        elif target != family:
-            path, _, query = link.partition("?")
-            yield path
-            if query:  # in pieces, since it may only carry this page's URL, as a login link does
-                yield from _TOKEN.findall(_TIME.sub(" ", unquote(query)))
+def _numbers(text: str) -> set[str]:
+    """Return the numbers in `text`, without the days and weeks of a month's grid."""
+    numbers = set(_NUMBER.findall(text))
+    if numbers >= _DAYS_OF_MONTH:
+        return {number for number in numbers if len(number) > 2 or int(number) > 53}
+    return numbers
 
 
-def _own_numbers(url: str, text: str) -> Iterator[str]:
-    """Yield the numbers that both the URL and the text hold, as "Item 17" at /item/17 does.
-
-    They make the page new even if another page had the same number, as a price for example.
-    """
-    path, _, query = url.split("/", 3)[3].partition("?")
-    numbers = _DIGITS.findall(path)[-2:]  # more would make every path of a numbered maze new
-    if numbers and path.count("/") + 1 < GROWN_PATH and _shows(text, numbers[-1]):
-        yield "/" + "/".join(numbers)
-    for parameter in query.split("&"):
-        value = parameter.partition("=")[2]
-        if value.isdigit() and _shows(text, value):
-            yield parameter
+def _within(family: Family, links: Iterable[str]) -> list[str]:
+    """Return the links whose numbers only say where the page is, as those of a pager do."""
+    return [link for link in links if (to := family_of(link)) and (to == family or to.is_dated)]
 
 
-def _tokens_that_do_not_count(url: str, links: Iterable[str], new: set[str]) -> set[str]:
-    """Return month names, the numbers of dated URLs, and the segments of a growing path."""
-    tokens = set(filter(MONTH_NAME.fullmatch, new))
-    below = url.rstrip("/") + "/"
-    for link in url, *links:
-        if family := family_of(link):
-            target = link.split("/", 3)[3]
-            if family.is_dated:
-                tokens.update(_DIGITS.findall(target))
-            elif link.startswith(below) and target.rstrip("/").count("/") + 1 >= GROWN_PATH:
-                tokens.update(_TOKEN.findall(target))
-    return tokens
+def _leaving(url: str, family: Family, links: Iterable[str]) -> list[str]:
+    """Return the links to other content, such as a list's items. A login only leads back."""
+    own = unquote(_target(url).partition("?")[0])
+    return [
+        link
+        for link in links
+        if not ((to := family_of(link)) and (to.section == family.section or to.is_dated))
+        and not link.startswith(url)
+        and own not in unquote(link.partition("?")[2])
+    ]
 
 
-def _next_page(url: str, text: str, is_repeat: bool) -> str | None:
-    """Return the URL of a list's next page. It is never cut, since any page may hold new items.
-
-    A repeat must show its page number, or a list that never ends would be followed for ever. It
-    must also have at most one other parameter, or every combination of filters would be.
-    """
-    match = _PAGE_NUMBER.search(url, url.index("/", len("https://")))
-    if match is None or (is_repeat and (url.count("&") > 1 or not _shows(text, match[1]))):
-        return None
-    return f"{url[: match.start(1)]}{int(match[1]) + 1}{url[match.end(1) :]}"
+def _target(url: str) -> str:
+    return url[url.index("/", len("https://")) :]
 
 
-def _shows(text: str, number: str) -> bool:
-    start = text.find(number)
-    while start >= 0:
-        end = start + len(number)
-        if not (text[start - 1 : start].isdigit() or text[end : end + 1].isdigit()):
-            return True
-        start = text.find(number, end)
-    return False
+def _ending(path: str) -> tuple[int, str]:
+    """Return the number of segments in a URL without a query, and the last one."""
+    path = path.rstrip("/")
+    return path.count("/") - 2, path.rpartition("/")[2]
