@@ -1,6 +1,6 @@
 import signal
 
-pytest_plugins = ["support.frontiers"]
+pytest_plugins = ["support.buckets", "support.frontiers"]
 
 # A shell's background job ignores SIGINT, and so would the commands that the tests send it to.
 signal.signal(signal.SIGINT, signal.default_int_handler)

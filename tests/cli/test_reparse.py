@@ -11,12 +11,11 @@ from frontierbolt.records import warc
 from frontierbolt.records.compaction import compact
 from frontierbolt.records.folder import open_folder
 from frontierbolt.records.reading import all_records, latest_records
-from frontierbolt.records.sink import store
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.schema import ORIGIN
 from frontierbolt.settings.parser import ParserSettings
 from support.commands import make_folder, run, running
-from support.parsing import SITE, anchors, read
+from support.parsing import SITE, anchors, read, store
 
 HOOKS = """
 import pathlib, time
@@ -130,7 +129,7 @@ def test_a_parser_that_cannot_work_changes_nothing(folder, name):
 def test_a_kill_loses_nothing(folder):
     before = by_path(folder)
     with running("reparse", "--parser", "hooks:Slow", cwd=folder.parent) as process:
-        while not any(folder.glob("pages/.reparse/*.jsonl")):
+        while not any(folder.glob("pages/.index/reparse/*.jsonl")):
             assert process.poll() is None
             time.sleep(0.01)
     assert by_path(folder) == before

@@ -173,7 +173,7 @@ def test_a_full_disk_marks_no_page_fetched_and_leaves_no_half_line(tmp_path):
         host.wait(lambda: host.errors)
     assert len(host.emitted) == 1
     assert re.match(r"frontierbolt alert: cannot write records to .*: File too l", host.errors[0])
-    (path,) = (tmp_path / "pages").iterdir()
+    (path,) = tmp_path.glob("pages/*.jsonl")
     assert path.read_bytes().endswith(b"}\n") and len(records(tmp_path)) == 1
 
 
@@ -191,7 +191,7 @@ def test_the_next_start_repairs_what_a_killed_task_left(tmp_path):
         host.outcome(host.send(fetch()))
         os.kill(host.pid, signal.SIGKILL)
         host.run_for(30)
-    (path,) = (tmp_path / "pages").iterdir()
+    (path,) = tmp_path.glob("pages/*.jsonl")
     whole = path.read_bytes()
     path.write_bytes(whole + whole[:20])
     with start(tmp_path) as host:

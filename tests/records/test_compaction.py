@@ -13,12 +13,13 @@ from hypothesis import strategies as st
 
 from frontierbolt.records.ancestry import Origins
 from frontierbolt.records.compaction import compact
+from frontierbolt.records.disk import DiskStore
 from frontierbolt.records.following import RecordFollower
 from frontierbolt.records.index import RecordIndex
 from frontierbolt.records.reading import all_records, latest_records
 from frontierbolt.records.selection import Selection
-from frontierbolt.records.store import RecordStore
 from support.commands import make_folder, record, run
+from support.crawls import until
 
 SITE = "http://a.test/"
 RESULTS = [
@@ -75,12 +76,13 @@ def test_exports_stay_as_in_a_folder_that_was_never_compacted(runs, has_run_file
                 continue
             deletions = iter(range(data.draw(st.integers(0, 5), label="deletions before a kill")))
 
-            def delete(store, name, deletions=deletions):
-                if next(deletions, None) is None:
-                    raise KilledError
-                (store.folder / name).unlink()
+            def delete(store, names, deletions=deletions):
+                for name in names:
+                    if next(deletions, None) is None:
+                        raise KilledError
+                    Path(store.place, name).unlink()
 
-            patch.setattr(RecordStore, "delete", delete)
+            patch.setattr(DiskStore, "delete", delete)
             with suppress(KilledError):
                 compact(compacted, 1, since=lambda since=since: since)
             assert exports(compacted, since) == exports(whole, since)
@@ -106,7 +108,7 @@ def test_the_command_keeps_the_last_visits_in_one_file(pages):
 
 
 def test_a_file_that_is_being_written_is_left_alone(pages):
-    files = RecordStore(pages).appender("1", 10**6, 3600)
+    files = DiskStore(pages).appender("1", 10**6, 3600)
     for number in range(10, 16):
         files.add(line("a", number))
         files.sync()
@@ -117,12 +119,16 @@ def test_a_file_that_is_being_written_is_left_alone(pages):
     assert times(pages) == [14, 15]  # `--changed` compares these two
 
 
-def test_a_file_closes_when_it_is_old(tmp_path):
-    store = RecordStore(tmp_path)
-    files = store.appender("1", 10**6, 0)
+def test_a_file_closes_when_it_is_old_with_no_further_write(tmp_path):
+    store = DiskStore(tmp_path)
+    files = store.appender("1", 10**6, 0.05)
     files.add(line("a", 1))
     files.sync()
-    assert [store.is_closed(file.name) for file in store.files()] == [True]
+    until(lambda: not list(tmp_path.glob("*.open")), "the file to close", seconds=30)
+    files.add(line("a", 2))
+    files.sync()
+    first, _ = store.files()
+    assert store.is_closed(first.name) and times(tmp_path) == [1, 2]
 
 
 def test_a_follower_gets_each_record_once(pages):

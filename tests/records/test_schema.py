@@ -6,10 +6,9 @@ from frontierbolt import schema
 from frontierbolt.errors import SettingsError
 from frontierbolt.records.index import RecordIndex
 from frontierbolt.records.lines import LinesSink
-from frontierbolt.records.sink import store
 from frontierbolt.settings.content import ContentSettings
 from frontierbolt.status.outcome import Kind, kind_of
-from support.parsing import SITE, anchors, read
+from support.parsing import SITE, anchors, read, store
 
 TYPES = {"text": str, "integer": int, "flag": bool, "time": str, "list": list}
 

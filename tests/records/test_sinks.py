@@ -7,12 +7,13 @@ import sys
 import pytest
 from warcio import ArchiveIterator
 
+from frontierbolt.errors import SettingsError
 from frontierbolt.records.files import DiskError
 from frontierbolt.records.folder import open_folder, repair_folder
 from frontierbolt.records.lines import LinesSink
 from frontierbolt.records.reading import all_records, latest_record, latest_records
 from frontierbolt.records.warc import WarcSink
-from frontierbolt.settings.parser import LOCAL_RUN_VARIABLE, ParserSettings
+from frontierbolt.settings.parser import ParserSettings
 from support.parsing import SITE, read
 
 HEADS = {
@@ -22,6 +23,10 @@ HEADS = {
         "Content-Length: 3\r\nX-Name: é\r\n\r\n"
     ],
 }
+
+
+def files_in(folder):
+    return [path for path in folder.iterdir() if path.suffix != ".open"]
 
 
 def store(sink, *pages):
@@ -50,7 +55,7 @@ def test_files_rotate_at_their_size_even_within_one_group(tmp_path):
 def test_each_start_has_its_own_file_and_an_idle_one_has_none(tmp_path):
     for pages in [page("a")], [], [page("b")]:
         store(LinesSink(tmp_path, "1", 10**6), *pages)
-    assert len(list(tmp_path.iterdir())) == 2
+    assert len(files_in(tmp_path)) == 2
 
 
 def test_a_group_is_synced_once_after_all_of_it_is_written(tmp_path, monkeypatch):
@@ -78,7 +83,7 @@ def test_a_failed_sync_leaves_nothing_of_its_group(tmp_path, monkeypatch):
 def test_records_do_not_follow_a_deleted_file(tmp_path):
     sink = LinesSink(tmp_path, "1", 10**6)
     store(sink, page("a"))
-    next(tmp_path.iterdir()).unlink()
+    files_in(tmp_path)[0].unlink()
     store(sink, page("b"))
     assert names(tmp_path) == ["b"]
 
@@ -86,7 +91,7 @@ def test_records_do_not_follow_a_deleted_file(tmp_path):
 def test_a_partial_line_is_repaired_only_once_its_writer_is_gone(tmp_path):
     sink = LinesSink(tmp_path, "1", 10**6)
     store(sink, page("a"))
-    (path,) = tmp_path.iterdir()
+    (path,) = files_in(tmp_path)
     whole = path.read_bytes()
     with path.open("ab") as file:
         file.write(b'{"url":"http://si')
@@ -101,7 +106,7 @@ def test_files_that_somebody_else_put_there_are_not_repaired(tmp_path):
     (tmp_path / "notes.jsonl").write_text("{}")
     (tmp_path / "old.warc.gz").write_text("something else")
     repair_folder(tmp_path)
-    assert all(path.stat().st_size for path in tmp_path.iterdir())
+    assert all(path.stat().st_size for path in files_in(tmp_path))
 
 
 def test_a_lone_surrogate_is_replaced(tmp_path):
@@ -145,7 +150,7 @@ def archived(path):
 def test_warc_headers_describe_the_body_as_it_is_stored(tmp_path):
     cut = page("a", "decoded", **{"protocol.http.trimmed": ["true"]})
     store(WarcSink(tmp_path, "1", 10**6), cut, read(status="ERROR").page)
-    (path,) = tmp_path.iterdir()
+    (path,) = files_in(tmp_path)
     (info, _, _), (response, head, body), (request, _, _) = archived(path)
     assert info["WARC-Filename"] == path.name
     assert (response["WARC-Target-URI"], response["WARC-Truncated"]) == (f"{SITE}/a", "length")
@@ -162,7 +167,7 @@ def test_a_fetcher_that_gives_no_headers_is_reported_once(tmp_path, caplog):
 
 def test_warcio_accepts_rotated_files(tmp_path):
     store(WarcSink(tmp_path, "1", 2000), *(page(n, "x" * n) for n in range(10)))
-    paths = sorted(tmp_path.iterdir())
+    paths = sorted(files_in(tmp_path))
     command = [sys.executable, "-m", "warcio.cli", "check", "-v", *paths]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert len(paths) > 2 and report.count("digest pass") == 20 + len(paths)
@@ -172,7 +177,7 @@ def test_a_warc_cut_anywhere_is_repaired_to_whole_records(tmp_path):
     sink = WarcSink(tmp_path, "1", 10**6)
     store(sink, page("a"), page("b", gzip.compress(os.urandom(300))))
     sink.close()
-    (path,) = tmp_path.iterdir()
+    (path,) = files_in(tmp_path)
     whole, kept = path.read_bytes(), []
     for length in [*range(1, len(whole), 23), len(whole)]:
         path.write_bytes(whole[:length])
@@ -182,12 +187,27 @@ def test_a_warc_cut_anywhere_is_repaired_to_whole_records(tmp_path):
     assert kept == sorted(kept) and set(kept) == {0, 1, 2, 3, 4, 5}
 
 
-@pytest.mark.parametrize("local_run", [False, True])
-def test_a_relative_folder_gets_a_warning_but_not_in_a_local_run(
-    tmp_path, monkeypatch, caplog, local_run
-):
+@pytest.mark.parametrize("place", ["pages", "../pages", "{here}/pages"])
+def test_a_folder_that_storm_will_delete_is_refused(tmp_path, monkeypatch, place):
+    here = tmp_path / "supervisor/stormdist/crawl-1-1/resources"
+    here.mkdir(parents=True)
+    monkeypatch.chdir(here)
+    with pytest.raises(SettingsError, match="which Storm deletes"):
+        open_folder(ParserSettings(pages_dir=place.format(here=here)), "1")
     monkeypatch.chdir(tmp_path)
-    if local_run:
-        monkeypatch.setenv(LOCAL_RUN_VARIABLE, "1")
-    open_folder(ParserSettings(), "1")
-    assert ("Storm deletes" in caplog.text) is not local_run
+    assert open_folder(ParserSettings(), "1")
+
+
+@pytest.mark.parametrize("kind", [LinesSink, WarcSink])
+def test_only_an_open_file_has_a_marker(tmp_path, kind):
+    sink = kind(tmp_path, "1", 10**6)
+    sink.write(page(1))
+    sink.sync()
+    path, marker = sorted(tmp_path.iterdir())
+    repair_folder(tmp_path)
+    assert marker.name == f"{path.name}.open" and marker.exists()
+    sink.close()
+    assert not marker.exists()
+    marker.touch()  # as after a kill
+    repair_folder(tmp_path)
+    assert list(tmp_path.iterdir()) == [path]

@@ -16,14 +16,13 @@ from frontierbolt.records.index import RecordIndex
 from frontierbolt.records.lines import LinesSink
 from frontierbolt.records.link_report import LinkReport
 from frontierbolt.records.reading import latest_records
-from frontierbolt.records.sink import store
 from frontierbolt.runner.plan.records import Records
 from frontierbolt.settings.status import MetadataSettings
 from frontierbolt.status.checks import as_check
 from frontierbolt.status.metadata import AS_IS_DATE, Status
 from frontierbolt.status.transfer import MetadataRules
 from support import commands, crawls
-from support.parsing import anchors, read
+from support.parsing import anchors, read, store
 from support.servers import Fetching
 from support.sites import serve
 

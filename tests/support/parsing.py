@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from frontierbolt.crashes.guard import Guard
 from frontierbolt.parse.reader import PageReader
+from frontierbolt.records.sink import SinkGroup
 
 PUBLIC_DATA = Path(__file__).parents[3] / "shared" / "data"
 needs_public_data = pytest.mark.skipif(
@@ -41,3 +43,12 @@ def urlset(*urls):
 def sitemap_index(*urls):
     entries = "".join(f"<sitemap><loc>{url}</loc></sitemap>" for url in urls)
     return f"<sitemapindex>{entries}</sitemapindex>"
+
+
+def store(results, sinks):
+    """Write the final results to the sinks, and sync as the parser does. Return any outage."""
+    group = SinkGroup(sinks, Guard())
+    for result in results:
+        if result.final:
+            group.write(result)
+    return group.sync()

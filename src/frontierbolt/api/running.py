@@ -1,7 +1,7 @@
 """The object that `frontierbolt.crawl` returns."""
 
 from collections.abc import Generator
-from pathlib import Path
+from contextlib import suppress
 from typing import Any, Self
 
 from frontierbolt.api.display import choose_display
@@ -9,9 +9,8 @@ from frontierbolt.api.messages import CrawlRequest, CrawlSummary
 from frontierbolt.api.process import CrawlProcess
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.records.following import RecordFollower
+from frontierbolt.records.store import BucketError
 from frontierbolt.runner.folder import CrawlFolder
-
-_POLL_SECONDS = 0.05
 
 
 class RunningCrawl:
@@ -34,7 +33,7 @@ class RunningCrawl:
         target = self._request.target
         assert target.directory is not None
         folder = CrawlFolder(target.directory)
-        pages = Path(target.conf.get("frontierbolt.pages.dir") or folder.pages)
+        pages = target.conf.get("frontierbolt.pages.dir") or folder.pages
         follower = RecordFollower(pages, folder.reader_position)
         process = CrawlProcess(self._request, choose_display(progress=self._progress))
         self._process = process
@@ -92,8 +91,9 @@ class RunningCrawl:
         self, process: CrawlProcess, follower: RecordFollower
     ) -> Generator[dict[str, Any], None, None]:
         while not process.ended.is_set():
-            yield from follower.read()
-            process.ended.wait(_POLL_SECONDS)
+            with suppress(BucketError):  # the crawl waits for its bucket too
+                yield from follower.read()
+            process.ended.wait(follower.poll_seconds)
         yield from follower.read()
         if process.error:
             self._error_raised = True

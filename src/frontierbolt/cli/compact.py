@@ -35,6 +35,8 @@ def command(target: Target, keep: int | None) -> None:
         f"{decimal(counts.bytes_before)} in {counted(counts.files_before, 'file')} "
         f"to {decimal(counts.bytes_after)} in {counts.files_after:,}"
     )
+    if counts.archives_before:
+        print(f"Joined {counts.archives_before:,} WARC files into {counts.archives_after:,}")
     if counts.in_use:
         note(f"Left {counted(counts.in_use, 'file')} that the crawl is still writing")
     if counts.unread and folder:

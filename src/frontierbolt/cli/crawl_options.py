@@ -81,6 +81,11 @@ def crawl_options(callback: Callback) -> Callback:
         default=None,
         help="Also check links that are not followed, images, scripts, styles and #anchors.",
     )
+    @click.option(
+        "--pages",
+        metavar="PLACE",
+        help="A folder, or an s3://, gs:// or az:// URL, for records.  [default: DIR/pages]",
+    )
     @click.option("--warc/--no-warc", default=None, help="Also write WARC files.")
     @content_options
     @click.option(

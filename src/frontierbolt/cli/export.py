@@ -212,13 +212,13 @@ def _format_of(output: Path | None) -> str:
     return _FORMATS.get(suffix, "jsonl")
 
 
-def _check_output(output: Path | None, layout: str, pages: Path) -> None:
+def _check_output(output: Path | None, layout: str, pages: str) -> None:
     if layout == "parquet" and find_spec("pyarrow") is None:
         raise SettingsError(f"Parquet needs the extra `parquet`: {how_to_install('parquet')}")
     if output is None:
         if layout in ("parquet", "markdown"):
             raise click.UsageError(f"--format {layout} needs --output.")
-    elif _is_among_records(output.resolve(), pages.resolve()):
+    elif _is_among_records(output.resolve(), Path(pages).resolve()):
         raise click.BadParameter("must be outside the folder of records", param_hint="--output")
     elif output.exists() and output.is_dir() != (layout == "markdown"):
         message = "must be a folder for --format markdown, and a file for the other formats"

@@ -1,23 +1,22 @@
 """What the commands that read a crawl's records need to know about it."""
 
-from pathlib import Path
-
 import click
 
 from frontierbolt.errors import FrontierboltError
+from frontierbolt.records.places import open_store
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.runner.runs import latest_run
 from frontierbolt.runner.target import Target
 from frontierbolt.settings.frontier import FrontierSettings
 
 
-def records_folder(target: Target) -> Path:
+def records_folder(target: Target) -> str:
     pages = target.pages
     if pages is None:
         raise click.UsageError(
             "A frontier holds no records. Give --dir, or a cluster's frontierbolt.pages.dir."
         )
-    if not pages.is_dir():
+    if not open_store(pages).exists():
         raise FrontierboltError(f"there are no records in {pages}: nothing has been fetched yet")
     if target.directory:
         saved = FrontierSettings.read(target.layers[0].values).crawl_id_or_default

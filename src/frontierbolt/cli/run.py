@@ -15,7 +15,6 @@ from frontierbolt.cli.terminal import note
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.runner.topology_file import load_topology, project_sources
 from frontierbolt.settings.layers import Layer, check_values, merge
-from frontierbolt.settings.parser import LOCAL_RUN_VARIABLE
 
 if TYPE_CHECKING:
     from frontierbolt.storm.local import LogEvent
@@ -62,7 +61,6 @@ def command(file: Path, seconds: float | None, layers: list[Layer]) -> None:
             log_file=log_file,
             resources=resources,
             on_event=_show,
-            environment={LOCAL_RUN_VARIABLE: "1"},
         ) as storm,
     ):
         deadline = math.inf

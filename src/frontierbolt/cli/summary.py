@@ -16,6 +16,7 @@ from frontierbolt.runner.events import CrawlResult, Ending
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.link_check import LinkCheckSettings
 from frontierbolt.settings.links import ALLOWED_TRAPS
+from frontierbolt.settings.places import is_bucket
 from frontierbolt.status.outcome import Cause
 from frontierbolt.text import counted, how_to_install
 
@@ -60,8 +61,10 @@ class Summary:
         yield from self._missing_content()
         if result.restarts:
             yield f"  restarts      {result.restarts}"
-        if result.pages_dir is not None and result.pages_dir.is_dir():
-            yield f"  records       {_relative(result.pages_dir)}{os.sep}"
+        if result.pages_dir and is_bucket(result.pages_dir):
+            yield f"  records       {result.pages_dir}"
+        elif result.pages_dir and (folder := Path(result.pages_dir)).is_dir():
+            yield f"  records       {_relative(folder)}{os.sep}"
         broken = command_line("export --broken")
         if LinkCheckSettings.read(self.conf).enabled:
             checked = counted(pages.links_checked, "more URL")

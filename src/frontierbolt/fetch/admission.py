@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from frontierbolt.fetch.host_counts import HostCounts
+from frontierbolt.fetch.host_counts import HostCounts, counts_folder
 from frontierbolt.parse.links.scope import IS_SEED
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.settings.revisits import RevisitSettings
@@ -74,9 +74,8 @@ class Admission:
     @classmethod
     def from_files(cls, conf: Mapping[str, Any]) -> Self:
         """Return a fetcher's rules, with the counts and the hosts that the settings point to."""
-        settings, pages = RevisitSettings.read(conf), ParserSettings.read(conf).pages_dir
-        has_counts = pages and settings.max_pages_per_host >= 0
-        counts = HostCounts(Path(pages).expanduser() if has_counts else None)
+        settings = RevisitSettings.read(conf)
+        counts = HostCounts(counts_folder(conf) if settings.max_pages_per_host >= 0 else None)
         file = settings.forgotten_file
         return cls(conf, counts, ForgottenHosts(Path(file).expanduser()).read if file else tuple)
 

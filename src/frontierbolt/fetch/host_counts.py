@@ -12,9 +12,14 @@ from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from cachetools import FIFOCache
 
+from frontierbolt.errors import SettingsError
+from frontierbolt.settings.parser import ParserSettings
+from frontierbolt.settings.places import is_bucket
+from frontierbolt.settings.revisits import RevisitSettings
 from frontierbolt.status.metadata import Metadata
 
 TICKET = "frontierbolt.counted"
@@ -60,6 +65,19 @@ class HostCounts:
         self._counts[host] += count
         if ticket:
             self._recent[host, ticket] = None
+
+
+def counts_folder(conf: Mapping[str, Any]) -> Path | None:
+    """Return the folder of the records. With a bucket, which cannot be appended to, the crawl's."""
+    pages, settings = ParserSettings.read(conf).pages_dir, RevisitSettings.read(conf)
+    if not is_bucket(pages):
+        return Path(pages).expanduser() if pages else None
+    if not settings.forgotten_file:  # which `crawl` keeps in its folder
+        raise SettingsError(
+            "frontierbolt.max.pages.per.host keeps its counts in a folder that every fetcher "
+            f"shares, and frontierbolt.pages.dir is the bucket {pages}: set the limit to -1"
+        )
+    return Path(settings.forgotten_file).expanduser().parent
 
 
 def ticket_for(url: str) -> str:

@@ -1,15 +1,15 @@
-"""Reads the responses in a folder's WARC files."""
+"""Reads the responses in a store's WARC files."""
 
 import zlib
 from collections.abc import Callable, Iterator
 from datetime import datetime
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from warcio.archiveiterator import WARCIterator
 from warcio.exceptions import ArchiveLoadFailed
 
-from frontierbolt.records.warc import RECORD_TIME, SUFFIX
+from frontierbolt.records.store import RecordStore
+from frontierbolt.records.warc import RECORD_TIME
 from frontierbolt.status.fetch_keys import HEADER_PREFIX, TRIMMED
 from frontierbolt.status.metadata import HTTP_STATUS, Metadata
 
@@ -22,20 +22,15 @@ class ArchivedResponse(NamedTuple):
     record_time: str | None  # older files have none
 
 
-def warc_files(folder: Path) -> list[Path]:
-    """Return the folder's WARC files, the newest first."""
-    return sorted(folder.glob(f"*{SUFFIX}"), reverse=True)
-
-
 def read_responses(
-    folder: Path, notice: Callable[[str], None], *, older_only: bool = False
+    store: RecordStore, notice: Callable[[str], None], *, older_only: bool = False
 ) -> Iterator[ArchivedResponse]:
     """Yield every whole response. A damaged file is reported, and read up to the damage.
 
     With `older_only`, skip the files whose responses have a `record_time`.
     """
-    for path in warc_files(folder):
-        with path.open("rb") as file:
+    for name in store.archives():
+        with store.open_bytes(name) as file:
             try:
                 for entry in WARCIterator(file, check_digests="raise"):
                     if entry.rec_type == "response" and entry.http_headers:
@@ -44,7 +39,9 @@ def read_responses(
                             break
                         yield response
             except (ArchiveLoadFailed, EOFError, ValueError, zlib.error) as error:
-                notice(f"{path} is damaged, so the rest of it is skipped: {error!r:.200}")
+                notice(
+                    f"{store.place}/{name} is damaged, so the rest of it is skipped: {error!r:.200}"
+                )
 
 
 def _response(entry: Any) -> ArchivedResponse:

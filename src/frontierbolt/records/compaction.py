@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from frontierbolt.records.following import saved_position
 from frontierbolt.records.index import IndexedFile, RecordIndex, Row
+from frontierbolt.records.places import open_store
 from frontierbolt.records.store import RecordStore, compacted_name, is_gzipped
 from frontierbolt.records.visits import worth_keeping
 from frontierbolt.schema import ORIGIN
@@ -33,6 +34,8 @@ class CompactionCounts:
     bytes_after: int = 0
     in_use: int = 0  # files that were left alone, because they are being written
     unread: int = 0  # or because the follower has yet to read them
+    archives_before: int = 0  # WARC files that were joined
+    archives_after: int = 0
 
 
 class _Part(NamedTuple):
@@ -44,7 +47,7 @@ class _Part(NamedTuple):
 
 
 def compact(
-    pages: Path,
+    pages: str | Path,
     keep: int,
     *,
     since: Callable[[], str | None] = lambda: None,
@@ -57,7 +60,7 @@ def compact(
     `since` gives the time from which changes are measured. It is asked after the records are
     listed, since a new run may begin meanwhile. `check_stop` may raise, to end the work early.
     """
-    store = RecordStore(pages)
+    store = open_store(pages)
     with store.rewriting():
         # In this order, a file that counts as closed is indexed to its end.
         closed = {file.name for file in store.files() if store.is_closed(file.name)}
@@ -78,9 +81,10 @@ def compact(
                 parts.append(_measure(index, file, kept) if is_free else None)
             for group in _groups(parts):
                 if len(group) > 1 or group[0].dropped:
-                    counts.dropped += _merge(index, group, kept, check_stop)
+                    counts.dropped += _merge(store, index, group, kept, check_stop)
         with RecordIndex.open(pages, None) as index:  # this shrinks the index too
             sizes = [file.stored.size for file in index.files()]
+        counts.archives_before, counts.archives_after = store.merge_archives()
     counts.files_after, counts.bytes_after = len(sizes), sum(sizes)
     return counts
 
@@ -144,10 +148,14 @@ def _kind(part: _Part) -> object:
 
 
 def _merge(
-    index: RecordIndex, group: list[_Part], kept: set[int], check_stop: Callable[[], None]
+    store: RecordStore,
+    index: RecordIndex,
+    group: list[_Part],
+    kept: set[int],
+    check_stop: Callable[[], None],
 ) -> int:
     """Replace the files with one, and return how many visits that dropped."""
-    store, files = index.store, [part.file.stored for part in group]
+    files = [part.file.stored for part in group]
 
     def kept_lines() -> Iterator[bytes]:
         for stored in files:
@@ -163,9 +171,8 @@ def _merge(
     merged, lines = compacted_name(files[0].name), kept_lines()
     if first := next(lines, None):
         store.write(merged, chain([first], lines), like=files[0].name)
-    if not all(map(store.is_as_listed, files)):  # for example, one was still being copied in
-        store.delete(merged)
+    if not store.are_as_listed(files):  # for example, one was still being copied in
+        store.delete([merged] if first else [])
         return 0
-    for stored in files:
-        store.delete(stored.name)
+    store.delete([stored.name for stored in files])
     return sum(part.dropped for part in group)

@@ -1,7 +1,8 @@
 """Append-only files that hold only whole records, even after a crash or on a full disk.
 
 A task only writes to files that it created, and locks the current one. The lock ends with the
-process, so a later start can tell which files are safe to repair.
+process, so a later start can tell which files are safe to repair. For other programs, an empty file
+`NAME.open` stands beside the current one.
 """
 
 import contextlib
@@ -10,7 +11,7 @@ import math
 import mmap
 import os
 import secrets
-import time
+import threading
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -35,7 +36,7 @@ class DiskError(FrontierboltError):
 class RotatingFiles:
     """Files named `START-TASK-RANDOM-NUMBER.SUFFIX`, each created at its first write.
 
-    A file is closed by the write that takes it past `max_bytes` or `max_seconds`.
+    A file is closed by the write that takes it past `max_bytes`, or by a timer after `max_seconds`.
     """
 
     def __init__(
@@ -48,12 +49,12 @@ class RotatingFiles:
         max_seconds: float = math.inf,
     ) -> None:
         self._folder = folder
-        # The random part separates topologies that share a folder and start together.
-        self._stem = f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{task}-{secrets.token_hex(3)}"
+        self._stem = new_stem(task)
         self._suffix = suffix
         self._max_bytes = max_bytes
         self._max_seconds = max_seconds
-        self._closes_at = math.inf
+        self._timer: threading.Timer | None = None
+        self._lock = threading.RLock()  # keeps the timer from closing a file during a write
         self._preamble = preamble
         self._buffer: list[bytes] = []
         self._descriptor: int | None = None
@@ -66,21 +67,27 @@ class RotatingFiles:
     def sync(self) -> None:
         """Write the added records to disk. Raise DiskError on failure, with no partial record."""
         records, self._buffer = self._buffer, []
-        try:
-            start = size = 0
-            for end, record in enumerate(records, 1):
-                size += len(record)
-                if end == len(records) or self._synced_bytes + size >= self._max_bytes:
-                    self._append(b"".join(records[start:end]))
-                    start, size = end, 0
-        except OSError as error:
-            self._roll_back()
-            raise DiskError(self._folder, error) from error
+        with self._lock:
+            try:
+                start = size = 0
+                for end, record in enumerate(records, 1):
+                    size += len(record)
+                    if end == len(records) or self._synced_bytes + size >= self._max_bytes:
+                        self._append(b"".join(records[start:end]))
+                        start, size = end, 0
+            except OSError as error:
+                self._roll_back()
+                raise DiskError(self._folder, error) from error
 
     def close(self) -> None:
-        descriptor, self._descriptor, self._synced_bytes = self._descriptor, None, 0
-        if descriptor is not None:
-            os.close(descriptor)
+        with self._lock:
+            descriptor, self._descriptor, self._synced_bytes = self._descriptor, None, 0
+            if self._timer:
+                self._timer.cancel()
+            if descriptor is not None:
+                os.close(descriptor)
+            with contextlib.suppress(OSError):  # if this fails, the next start removes it
+                open_marker(self._path).unlink()
 
     @property
     def _path(self) -> Path:
@@ -91,36 +98,48 @@ class RotatingFiles:
             self.close()  # the file was deleted, so anything appended to it would be lost
         if self._descriptor is None:
             self._number += 1
-            self._closes_at = time.monotonic() + self._max_seconds
             self._folder.mkdir(parents=True, exist_ok=True)
+            open_marker(self._path).touch()
             flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_EXCL
             self._descriptor = os.open(self._path, flags, 0o666)
             fcntl.flock(self._descriptor, fcntl.LOCK_EX)
             sync_folder(self._folder)
             data = self._preamble(self._path.name) + data
+            if self._max_seconds < threading.TIMEOUT_MAX:
+                self._timer = threading.Timer(self._max_seconds, self.close)
+                self._timer.daemon = True
+                self._timer.start()
         unwritten = memoryview(data)
         while unwritten:
             unwritten = unwritten[os.write(self._descriptor, unwritten) :]
         os.fsync(self._descriptor)
         self._synced_bytes += len(data)
-        if self._synced_bytes >= self._max_bytes or time.monotonic() >= self._closes_at:
+        if self._synced_bytes >= self._max_bytes:
             self.close()
 
     def _roll_back(self) -> None:
         """Undo the last write and close the file. After a failed fsync, the next is unreliable."""
-        if self._descriptor is None:
-            return
         with contextlib.suppress(OSError):  # if this fails, the next start repairs the file
-            if self._synced_bytes:
+            if self._descriptor is not None and self._synced_bytes:
                 os.ftruncate(self._descriptor, self._synced_bytes)
-            else:
+            elif self._descriptor is not None:
                 self._path.unlink()
         with contextlib.suppress(OSError):
             self.close()
 
 
+def new_stem(task: str) -> str:
+    """Return how a task's files begin. The random part separates topologies that start together."""
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{task}-{secrets.token_hex(3)}"
+
+
+def open_marker(path: Path) -> Path:
+    """Return the file that exists for as long as `path` may change."""
+    return path.with_name(f"{path.name}.open")
+
+
 def repair(path: Path, whole_length: Callable[[mmap.mmap], int]) -> int:
-    """Remove a partial last record, unless the file is in use. Return the bytes removed."""
+    """Close a file that no task holds, without its partial last record. Return the bytes lost."""
     with path.open("r+b") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -133,6 +152,7 @@ def repair(path: Path, whole_length: Callable[[mmap.mmap], int]) -> int:
             whole = whole_length(data)
         if whole < size:
             file.truncate(whole)
+        open_marker(path).unlink(missing_ok=True)
         return size - whole
 
 

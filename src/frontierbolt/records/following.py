@@ -12,8 +12,8 @@ import msgspec
 
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.records.files import replace_file
+from frontierbolt.records.places import open_store
 from frontierbolt.records.store import (
-    RecordStore,
     StoredFile,
     UnreadableFileError,
     holds_checks,
@@ -22,6 +22,7 @@ from frontierbolt.records.store import (
     whole_lines,
 )
 from frontierbolt.schema import Record
+from frontierbolt.settings.places import is_bucket
 
 logger = logging.getLogger(__name__)
 
@@ -55,14 +56,15 @@ def saved_position(path: Path) -> ReaderPosition | None:
 
 
 class RecordFollower:
-    """Follows every file in a folder of records. It holds one record in memory at a time.
+    """Follows every file in a record store. It holds one record in memory at a time.
 
     It starts at the saved position, or else skips the files that exist. The position is kept only
     while there may be unread records. An old position repeats records, and never skips one.
     """
 
-    def __init__(self, folder: Path, position_file: Path) -> None:
-        self._store = RecordStore(folder)
+    def __init__(self, place: str | Path, position_file: Path) -> None:
+        self.poll_seconds = 1.0 if is_bucket(place) else 0.05  # each read lists the files
+        self._store = open_store(place)
         self._position_file = position_file
         self._saved_at = time.monotonic()
         self._offsets: dict[str, int] = {}  # in the files that this follower has opened
@@ -80,7 +82,7 @@ class RecordFollower:
             except FileNotFoundError:  # a task deletes a file whose first write failed
                 continue
             except UnreadableFileError as error:
-                logger.warning("%s is damaged: %s", self._store.folder / file.name, error)
+                logger.warning("%s/%s is damaged: %s", self._store.place, file.name, error)
                 self._finished.add(file)
 
     def save(self) -> None:
@@ -122,7 +124,7 @@ class RecordFollower:
             if not line.isspace():
                 return msgspec.json.decode(line.removeprefix(codecs.BOM_UTF8), type=Record)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            path = self._store.folder / name
+            path = f"{self._store.place}/{name}"
             logger.warning("%s is damaged: skipped line %d (%s)", path, number, error)
         return None
 

@@ -8,18 +8,19 @@ from pathlib import Path
 import msgspec
 
 from frontierbolt.parse.page import Page
-from frontierbolt.records.store import RecordStore
+from frontierbolt.records.places import open_store
+from frontierbolt.records.store import CHECKS_FOLDER
 from frontierbolt.status.checks import is_check
 from frontierbolt.text import well_formed
 
 
 class LinesSink:
     def __init__(
-        self, folder: Path, task: str, max_bytes: int, max_seconds: float = math.inf
+        self, place: str | Path, task: str, max_bytes: int, max_seconds: float = math.inf
     ) -> None:
-        store = RecordStore(folder)
+        store = open_store(place)
         self._files = store.appender(task, max_bytes, max_seconds)
-        self._checks = store.appender(task, max_bytes, max_seconds, checks=True)
+        self._checks = store.appender(task, max_bytes, max_seconds, subfolder=CHECKS_FOLDER)
 
     def write(self, page: Page) -> None:
         try:

@@ -36,14 +36,13 @@ def responses_with_rows(
         rows = filter(None, (index.visit_between(url, earliest, latest) for url in urls))
         return min(rows, key=lambda row: row.fetched_at, default=None)
 
-    folder = index.store.folder
     with closing(sqlite3.connect("", check_same_thread=False)) as dates:  # on disk, if it is large
         dates.execute("CREATE TABLE dates (url, fetched_at, date, UNIQUE (url, fetched_at, date))")
-        for response in read_responses(folder, lambda _: None, older_only=True):
+        for response in read_responses(index.store, lambda _: None, older_only=True):
             if found := row_of(response):
                 dates.execute("REPLACE INTO dates VALUES (?, ?, ?)", _key(found, response))
         later = "SELECT 1 FROM dates WHERE url = ? AND fetched_at = ? AND date > ?"
-        for response in read_responses(folder, notice):
+        for response in read_responses(index.store, notice):
             found = row_of(response)
             if found is None or dates.execute(later, _key(found, response)).fetchone():
                 continue

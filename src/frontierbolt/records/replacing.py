@@ -15,7 +15,7 @@ from frontierbolt.parse.page import notes_of
 from frontierbolt.records.decoding import DamagedLineError, decode_record
 from frontierbolt.records.index import RecordIndex
 from frontierbolt.records.reading import has_body
-from frontierbolt.records.store import holds_checks, is_gzipped
+from frontierbolt.records.store import RecordStore, holds_checks, is_gzipped
 from frontierbolt.schema import ORIGIN, Record
 
 
@@ -30,12 +30,12 @@ class ReparseCounts:
     first_note: str = ""
 
 
-def replace_records(index: RecordIndex, drafts_folder: Path) -> ReparseCounts:
+def replace_records(store: RecordStore, index: RecordIndex, drafts_folder: Path) -> ReparseCounts:
     """Replace each record that has a draft, unless the draft is an error and the record is not."""
-    store, counts = index.store, ReparseCounts()
+    counts = ReparseCounts()
 
     def new_lines(name: str) -> Iterator[bytes]:
-        with store.open(name) as file:
+        with index.store.open(name) as file:
             for line in file:
                 record = None
                 with suppress(DamagedLineError):  # it has been reported, and stays as it is

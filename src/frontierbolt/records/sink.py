@@ -1,6 +1,6 @@
 """The interface for storing pages, and how a group of pages is written to the sinks."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Protocol
 
@@ -32,22 +32,11 @@ def place_of(sink: Sink) -> str:
     return f"the sink {type(sink).__name__}"
 
 
-def store(
-    results: Iterable[ParseResult], sinks: Sequence[Sink], guard: Guard | None = None
-) -> Exception | None:
-    """Write the final results to every sink and sync. Return the first outage, if there was one.
+class SinkGroup:
+    """The pages that share one sync.
 
     A page that a sink refuses becomes an ERROR, which is then written to every sink.
     """
-    group = _SinkGroup(sinks, guard or Guard())
-    for result in results:
-        if result.final:
-            group.write(result)
-    return group.sync()
-
-
-class _SinkGroup:
-    """The pages that share one sync."""
 
     def __init__(self, sinks: Sequence[Sink], guard: Guard) -> None:
         self._sinks = [(place_of(sink), sink) for sink in sinks]
@@ -64,6 +53,7 @@ class _SinkGroup:
             self._write_as_error(result, refusal)
 
     def sync(self) -> Exception | None:
+        """Store the pages. Return the first outage, if there was one."""
         refusals = self._sync_each()
         if refusals and len(self._results) == 1:
             self._write_as_error(self._results[0], refusals[0])

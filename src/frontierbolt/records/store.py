@@ -1,4 +1,4 @@
-"""The record store: the only code that knows where a crawl's files of records are kept.
+"""The record store: what a folder and a bucket both offer, and how their files are named.
 
 A file is open while a task appends to it, and closed after that. A closed file is never appended
 to again, but `reparse` may replace it and `compact` may delete it. Names are relative to the store.
@@ -6,29 +6,32 @@ to again, but `reparse` may replace it and `compact` may delete it. Names are re
 
 import fcntl
 import gzip
-import os
 import re
 import secrets
-import shutil
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path, PurePosixPath
-from typing import IO, NamedTuple, cast
+from typing import IO, NamedTuple, Protocol, cast
 
 from frontierbolt.errors import FrontierboltError
-from frontierbolt.records.files import RotatingFiles, remove_drafts, replacing, sync_folder
 
 SUFFIX = ".jsonl"
+WARC_SUFFIX = ".warc.gz"
 CHECKS_FOLDER = "checks"  # holds the records of link checks
+RECORD_FILE = re.compile(r"[^.].*\.jsonl(\.(gz|bz2|xz|zst|zip))?")
 
-_RECORD_FILE = re.compile(r"[^.].*\.jsonl(\.(gz|bz2|xz|zst|zip))?")
 _COMPACTED = re.compile(r"\.compact-[0-9a-f]{8}(?=\.jsonl)")
-_BUFFER_BYTES = 64 * 1024
+_CHUNK_BYTES = 2**20
 
 
 class UnreadableFileError(FrontierboltError):
     """The rest of a file cannot be decompressed."""
+
+
+class BucketError(FrontierboltError):
+    """A bucket cannot be reached, or refuses a request. It is never a page's fault."""
 
 
 class StoredFile(NamedTuple):
@@ -40,98 +43,118 @@ class StoredFile(NamedTuple):
     version: str
 
 
-class RecordStore:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.cache = folder / ".index"  # for files that can be rebuilt
+class Appender(Protocol):
+    """The series of files that one task writes."""
 
+    def add(self, record: bytes) -> None: ...
+
+    def sync(self) -> None:
+        """Store the added records durably, or raise. Either way, none is left to store."""
+
+    def close(self) -> None: ...
+
+
+class RecordStore(ABC):
+    """A crawl's files of records and its WARC files. `places.open_store` returns one."""
+
+    place: str
+    cache: Path  # on this machine, for files that can be rebuilt
+
+    @abstractmethod
     def appender(
-        self, task: str, max_bytes: int, max_seconds: float, *, checks: bool = False
-    ) -> RotatingFiles:
-        """Return the files that one task appends its records to."""
-        folder = self.folder / CHECKS_FOLDER if checks else self.folder
-        return RotatingFiles(folder, task, SUFFIX, max_bytes, max_seconds=max_seconds)
+        self,
+        task: str,
+        max_bytes: int,
+        max_seconds: float,
+        *,
+        suffix: str = SUFFIX,
+        subfolder: str = "",
+        preamble: Callable[[str], bytes] = lambda name: b"",
+    ) -> Appender:
+        """Return the files that one task appends to. Each begins with `preamble(its name)`."""
 
+    @abstractmethod
+    def check(self) -> None:
+        """Raise `FrontierboltError` unless a file can be written."""
+
+    @abstractmethod
+    def exists(self) -> bool:
+        """Return whether a crawl may have stored anything here."""
+
+    @abstractmethod
     def files(self) -> list[StoredFile]:
         """List the files of records by name, in subfolders too. Hidden ones are left out."""
-        while True:
-            with suppress(FileNotFoundError):  # its records may have moved to a file not listed
-                return sorted(map(self._stat, self._names(self.folder, set())))
 
-    def is_as_listed(self, file: StoredFile) -> bool:
-        try:
-            return self._stat(file.name) == file
-        except FileNotFoundError:
-            return False
+    @abstractmethod
+    def archives(self) -> list[str]:
+        """List the WARC files, the newest first."""
 
+    @abstractmethod
+    def are_as_listed(self, files: Collection[StoredFile]) -> bool: ...
+
+    @abstractmethod
     def is_closed(self, name: str) -> bool:
         """Return whether no task will append to the file."""
-        try:
-            with (self.folder / name).open("rb") as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                return os.fstat(file.fileno()).st_size > 0  # a new file is locked a moment later
-        except (BlockingIOError, FileNotFoundError):
-            return False
+
+    @abstractmethod
+    def open_bytes(self, name: str) -> IO[bytes]:
+        """Open a file as it is stored, or raise `FileNotFoundError`."""
+
+    @abstractmethod
+    def rewriting(self) -> AbstractContextManager[None]:
+        """Wait until no other command is replacing or deleting files, and keep them waiting."""
+
+    @abstractmethod
+    def write_bytes(self, name: str, chunks: Iterable[bytes], *, like: str | None = None) -> None:
+        """Create or replace a closed file in one step, with the permissions of the file `like`."""
+
+    @abstractmethod
+    def delete(self, names: Collection[str]) -> None: ...
+
+    @abstractmethod
+    def merge_archives(self) -> tuple[int, int]:
+        """Join WARC files that are small only because they cannot be appended to.
+
+        Return how many files were joined, and into how many. Call it while `rewriting`.
+        """
 
     @contextmanager
     def open(self, name: str) -> Iterator[IO[bytes]]:
         """Open a file to read its lines. In a gzipped file, seeking backwards is slow."""
         if not name.endswith((SUFFIX, ".gz")):
             raise UnreadableFileError("only gzip is supported, so decompress the file")
-        with (self.folder / name).open("rb", buffering=_BUFFER_BYTES) as file:
+        with self.open_bytes(name) as file:
             try:
-                yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if is_gzipped(name) else file
+                yield (
+                    cast(IO[bytes], gzip.GzipFile("", "rb", fileobj=file))
+                    if is_gzipped(name)
+                    else file
+                )
             except (gzip.BadGzipFile, EOFError, zlib.error) as error:
                 raise UnreadableFileError(str(error)) from error
 
-    @contextmanager
-    def rewriting(self) -> Iterator[None]:
-        """Wait until no other command is replacing or deleting files, and keep them waiting."""
-        with self.lock("rewrite"):
-            for folder in {(self.folder / file.name).parent for file in self.files()}:
-                remove_drafts(folder)
-            yield
+    def chunks(self, name: str) -> Iterator[bytes]:
+        """Yield a file's bytes, as they are stored."""
+        with self.open_bytes(name) as file:
+            yield from iter(lambda: file.read(_CHUNK_BYTES), b"")
+
+    def write(self, name: str, lines: Iterable[bytes], *, like: str) -> None:
+        """Create or replace a file of records, which is compressed if its name says so."""
+        self.write_bytes(name, gzipped(lines) if is_gzipped(name) else lines, like=like)
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
-        """Wait for a lock, which ends with the process. Ctrl-C ends the wait."""
+        """Wait for a lock on the cache, which ends with the process. Ctrl-C ends the wait."""
         self.cache.mkdir(exist_ok=True)
         with (self.cache / f"{name}.lock").open("a") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield
 
-    def write(self, name: str, lines: Iterable[bytes], *, like: str) -> None:
-        """Create or replace a closed file in one step, with the permissions of the file `like`."""
-        path = self.folder / name
-        with replacing(path) as draft:
-            with (
-                draft.open("wb") as file,
-                gzip.GzipFile("", "wb", 6, file) if is_gzipped(name) else nullcontext(file) as out,
-            ):
-                out.writelines(lines)
-            shutil.copymode(self.folder / like, draft)
-        sync_folder(path.parent)
 
-    def delete(self, name: str) -> None:
-        (self.folder / name).unlink(missing_ok=True)
-
-    def _names(self, folder: Path, seen: set[Path]) -> Iterator[str]:
-        if not folder.is_dir() or folder.resolve() in seen:  # symbolic links may form a loop
-            return
-        seen.add(folder.resolve())
-        with os.scandir(folder) as listing:
-            entries = sorted(listing, key=lambda entry: (entry.is_symlink(), entry.name))
-        for entry in entries:
-            if entry.is_dir():
-                if not entry.name.startswith(".") and entry.name != "lost+found":
-                    yield from self._names(Path(entry), seen)
-            elif _RECORD_FILE.fullmatch(entry.name) and entry.is_file():
-                yield Path(entry).relative_to(self.folder).as_posix()
-
-    def _stat(self, name: str) -> StoredFile:
-        status = (self.folder / name).stat()
-        version = f"{status.st_mtime_ns} {status.st_ctime_ns}"
-        return StoredFile(name, status.st_size, str(status.st_ino), version)
+def gzipped(chunks: Iterable[bytes], level: int = 6) -> Iterator[bytes]:
+    compressor = zlib.compressobj(level, wbits=31)
+    yield from filter(None, map(compressor.compress, chunks))
+    yield compressor.flush()
 
 
 def is_gzipped(name: str) -> bool:

@@ -3,6 +3,7 @@
 import gzip
 import io
 import logging
+import math
 import mmap
 import re
 import time
@@ -15,7 +16,8 @@ from warcio.warcwriter import WARCWriter
 
 from frontierbolt.parse.page import Page
 from frontierbolt.parse.urls import normalise
-from frontierbolt.records.files import RotatingFiles
+from frontierbolt.records.places import open_store
+from frontierbolt.records.store import WARC_SUFFIX
 from frontierbolt.status.fetch_keys import (
     REQUEST_HEAD,
     REQUEST_TIME,
@@ -27,7 +29,6 @@ from frontierbolt.status.metadata import count_of, first
 
 logger = logging.getLogger(__name__)
 
-SUFFIX = ".warc.gz"
 RECORD_TIME = "Frontierbolt-Fetched-At"  # in a response: the `fetched_at` of its record
 
 _GZIP_HEADER_BYTES = 10
@@ -38,8 +39,12 @@ _UNPRINTABLE = re.compile(r"[^\t\x20-\x7e]")
 
 
 class WarcSink:
-    def __init__(self, folder: Path, task: str, max_bytes: int) -> None:
-        self._files = RotatingFiles(folder, task, SUFFIX, max_bytes, self._warcinfo)
+    def __init__(
+        self, place: str | Path, task: str, max_bytes: int, max_seconds: float = math.inf
+    ) -> None:
+        self._files = open_store(place).appender(
+            task, max_bytes, max_seconds, suffix=WARC_SUFFIX, preamble=self._warcinfo
+        )
         self._output = io.BytesIO()
         self._writer = WARCWriter(self._output, gzip=False, warc_version="1.1")
         self._stamp = int(time.time())

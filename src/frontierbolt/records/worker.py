@@ -2,13 +2,13 @@
 
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
 from frontierbolt.crashes.guard import Guard
 from frontierbolt.parse.reader import ParseResult
-from frontierbolt.records.sink import Sink, place_of, store
+from frontierbolt.records.sink import Sink, SinkGroup, place_of
 from frontierbolt.records.storing import CLOSE_SECONDS, StoreThread
 
 _GROUP_SECONDS = 0.15  # of parsing between two syncs, when there is always more to do
@@ -43,8 +43,9 @@ class FetchedPage:
 
 class StoredGroup(NamedTuple):
     results: list[ParseResult]
-    outage: Exception | None  # why a sink could not store them
+    outage: Exception | None  # why a sink could not store them, and those that waited for this sync
     seconds: float
+    is_synced: bool
 
 
 class ParserWorker:
@@ -54,6 +55,7 @@ class ParserWorker:
         self._read = read
         self._guard = guard
         self._sinks: Sequence[Sink] = ()
+        self._unsynced: SinkGroup | None = None
         self._thread = StoreThread("parser")
 
     async def open(self, open_sinks: Callable[[], Sequence[Sink]]) -> None:
@@ -67,26 +69,27 @@ class ParserWorker:
         """Return whether the page may have killed a task while a sink had it."""
         return any(self._guard.is_suspect(place_of(sink), url) for sink in self._sinks)
 
-    async def store_group(self, pages: Sequence[FetchedPage]) -> StoredGroup:
-        """Parse the first of `pages`, as many as time allows, and store them with one sync."""
-        return await self._thread.run(lambda: self._store_group(pages))
+    async def store_group(self, pages: Sequence[FetchedPage], *, sync: bool) -> StoredGroup:
+        """Parse and write the first of `pages`, as many as time allows.
+
+        Without `sync`, they wait in the sinks for a later call that has it.
+        """
+        return await self._thread.run(lambda: self._store_group(pages, sync))
 
     def close(self) -> None:
         for sink in self._sinks:
             self._thread.run_and_wait(sink.close, CLOSE_SECONDS)
 
-    def _store_group(self, pages: Sequence[FetchedPage]) -> StoredGroup:
+    def _store_group(self, pages: Sequence[FetchedPage], sync: bool) -> StoredGroup:
         results = []
         began = time.monotonic()
-
-        def parse() -> Iterator[ParseResult]:
-            for page in pages:
-                results.append(
-                    self._read(page.url, page.take_content(), page.metadata, page.status)
-                )
-                yield results[-1]
-                if time.monotonic() > began + _GROUP_SECONDS:
-                    break
-
-        outage = store(parse(), self._sinks, self._guard)
-        return StoredGroup(results, outage, time.monotonic() - began)
+        group = self._unsynced or SinkGroup(self._sinks, self._guard)
+        self._unsynced = None if sync else group
+        for page in pages:
+            results.append(self._read(page.url, page.take_content(), page.metadata, page.status))
+            if results[-1].final:
+                group.write(results[-1])
+            if time.monotonic() > began + _GROUP_SECONDS:
+                break
+        outage = group.sync() if sync else None
+        return StoredGroup(results, outage, time.monotonic() - began, sync)

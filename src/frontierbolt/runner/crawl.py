@@ -18,6 +18,7 @@ from frontierbolt.hints import command_line
 from frontierbolt.parse.links.scope import Drop
 from frontierbolt.parse.links.url_filters import UrlFilters
 from frontierbolt.records.index import RecordIndex
+from frontierbolt.records.places import check_place, copy_records, open_store
 from frontierbolt.records.reading import has_body
 from frontierbolt.runner import settings
 from frontierbolt.runner.access import CrawlAccess
@@ -48,6 +49,7 @@ from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.layers import Layer, check_values, merge
 from frontierbolt.settings.links import LinkSettings
+from frontierbolt.settings.places import is_bucket
 from frontierbolt.settings.secret_sources import read_secrets
 from frontierbolt.status.metadata import Status
 from frontierbolt.status.outcome import Cause
@@ -58,6 +60,7 @@ if TYPE_CHECKING:
 
 _EXTRA_STARTS = 2  # if the embedded frontier is killed before Storm has started
 _FAILURES_REPORTED = 5
+_PAGES_DIR = "frontierbolt.pages.dir"
 _MISCOUNTING = (
     "The reference frontier miscounts URLs that are queued again, so the numbers of queued and "
     "completed URLs may be wrong. Every URL is still fetched"
@@ -117,6 +120,7 @@ class Crawl:
         with ExitStack() as stack:
             self._folder = folder = stack.enter_context(CrawlFolder.claim(self._directory))
             self._check_folder()
+            self._bring_records()
             seeded = not self._demo and (bool(seeds) or not self._target.is_embedded)
             site = prepare_demo(folder, stack, notice, wanted=self._demo, seeded=seeded)
             if site is not None:
@@ -168,6 +172,8 @@ class Crawl:
             find_chromium(browser)
         if filters_file := LinkSettings.read(target.conf).filters_file:
             UrlFilters(filters_file)
+        if is_bucket(pages := target.conf.get(_PAGES_DIR) or ""):
+            check_place(pages)
 
     def _check_folder(self) -> None:
         """Say if the settings are lost, and clear the way for --refresh to rebuild a frontier."""
@@ -177,6 +183,14 @@ class Crawl:
         rebuilds = self._action is Task.REFRESH and self._target.is_embedded
         if rebuilds and (moved := move_if_damaged(folder.database)):
             notice(f"The frontier was damaged, and is now {moved}. Rebuilding it from the records")
+
+    def _bring_records(self) -> None:
+        """Copy the records of earlier runs, if the crawl moves from a folder to a bucket."""
+        before = self._folder.saved_settings().get(_PAGES_DIR, str(self._folder.pages))
+        now = self._target.conf.get(_PAGES_DIR) or ""
+        moves = before and not is_bucket(before) and is_bucket(now)
+        if moves and (files := copy_records(before, now)):
+            self._listener.notice(f"Copied {counted(files, 'file')} of records to {now}")
 
     def _check_access(self, seeds: list[Iterable[Seed | Rejected]]) -> None:
         """Raise if a secret is missing. This may replace each source of `seeds` with a list."""
@@ -233,7 +247,8 @@ class Crawl:
     def _require_urls(self) -> None:
         if not self._admin.stats().queues and not CrawlSettings.read(self._conf).continuous:
             advice = "give a URL or --seeds FILE"
-            if self._frontier and not self._admin.crawls() and self._folder.pages.is_dir():
+            pages = self._conf[_PAGES_DIR]
+            if self._frontier and not self._admin.crawls() and pages and open_store(pages).exists():
                 advice += (
                     f", or rebuild it from the records with `{command_line('crawl --refresh')}`"
                 )
@@ -242,7 +257,7 @@ class Crawl:
     def _crawl(self, retry: Retry | None) -> CrawlResult:
         from frontierbolt.records.folder import repair_folder  # loaded with the topology
 
-        pages = Path(name) if (name := self._conf["frontierbolt.pages.dir"]) else None
+        pages = self._conf[_PAGES_DIR] or None
         try:
             if retry is None or CrawlSettings.read(self._conf).continuous:
                 result = self._fetch_queued()
@@ -369,7 +384,7 @@ def _address_settings(address: str) -> dict[str, Any]:
     return {"urlfrontier.address": [address], "urlfrontier.tls.enabled": False}
 
 
-def _failed_pages(result: CrawlResult, pages_dir: Path) -> list[FailedPage]:
+def _failed_pages(result: CrawlResult, pages_dir: str) -> list[FailedPage]:
     """Return the folder's last few failures, if it holds nothing but failures."""
     stopped_early = result.ending is Ending.LIMIT and not result.pages.errors
     if result.pages.fetched or result.ending is Ending.INTERRUPTED or stopped_early:

@@ -106,6 +106,8 @@ def _sizes(chosen: Mapping[str, Any], tasks: int, slots: int) -> dict[str, Any]:
     delay = max(fetcher.delay_seconds, 0.2)
     # The reference server serves a queue every other second, so it must give more each time.
     per_host = 10 if names_a_frontier(chosen) else max(math.ceil(2 / delay), 2)
+    if (parser := ParserSettings.read(chosen)).writes_to_bucket:  # URLs stay leased until uploaded
+        per_host += math.ceil(parser.upload_seconds / delay)
     sizes = {"urlfrontier.max.urls.per.bucket": max(min(per_host, int(20 / delay)), 1)}
     if crawl.parsers > 1:  # nothing but the number of pending URLs then bounds the parsers' backlog
         return sizes

@@ -65,7 +65,7 @@ class CrawlResult:
     hosts_left: Sequence[HostLeft] = ()
     restarts: int = 0
     seconds: float = 0.0
-    pages_dir: Path | None = None
+    pages_dir: str | Path | None = None
     traps: Sequence[tuple[str, int]] = ()  # the families that were cut, with their links
     allowed_traps: Sequence[str] = ()
     failed_pages: Sequence[FailedPage] = ()  # the last few, if no run has fetched a page

@@ -38,6 +38,7 @@ class CrawlOptions(TypedDict, total=False):
     proxy: Annotated[str | None, "http.proxy"]
     cacert: Annotated[PathName | None, "frontierbolt.cacert.file"]
     continuous: Annotated[bool | None, "frontierbolt.crawl.continuous"]
+    pages: Annotated[PathName | None, "frontierbolt.pages.dir"]
     warc: Annotated[bool | None, "frontierbolt.warc"]
     render: Annotated[bool | None, "frontierbolt.render"]
     check_links: Annotated[bool | None, "frontierbolt.check.links"]

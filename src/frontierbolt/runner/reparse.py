@@ -12,12 +12,12 @@ from frontierbolt.errors import FrontierboltError
 from frontierbolt.hints import command_line
 from frontierbolt.parse.body import encode_body
 from frontierbolt.parse.origin import metadata_from
-from frontierbolt.records.archive import ArchivedResponse, warc_files
+from frontierbolt.records.archive import ArchivedResponse
 from frontierbolt.records.folder import repair_folder
 from frontierbolt.records.index import RecordIndex, Row
 from frontierbolt.records.matching import responses_with_rows
+from frontierbolt.records.places import open_store
 from frontierbolt.records.replacing import ReparseCounts, replace_records
-from frontierbolt.records.store import RecordStore
 from frontierbolt.runner import settings
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.runner.target import Target
@@ -38,15 +38,16 @@ def reparse(target: Target, notice: Callable[[str], None]) -> ReparseCounts:
     parser, _ = settings.bolt_classes(conf | {"frontierbolt.crawl.fetcher": None})
     max_tasks = conf.get("frontierbolt.crawl.parsers") or usable_cores()
     with CrawlFolder.claim(target.directory) as folder:
-        pages = Path(conf["frontierbolt.pages.dir"] or folder.pages)
-        if not warc_files(pages):
+        pages = conf["frontierbolt.pages.dir"] or folder.pages
+        store = open_store(pages)
+        if not store.archives():
             raise FrontierboltError(
                 f"there are no WARC files in {pages}. To keep them, crawl with --warc. To fetch "
                 f"these pages again with other settings, use `{command_line('crawl --refresh')}`"
             )
         repair_folder(pages)
-        with RecordStore(pages).rewriting(), RecordIndex.open(pages, notice) as index:
-            drafts = pages / ".reparse"
+        with store.rewriting(), RecordIndex.open(pages, notice) as index:
+            drafts = store.cache / "reparse"
             shutil.rmtree(drafts, ignore_errors=True)
             drafts.mkdir()
             try:
@@ -59,7 +60,7 @@ def reparse(target: Target, notice: Callable[[str], None]) -> ReparseCounts:
                     pid_dir=drafts,
                     pass_fds=folder.lock_fds,
                 )
-                counts = replace_records(index, drafts)
+                counts = replace_records(store, index, drafts)
             finally:
                 shutil.rmtree(drafts, ignore_errors=True)
         if counts.rebuilt:

@@ -13,6 +13,7 @@ from frontierbolt.runner.defaults import cluster_defaults, local_defaults, with_
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.frontier import FrontierSettings
+from frontierbolt.settings.places import absolute
 from frontierbolt.settings.revisits import FORGOTTEN_FILE
 from frontierbolt.settings.secrets import without_secrets
 from frontierbolt.settings.status import ScheduleSettings
@@ -38,7 +39,7 @@ def to_save(chosen: Mapping[str, Any]) -> dict[str, Any]:
 def _with_absolute_pages_dir(conf: dict[str, Any]) -> dict[str, Any]:
     if not (pages := conf.get(_PAGES_DIR)):
         return conf
-    return conf | {_PAGES_DIR: str(Path(pages).expanduser().absolute())}
+    return conf | {_PAGES_DIR: absolute(pages)}
 
 
 def changes(saved: Mapping[str, Any], chosen: Mapping[str, Any]) -> Iterator[str]:
@@ -75,6 +76,8 @@ def topology_settings(chosen: Mapping[str, Any], folder: CrawlFolder) -> dict[st
     given = {key: value for key, value in chosen.items() if value is not None}
     conf = with_defaults(local_defaults(chosen) | given)
     conf = _with_absolute_pages_dir({_PAGES_DIR: folder.pages} | conf)
+    if Path(conf[_PAGES_DIR]).is_relative_to(folder.scratch):
+        raise SettingsError(f"{_PAGES_DIR} is in {folder.scratch}, which is deleted after each run")
     conf[FORGOTTEN_FILE] = str(folder.forgotten)
     conf[_METRICS_DIR] = str(folder.metrics)
     conf[_DRAIN_FILE] = str(folder.scratch / "drain")

@@ -60,6 +60,7 @@ class TopologyState:
     spouts_at_limit: int = 0
     requests: int = 0  # in flight
     unconfirmed: int = 0  # pages that wait for the frontier's answer
+    bucket_is_down: bool = False
     cpu_share: float = 0.0  # of the machine, from 0 to 1
     waiting_hosts: Mapping[str, int] = field(default_factory=dict)  # by what they wait for
 
@@ -74,6 +75,7 @@ class TopologyState:
             spouts_at_limit=spout["limit_reached"],
             requests=_Role(metrics, "fetcher")["activethreads"],
             unconfirmed=_Role(metrics, "updater")["window_tuples"],
+            bucket_is_down=_Role(metrics, "parser")["bucket_failures"] > 0,
             cpu_share=cpu_share,
             waiting_hosts=_Role(metrics, "fetcher").with_prefix("hosts_"),
         )

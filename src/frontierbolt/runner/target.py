@@ -51,11 +51,11 @@ class Target:
         return not names_a_frontier(self.conf)
 
     @property
-    def pages(self) -> Path | None:
-        """Where the crawl's records are, if that is known."""
+    def pages(self) -> str | None:
+        """The folder or the bucket that has the crawl's records, if that is known."""
         if elsewhere := self.conf.get("frontierbolt.pages.dir"):
-            return Path(elsewhere)
-        return CrawlFolder.open(self.directory).pages if self.directory else None
+            return str(elsewhere)
+        return str(CrawlFolder.open(self.directory).pages) if self.directory else None
 
     @property
     def flags(self) -> list[str]:

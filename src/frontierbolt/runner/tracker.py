@@ -33,6 +33,7 @@ class Tracker:
         then = self._history[-1][0] if self._history else now
         step = min(now - then, _LONGEST_STEP_SECONDS)
         running = state.topology.started and state.frontier.active and not state.frontier.trouble
+        running = running and not state.topology.bucket_is_down
         if has_new_page := _has_new_page(self._at_last_page, state.pages):
             self._at_last_page = state.pages
         self._quiet_seconds = self._quiet_seconds + step if running and not has_new_page else 0

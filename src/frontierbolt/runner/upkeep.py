@@ -11,11 +11,12 @@ from typing import Any
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.records.compaction import CompactionCounts, compact
 from frontierbolt.records.index import RecordIndex
-from frontierbolt.records.store import RecordStore
+from frontierbolt.records.places import open_store
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.runner.runs import latest_run
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.parser import ParserSettings
+from frontierbolt.settings.places import is_bucket
 
 _INTERVAL_SECONDS = 30
 _REST_PER_SECOND_OF_WORK = 9  # so that upkeep takes at most a tenth of one core
@@ -28,7 +29,7 @@ class _CrawlEndedError(Exception):
 
 
 def compact_crawl(
-    pages: Path,
+    pages: str,
     folder: CrawlFolder | None,
     keep: int,
     notice: Callable[[str], None] | None = None,
@@ -76,19 +77,19 @@ class _Upkeep:
         self._notice_once = functools.cache(notice)
 
     def run(self) -> None:
-        pages = Path(self._parser.pages_dir).expanduser()
+        pages = self._parser.pages_dir
         rest = interval = min(self._parser.file_seconds, _INTERVAL_SECONDS)
         with suppress(_CrawlEndedError):
-            while self._parser.pages_dir and not self.ended.wait(rest):
+            while pages and not self.ended.wait(rest):
                 began = time.monotonic()
-                if self._keep and pages.is_dir():
+                if self._keep and (is_bucket(pages) or Path(pages).is_dir()):
                     self._compact(pages)
                 else:
                     with suppress(FrontierboltError, OSError):  # the next command will report it
-                        RecordIndex(RecordStore(pages)).close()
+                        RecordIndex(open_store(pages)).close()
                 rest = max(interval, (time.monotonic() - began) * _REST_PER_SECOND_OF_WORK)
 
-    def _compact(self, pages: Path) -> None:
+    def _compact(self, pages: str) -> None:
         try:
             counts = compact_crawl(pages, self._folder, self._keep, None, self._check_stop)
         except FrontierboltError as error:

@@ -28,6 +28,8 @@ def waiting_for(tracker: Tracker) -> str:
         return f"the frontier is paused; `{command_line('resume')}` lets it go on"
     if not topology.started:
         return "Storm is starting"
+    if topology.bucket_is_down:
+        return "the bucket: uploads are failing, and the log says why"
     if tracker.has_stray_leases:
         leased = counted(frontier.stats.in_process, "URL")
         return f"the lease on {leased}, held by an earlier run or another crawler, to end"

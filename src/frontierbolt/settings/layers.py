@@ -12,6 +12,7 @@ from frontierbolt.errors import SettingsError
 from frontierbolt.settings.catalogue import GROUPS, definition_for, definitions
 from frontierbolt.settings.definition import Setting
 from frontierbolt.settings.links import FILTERS_FILE, find_resource
+from frontierbolt.settings.places import absolute
 
 _STORM_PREFIXES = ("topology.", "storm.", "worker.", "supervisor.", "nimbus.", "pystorm.")
 _INT32 = 2**31 - 1
@@ -122,7 +123,7 @@ def _checked(key: str, value: object) -> object:
         return None
     parsed = definition.parse(value, key)
     if key in _FILE_KEYS and parsed:
-        return str(Path(parsed).expanduser().absolute())
+        return absolute(parsed)
     if key == FILTERS_FILE:
         return str(find_resource(parsed, Path.cwd()) or parsed)
     if isinstance(parsed, float) and parsed.is_integer():

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from frontierbolt.settings.definition import Group, setting
+from frontierbolt.settings.places import check_spelling, is_bucket
 
 
 def _check_patterns(patterns: tuple[str, ...]) -> None:
@@ -13,10 +14,6 @@ def _check_patterns(patterns: tuple[str, ...]) -> None:
             re.compile(pattern)
         except re.error as error:
             raise ValueError(f"regular expressions ({pattern!r}: {error})") from None
-
-
-# `frontierbolt run` sets this variable, since its components work in the user's own folder.
-LOCAL_RUN_VARIABLE = "FRONTIERBOLT_LOCAL_RUN"
 
 
 @dataclass(frozen=True)
@@ -28,7 +25,9 @@ class ParserSettings(Group):
     pages_dir: str = setting(
         "frontierbolt.pages.dir",
         "pages",
-        "The folder for records: an absolute path on a cluster. Empty writes no files.",
+        "Where records and WARC files go: a folder, or a bucket's `s3://`, `gs://` or `az://` URL. "
+        "On a cluster, a folder needs an absolute path. Empty writes no files.",
+        check=check_spelling,
         shapes_records=False,
     )
     file_bytes: int = setting(
@@ -41,8 +40,16 @@ class ParserSettings(Group):
     file_seconds: float = setting(
         "frontierbolt.pages.file.secs",
         3600.0,
-        "The age at which a new file of records is started. `compact` skips the current one.",
+        "The age at which a file of records or a WARC file is closed. `compact` skips open ones.",
         at_least=1,
+    )
+    upload_seconds: float = setting(
+        "frontierbolt.pages.upload.secs",
+        2.0,
+        "The time between a task's uploads to a bucket. Its pages are marked only after that.",
+        at_least=0,
+        at_most=20,
+        shapes_records=False,
     )
     draft_dir: str = setting(
         "frontierbolt.pages.draft.dir",
@@ -130,3 +137,7 @@ class ParserSettings(Group):
         "A page whose elements are nested deeper than this is an ERROR.",
         at_least=1,
     )
+
+    @property
+    def writes_to_bucket(self) -> bool:
+        return is_bucket(self.pages_dir) and not self.draft_dir

@@ -60,7 +60,7 @@ def open_temporary(store: RecordStore) -> sqlite3.Connection:
         return _updated("", store, ())
     except sqlite3.Error as error:
         raise FrontierboltError(
-            f"cannot index the records in {store.folder}: {error}. Free some space there, or "
+            f"cannot index the records in {store.place}: {error}. Free some space there, or "
             "name another temporary folder in TMPDIR"
         ) from error
 

@@ -15,6 +15,7 @@ from frontierbolt.parse.links.scope import Drop
 from frontierbolt.records.decoding import DamagedLineError, decode_record
 from frontierbolt.records.index import database
 from frontierbolt.records.index.update import HISTORIES, OFFSET_BITS, by_url
+from frontierbolt.records.places import open_store
 from frontierbolt.records.store import RecordStore, StoredFile, UnreadableFileError
 from frontierbolt.records.visits import Visit
 from frontierbolt.schema import CAUSE, SPARE_CAUSE, Record
@@ -105,10 +106,10 @@ class RecordIndex:
     @classmethod
     @contextmanager
     def open(
-        cls, pages: Path, notice: Callable[[str], None] | None = logger.warning
+        cls, pages: str | Path, notice: Callable[[str], None] | None = logger.warning
     ) -> Iterator[Self]:
-        """Open the index of a folder. Each damaged line is skipped, and reported to `notice`."""
-        with closing(cls(RecordStore(pages))) as index:
+        """Open the index of a place. Each damaged line is skipped, and reported to `notice`."""
+        with closing(cls(open_store(pages))) as index:
             if notice:
                 for message in index._damage():
                     notice(message)
@@ -275,7 +276,7 @@ class RecordIndex:
         count = 0
         for count, (name, line, problem) in enumerate(places, 1):
             if count <= _DAMAGE_SHOWN:
-                yield f"{self.store.folder / name} is damaged: skipped line {line}, {problem}"
+                yield f"{self.store.place}/{name} is damaged: skipped line {line}, {problem}"
         if count > _DAMAGE_SHOWN:
             yield f"Skipped {counted(count - _DAMAGE_SHOWN, 'more damaged line')}"
 
@@ -319,7 +320,7 @@ class RecordIndex:
             self._newer.close()
             self._newer = None
         raise FrontierboltError(
-            f"the record of {url} was removed from {self.store.folder} while it was being read: "
+            f"the record of {url} was removed from {self.store.place} while it was being read: "
             "run the command again"
         )
 

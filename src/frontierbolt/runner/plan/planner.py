@@ -9,12 +9,11 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from frontierbolt.errors import SettingsError
 from frontierbolt.fetch.admission import Admission, ForgottenHosts, why_set_aside
-from frontierbolt.fetch.host_counts import HostCounts, save_host_counts
+from frontierbolt.fetch.host_counts import HostCounts, counts_folder, save_host_counts
 from frontierbolt.records.files import replace_file
 from frontierbolt.runner.events import Listener
 from frontierbolt.runner.folder import CrawlFolder
@@ -24,7 +23,6 @@ from frontierbolt.runner.plan.queue import Queue, in_portions
 from frontierbolt.runner.plan.records import Records
 from frontierbolt.runner.plan.requeue import Change, Requeuer, UrlSelection, joined
 from frontierbolt.runner.runs import begin_new_run
-from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.settings.revisits import RevisitSettings
 from frontierbolt.status.outcome import Cause
 from frontierbolt.status.rules import NEVER
@@ -85,9 +83,8 @@ class Planner:
         """Do the noted tasks, and bring back dropped URLs. Return the errors, if it retried any."""
         if self._has_ever_had_rules():
             self._restore_dropped()
-        pages = ParserSettings.read(self._conf).pages_dir
-        if pages and self._host_counts is not None:
-            save_host_counts(Path(pages), self._host_counts)
+        if self._host_counts is not None and (folder := counts_folder(self._conf)):
+            save_host_counts(folder, self._host_counts)
         tasks, retry = pending_tasks(self._folder), None
         if Task.CUT_LINKS in tasks:
             self._queue_cut_links()

@@ -4,14 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from frontierbolt.fetch.admission import host_name
 from frontierbolt.parse.links.families import family_of
 from frontierbolt.parse.revisits import Revisits
 from frontierbolt.records.ancestry import Origins
-from frontierbolt.records.archive import warc_files
 from frontierbolt.records.index import RecordIndex, Row
 from frontierbolt.runner.plan.core import Recorded
 from frontierbolt.settings.link_check import LinkCheckSettings
@@ -29,7 +27,7 @@ class Records:
 
     def __init__(self, conf: Mapping[str, Any], notice: Callable[[str], None] | None) -> None:
         self._parser = ParserSettings.read(conf)
-        self._pages = Path(self._parser.pages_dir).expanduser() if self._parser.pages_dir else None
+        self._pages = self._parser.pages_dir or None
         self._tracking = MetadataSettings.read(conf)
         self._links = LinkSettings.read(conf)
         self._kinds = (False, True) if LinkCheckSettings.read(conf).enabled else (False,)
@@ -114,7 +112,7 @@ class Records:
     @cached_property
     def _is_conditional(self) -> bool:
         """A 304 would leave a page out of the archive, if that has been removed."""
-        return not self._parser.warc or bool(self._pages and warc_files(self._pages))
+        return not self._parser.warc or bool(self._pages and self._index.store.archives())
 
     def _recorded(self, row: Row) -> Recorded | None:
         if (origin := self._origins.metadata_of(row)) is None:

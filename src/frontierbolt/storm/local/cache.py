@@ -1,16 +1,13 @@
 """The per-user folder for Java, the list of jars and the class archive."""
 
 import fcntl
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from frontierbolt.errors import FrontierboltError
+from frontierbolt.settings.places import cache_dir
 
-
-def cache_dir() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "frontierbolt"
+__all__ = ["cache_dir", "filling_cache"]
 
 
 @contextmanager

@@ -41,7 +41,6 @@ class LocalStorm:
         resources: Path | None = None,
         on_event: Callable[[LogEvent], None] = lambda _: None,
         pass_fds: Sequence[int] = (),
-        environment: Mapping[str, str] | None = None,
     ) -> None:
         self._scratch = scratch.absolute()
         shutil.rmtree(self._scratch, ignore_errors=True)
@@ -56,7 +55,7 @@ class LocalStorm:
             jvm.flux_command(definition, self._scratch),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env={**variables, **(environment or {})},
+            env=variables,
             pass_fds=pass_fds,
         )
         assert self._process.stdout is not None
