@@ -19,7 +19,6 @@ from frontierbolt.hints import command_line
 from frontierbolt.parse.links.parameters import ParameterStripper
 from frontierbolt.records.explain import Inlinks, explain_inlinks, explain_record, find_inlinks
 from frontierbolt.records.index import RecordIndex
-from frontierbolt.runner.defaults import defaults
 from frontierbolt.runner.folder import CrawlFolder, UnwritableError
 from frontierbolt.runner.plan.dropped import DroppedUrls
 from frontierbolt.runner.target import Target
@@ -29,6 +28,7 @@ from frontierbolt.seeds.items import to_json
 from frontierbolt.settings.links import LinkSettings
 from frontierbolt.status.keys import host_of
 from frontierbolt.status.metadata import ERROR_CAUSE, ERROR_COUNT, POSTPONED, count_of, first
+from frontierbolt.storm.crawl_defaults import defaults
 from frontierbolt.text import counted, plain_json
 
 _SHOWN_FIELDS = (

@@ -1,4 +1,4 @@
-"""The defaults of a crawl, here or on a cluster, where they differ from the components' own."""
+"""The defaults that depend on where a crawl runs. The rest are in `storm.crawl_defaults`."""
 
 import math
 import resource
@@ -12,66 +12,13 @@ from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.frontier import DEFAULT_CRAWL_ID
 from frontierbolt.settings.parser import ParserSettings
-from frontierbolt.settings.status import MetadataSettings, ScheduleSettings
-from frontierbolt.storm.defaults import topology_config
+from frontierbolt.storm.crawl_defaults import with_defaults as with_defaults
 
 _MAX_TASKS = 8  # one spout and one updater cannot keep more busy
 _MAX_SLOTS = 2000  # requests in flight, for each task
 _PENDING_PER_TASK = 2500
 _MAX_CLUSTER_TASKS = 64
 _CLUSTER_SLOTS = 1000  # within a limit of 4,096 open files
-
-_ALWAYS = {
-    "urlfrontier.max.buckets": 500,
-    "frontierbolt.spout.key.domain": True,
-    "robots.cache.spec": "maximumSize=100000,expireAfterWrite=6h",
-    "frontierbolt.spout.fast.bucket": 200,
-    "spout.min.delay.queries": 20,
-    "frontierbolt.fetcher.pack": True,
-    "http.use.cookies": True,
-    "frontierbolt.updater.fill.batches": True,
-    "frontierbolt.updater.queue.pauses.only": True,
-    "status.updater.cache.spec": "maximumSize=100000",
-    "status.updater.normalise.hosts": True,
-    "frontierbolt.metadata.path.max": 1,  # the referrer
-    "frontierbolt.strip.known.params": True,
-    "frontierbolt.traps.detect": True,
-}
-
-_STORED = (
-    *("isSeed", "isFeed", "isSitemap"),  # for intervals of their own
-    "robots.crawl.delay",  # for the regulator
-    *("error.message", "fetch.exception"),  # they say why a host still has URLs
-    *("protocol.etag", "protocol.last-modified"),  # for conditional requests
-)
-
-# Retries happen within seconds, and no page is scheduled for a revisit.
-_ONE_OFF = {
-    "frontierbolt.revisit": False,
-    "fetchInterval.fetch.error": 0.05,
-    "urlfrontier.backoff.base.secs": 2,
-}
-
-_COMPACTING = {"frontierbolt.pages.file.secs": 30}  # only a closed file can be compacted
-
-
-def with_defaults(chosen: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a whole `Topology.config`: what the user has `chosen`, on top of the defaults."""
-    conf = defaults(chosen) | {key: value for key, value in chosen.items() if value is not None}
-    conf["frontierbolt.metadata.persist"] = [*MetadataSettings.read(conf).also_persist, *_STORED]
-    return topology_config(conf)
-
-
-def defaults(chosen: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the defaults. Some depend on the settings that the user has `chosen`."""
-    return {
-        **topology_config(),
-        **_ALWAYS,
-        **(_COMPACTING if CrawlSettings.read(chosen).keep_visits else {}),
-        # A sitemap puts a whole site one step from its seed, which defeats a limit on depth.
-        "sitemap.discovery": ParserSettings.read(chosen).max_depth < 0,
-        **(_continuous(chosen) if CrawlSettings.read(chosen).continuous else _ONE_OFF),
-    }
 
 
 def local_defaults(chosen: Mapping[str, Any]) -> dict[str, Any]:
@@ -116,18 +63,3 @@ def _sizes(chosen: Mapping[str, Any], tasks: int, slots: int) -> dict[str, Any]:
         "fetcher.threads.number": slots,
         "topology.max.spout.pending": _PENDING_PER_TASK * max(tasks, 2),
     }
-
-
-def _continuous(chosen: Mapping[str, Any]) -> dict[str, Any]:
-    minutes = CrawlSettings.read(chosen).sources_minutes
-    schedule = ScheduleSettings.read(chosen)
-    if schedule.default_minutes >= 0:
-        minutes = min(minutes, schedule.default_minutes)
-    intervals = {
-        f"fetchInterval.{status}.{mark}=true": minutes
-        for status in ("FETCHED", "ERROR")  # a source must be revisited even after an outage
-        for mark in ("isSeed", "isFeed", "isSitemap")
-        # A rule with a status would override the user's own without one.
-        if f"fetchInterval.{mark}=true" not in schedule.custom_minutes
-    }
-    return intervals | {"fetchInterval.fetch.error": 5}

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from frontierbolt.errors import SettingsError
-from frontierbolt.runner.defaults import cluster_defaults, local_defaults, with_defaults
+from frontierbolt.runner.defaults import cluster_defaults, local_defaults
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.frontier import FrontierSettings
@@ -17,6 +17,7 @@ from frontierbolt.settings.places import absolute
 from frontierbolt.settings.revisits import FORGOTTEN_FILE
 from frontierbolt.settings.secrets import without_secrets
 from frontierbolt.settings.status import ScheduleSettings
+from frontierbolt.storm.crawl_defaults import with_defaults
 
 if TYPE_CHECKING:
     from streamparse import Topology
