@@ -17,7 +17,7 @@ def virtualenvs():
 
 @pytest.fixture(scope="session")
 def cluster(virtualenvs, tmp_path_factory):
-    if not (network_is_private() or os.environ.get("FRONTIERBOLT_TEST_EXPOSE_STORM")):
+    if not network_is_private():
         pytest.fail("Storm would listen on every interface: use `make test-cluster`", pytrace=False)
     jars = [jar for jar in storm_jars() if not jar.name.startswith("flux")]
     with StormCluster(tmp_path_factory.mktemp("storm"), find_java().path, jars) as running:

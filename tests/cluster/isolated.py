@@ -2,6 +2,7 @@
 
 Nimbus and the workers listen on every interface, and Nimbus runs any code that it is sent. The
 namespace has no way out either, so whatever must be downloaded is downloaded first.
+The workers' machines are further namespaces inside it: see tests/support/machines.py.
 """
 
 import os
@@ -15,7 +16,6 @@ from frontierbolt.storm.local.jars import storm_jars
 from frontierbolt.storm.local.java import find_java
 
 ROOT = Path(__file__).parents[2]
-EXPOSE = "FRONTIERBOLT_TEST_EXPOSE_STORM"
 VIRTUALENVS = "FRONTIERBOLT_TEST_VIRTUALENVS"
 
 
@@ -42,12 +42,7 @@ def make_worker_virtualenv(folder):
 def main():
     prefix = namespace_prefix()
     if prefix is None:
-        print(
-            "Cannot make a network namespace (it takes Linux, unshare and ip), so Storm would "
-            "listen on every interface, where anyone who reaches it can run code as you."
-        )
-        if not os.environ.get(EXPOSE):
-            return f"Nothing was tested. On a network that you trust, set {EXPOSE}=1."
+        return "Nothing was tested: a network namespace takes Linux, unshare and ip."
     find_java(print)
     storm_jars(print)
     subprocess.run(["lein", "deps"], cwd=ROOT, env=os.environ | {"LEIN_ROOT": "1"}, check=True)
@@ -55,8 +50,8 @@ def main():
         if VIRTUALENVS not in os.environ:  # name a folder with a `crawl` in it to save the wait
             make_worker_virtualenv(Path(virtualenvs, "crawl"))
             os.environ[VIRTUALENVS] = virtualenvs
-        pytest = [sys.executable, "-m", "pytest", "-m", "cluster", "tests/cluster", *sys.argv[1:]]
-        return subprocess.run([*(prefix or []), *pytest], cwd=ROOT, check=False).returncode
+        pytest = [sys.executable, "-m", "pytest", "-m", "cluster and not faults", "tests/cluster", *sys.argv[1:]]
+        return subprocess.run([*prefix, *pytest], cwd=ROOT, check=False).returncode
 
 
 if __name__ == "__main__":

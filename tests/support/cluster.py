@@ -1,4 +1,4 @@
-"""A Storm cluster of separate processes, made from the same Maven jars as local mode."""
+"""A Storm cluster on separate machines, made from the same Maven jars as local mode."""
 
 import contextlib
 import json
@@ -12,8 +12,11 @@ from pathlib import Path
 import psutil
 
 from support.crawls import until
+from support.machines import HUB, Machine, make_hub, remove_hub
 
 LOOPBACK = "127.0.0.1"
+MACHINES = 3
+ZOOKEEPER_PORT, NIMBUS_PORT, SUPERVISOR_PORT, WORKER_PORT = 2181, 6627, 6628, 6700
 
 # Start-up time and memory matter here; peak speed does not.
 JVM_OPTIONS = ["-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
@@ -39,54 +42,71 @@ def free_ports(count):
         return [each.getsockname()[1] for each in sockets]
 
 
-def is_listening(port):
+def is_listening(port, host=LOOPBACK):
     with socket.socket() as probe:
-        return probe.connect_ex((LOOPBACK, port)) == 0
+        return probe.connect_ex((host, port)) == 0
 
 
 class StormCluster:
-    """ZooKeeper, Nimbus and one supervisor with two slots. All but ZooKeeper listen everywhere."""
+    """ZooKeeper and Nimbus here, and three machines that each have a supervisor with one slot."""
 
     def __init__(self, home, java, jars):
         self.home = Path(home)
         self.logs = self.home / "logs"
+        self.disk = self.home / "disk"  # a different folder on each machine
+        self.machines = []
+        self.nimbus = f"{HUB}:{NIMBUS_PORT}"
         self._java = Path(java).resolve()
         self._jars = jars
-        self._daemons = {}
-        self._zookeeper_port, self._nimbus_port, *self._supervisor_ports = free_ports(5)
-        self.nimbus = f"{LOOPBACK}:{self._nimbus_port}"
+        self._daemons = {}  # by name, or by a supervisor's machine
 
     def __enter__(self):
         self._lay_out_home()
+        make_hub()
         try:
-            self._start(
-                "zookeeper",
-                self._zookeeper_port,
-                "org.apache.storm.shade.org.apache.zookeeper.server.ZooKeeperServerMain",
-                self.home / "conf/zoo.cfg",
-            )
-            self._start("nimbus", self._nimbus_port, "org.apache.storm.daemon.nimbus.Nimbus")
-            self._start(
-                "supervisor",
-                self._supervisor_ports[0],
-                "org.apache.storm.daemon.supervisor.Supervisor",
-            )
+            zookeeper = "org.apache.storm.shade.org.apache.zookeeper.server.ZooKeeperServerMain"
+            self._start("zookeeper", zookeeper, self.home / "conf/zoo.cfg")
+            self._await("zookeeper", HUB, ZOOKEEPER_PORT)
+            self._start("nimbus", "org.apache.storm.daemon.nimbus.Nimbus")
+            for number in range(MACHINES):
+                disk = self.home / f"disk-{number}"
+                (disk / "tmp").mkdir(parents=True)
+                self.machines.append(Machine(number, disk, self.disk))
+            self._await("nimbus", HUB, NIMBUS_PORT)
+            self.switch_on(*self.machines)
         except BaseException:
             self.__exit__()
             raise
         return self
 
     def __exit__(self, *_):
-        for daemon in self._daemons.values():
-            # Workers and their components stay in the supervisor's process group.
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(daemon.pid, signal.SIGKILL)
-            daemon.wait()
+        for name in list(self._daemons):
+            self._kill(name)
+        for machine in self.machines:
+            machine.close()
+        remove_hub()
 
-    def workers(self):
+    def switch_on(self, *machines):
+        for machine in machines:
+            machine.mend()
+            self._start(
+                machine,
+                f"-Dstorm.options=storm.local.hostname={machine.address}",
+                "org.apache.storm.daemon.supervisor.Supervisor",
+                prefix=[*machine.prefix, "env", f"TMPDIR={self.disk / 'tmp'}"],
+            )
+        for machine in machines:
+            self._await(machine, machine.address, SUPERVISOR_PORT)
+
+    def switch_off(self, machine):
+        """As in a power cut, its peers are not told that their connections have ended."""
+        machine.cut()
+        self._kill(machine)
+
+    def workers(self, *machines):
         """The worker JVMs that are running now, each with the classes of its Python components."""
         found = {}
-        for process in psutil.Process(self._daemons["supervisor"].pid).children(recursive=True):
+        for process in self._processes(machines or self.machines):
             with contextlib.suppress(psutil.Error):
                 command = process.cmdline()
                 # Storm's log writer is each worker's parent, and has the same words at its end.
@@ -101,48 +121,54 @@ class StormCluster:
         logs = sorted(self.logs.glob("workers-artifacts/*/*/worker.log"))
         return "".join(log.read_text(errors="replace") for log in logs)
 
+    def _processes(self, machines):
+        for machine in machines:
+            if supervisor := self._daemons.get(machine):
+                yield from psutil.Process(supervisor.pid).children(recursive=True)
+
     def _lay_out_home(self):
-        for folder in ("conf", "log4j2", "lib-worker", "logs"):
+        for folder in ("conf", "disk", "log4j2", "lib-worker", "logs"):
             (self.home / folder).mkdir(parents=True)
         for jar in self._jars:
             (self.home / "lib-worker" / Path(jar).name).symlink_to(jar)
-        worker_log = "${sys:workers.artifacts}/${sys:storm.id}/${sys:worker.port}/worker.log"
+        worker_log = "${sys:workers.artifacts}/${sys:storm.id}/${sys:worker.id}/worker.log"
         daemon_log = "${sys:storm.log.dir}/${sys:daemon.name}.log"
         (self.home / "log4j2/worker.xml").write_text(LOG_CONFIG.format(file=worker_log))
         (self.home / "log4j2/cluster.xml").write_text(LOG_CONFIG.format(file=daemon_log))
         (self.home / "conf/zoo.cfg").write_text(
             f"dataDir={self.home / 'zookeeper'}\n"
-            f"clientPort={self._zookeeper_port}\n"
-            f"clientPortAddress={LOOPBACK}\n"
+            f"clientPort={ZOOKEEPER_PORT}\n"
+            f"clientPortAddress={HUB}\n"
             "admin.enableServer=false\n"
             "maxSessionTimeout=120000\n"
         )
         settings = {
-            "storm.zookeeper.servers": [LOOPBACK],
-            "storm.zookeeper.port": self._zookeeper_port,
-            "storm.local.hostname": LOOPBACK,
-            "storm.local.dir": str(self.home / "local"),
-            "nimbus.seeds": [LOOPBACK],
-            "nimbus.thrift.port": self._nimbus_port,
-            "supervisor.thrift.port": self._supervisor_ports[0],
-            "supervisor.slots.ports": self._supervisor_ports[1:],
+            "storm.zookeeper.servers": [HUB],
+            "storm.zookeeper.port": ZOOKEEPER_PORT,
+            "storm.local.hostname": HUB,
+            "storm.local.dir": str(self.disk / "storm"),
+            "nimbus.seeds": [HUB],
+            "nimbus.thrift.port": NIMBUS_PORT,
+            "supervisor.thrift.port": SUPERVISOR_PORT,
+            "supervisor.slots.ports": [WORKER_PORT],
             "worker.childopts": " ".join(JVM_OPTIONS),
-            # Notice changes quickly, but never take a busy machine for a dead one.
+            # Notice changes quickly, but do not take a busy machine for a dead one.
             "nimbus.monitor.freq.secs": 1,
             "supervisor.monitor.frequency.secs": 1,
-            "nimbus.task.timeout.secs": 120,
-            "nimbus.task.launch.secs": 300,
+            "nimbus.task.timeout.secs": 30,
+            "nimbus.task.launch.secs": 90,
             "supervisor.worker.timeout.secs": 120,
             "supervisor.worker.start.timeout.secs": 300,
-            "storm.zookeeper.session.timeout": 120_000,
+            "storm.zookeeper.session.timeout": 30_000,
+            "blacklist.scheduler.tolerance.count": 1_000_000,  # a machine may come back at once
         }
         (self.home / "conf/storm.yaml").write_text(json.dumps(settings, indent=2))
 
-    def _start(self, name, port, *main):
-        output = self.logs / f"{name}.out"
-        with output.open("w") as log:
-            daemon = self._daemons[name] = subprocess.Popen(
+    def _start(self, name, *main, prefix=()):
+        with (self.logs / f"{name}.out").open("w") as log:
+            self._daemons[name] = subprocess.Popen(
                 [
+                    *prefix,
                     self._java,
                     *JVM_OPTIONS,
                     f"-Ddaemon.name={name}",
@@ -160,8 +186,18 @@ class StormCluster:
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
             )
-        until(lambda: daemon.poll() is not None or is_listening(port), f"{name} to listen")
+
+    def _await(self, name, host, port):
+        daemon, output = self._daemons[name], self.logs / f"{name}.out"
+        until(lambda: daemon.poll() is not None or is_listening(port, host), f"{name} to listen")
         assert daemon.poll() is None, f"{name} exited; see {self.logs}\n{output.read_text()}"
+
+    def _kill(self, name):
+        daemon = self._daemons.pop(name)
+        # Workers and their components stay in the supervisor's process group.
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(daemon.pid, signal.SIGKILL)
+        daemon.wait()
 
 
 def sparse(*arguments, cwd, env=None):
