@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from frontierbolt.client.leases import Lease, LeaseRequest, Leases, QueueId
+from frontierbolt.client.leases import Fetchers, Lease, LeaseRequest, Leases, QueueId
 from frontierbolt.settings.spout import SpoutSettings
 from frontierbolt.settings.storm import StormSettings
 
@@ -155,3 +155,36 @@ def test_a_busy_topology_asks_less_often(in_flight, seconds):
     leases = holding(*[f"a{n}" for n in range(in_flight)], min_query_gap_ms=20)
     assert len(emitted(leases)) == in_flight
     assert leases.query_gap_seconds == pytest.approx(seconds)
+
+
+@pytest.mark.parametrize(
+    ("settings", "seconds"),
+    [({}, 100), ({"sole_reader": True}, 15), ({"sole_reader": True, "lease_seconds": 200}, 200)],
+)
+def test_a_sole_reader_takes_short_leases_unless_a_length_is_set(settings, seconds):
+    leases = holding(**settings)
+    assert (leases.lease_seconds, leases.warning) == (seconds, "")
+    assert leases.usable_seconds > 30  # a short lease does not shorten the stay in the buffer
+
+
+def test_a_stalled_fetcher_leaves_the_other_most_of_its_tuples():
+    fetchers = Fetchers(2, lambda each: int(each.url[0] == "b"))
+    storm = StormSettings(max_pending=2000)
+    leases = Leases(SpoutSettings(sole_reader=True), storm, Counter(), fetchers)
+    stalled = []
+    for batch in range(5):
+        for number in range(800):
+            leases.offer(lease(f"a{batch}-{number}"))
+            leases.offer(lease(f"b{batch}-{number}"))
+        tuples = emitted(leases)
+        stalled += [tuple_id for url, tuple_id in tuples.items() if url[0] == "b"]
+        working = [tuple_id for url, tuple_id in tuples.items() if url[0] == "a"]
+        assert len(working) == 800
+        for tuple_id in working:
+            leases.acked(tuple_id, 0.0)
+    assert len(stalled) == 1200
+    assert leases.requests(1.0, answered_at=1.0), "its URLs must not fill the buffer"
+
+    for tuple_id in stalled:
+        leases.failed(tuple_id, 0.0)
+    assert len(emitted(leases, now=1.0)) == 1200

@@ -3,13 +3,17 @@
 A leased URL is in exactly one state: buffered, in flight, or waiting for a replay. It is emitted
 only while enough of its lease remains for the tuple's whole life. Every state has a deadline, after
 which the URL is forgotten and the frontier serves it again, so no URL can block the spout for good.
+
+No call ends a lease, so a dead spout's URLs wait for theirs to run out. A crawl's sole reader has
+no need to keep others away, so it takes short leases. If one runs out while the URL is held, the
+frontier serves the URL again, and that renews it.
 """
 
 import heapq
 import itertools
 import math
 from collections import Counter, OrderedDict, deque
-from collections.abc import MutableMapping
+from collections.abc import Callable, MutableMapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,6 +26,9 @@ _SLOW_ACKS = 10  # a queue with no more recent acks than this is not worth a req
 _MAX_DOUBLINGS = 3
 _GAP_SECONDS_PER_TUPLE = 0.0001
 _LONGEST_BUSY_GAP_SECONDS = 0.2
+_SHORT_LEASE_SECONDS = 15
+_MOST_OF_EVEN_SHARE = 1.2  # so if half of the fetchers stall, the rest keep 80% of their tuples
+_LEAST_SHARE = 500  # one fast host needs about this many
 
 
 class QueueId(NamedTuple):
@@ -39,6 +46,7 @@ class Lease:
     usable_until: float
     failures: int = 0
     emitted_at: float = 0.0
+    fetcher: int = 0  # the task that it was emitted to
     successor: "Lease | None" = None  # the URL's next lease, if it came before this one ended
 
     @property
@@ -52,9 +60,20 @@ class LeaseRequest(NamedTuple):
     queue: QueueId | None = None
 
 
+class Fetchers(NamedTuple):
+    """The tasks that share the spout's tuples."""
+
+    tasks: int = 1
+    task_of: Callable[[Lease], int] = lambda lease: 0
+
+
 class Leases:
     def __init__(
-        self, settings: SpoutSettings, storm: StormSettings, counters: MutableMapping[str, float]
+        self,
+        settings: SpoutSettings,
+        storm: StormSettings,
+        counters: MutableMapping[str, float],
+        fetchers: Fetchers | None = None,
     ) -> None:
         self.settings = settings
         self.draining = False
@@ -72,7 +91,15 @@ class Leases:
                 f"twice topology.message.timeout.secs ({timeout:g}), so a URL may be served again "
                 f"while it is being fetched: unset it, or set it to {self._max_age}"
             )
+        if settings.sole_reader and not settings.lease_seconds:
+            self.lease_seconds = min(self.lease_seconds, _SHORT_LEASE_SECONDS)
         self._max_in_flight = storm.max_pending or math.inf
+        # Only a short lease is cheap to give back.
+        has_short_leases = self.lease_seconds <= _SHORT_LEASE_SECONDS
+        self._fetchers = fetchers if fetchers and has_short_leases else Fetchers()
+        even_share = self._max_in_flight / self._fetchers.tasks
+        self._max_share = max(even_share * _MOST_OF_EVEN_SHARE, _LEAST_SHARE)
+        self._shares: Counter[int] = Counter()  # tuples in flight, by fetcher
         self._counters = counters
         self._held: dict[Identity, Lease] = {}
         self._held_by_queue: Counter[QueueId] = Counter()
@@ -174,14 +201,20 @@ class Leases:
     # To and from Storm
 
     def take(self, now: float) -> tuple[str, Lease] | None:
-        """Return the next URL to emit, with its tuple's ID. Queues take turns."""
+        """Return the next URL to emit, with its tuple's ID. Queues take turns.
+
+        URLs for a fetcher that has its full share are left to the frontier. Otherwise a stalled
+        fetcher would come to hold every pending tuple, or its URLs would fill the buffer.
+        """
         self._fail_lost_tuples(now)
         if self.in_flight >= self._max_in_flight:
             return None
         while (lease := self._next(now)) is not None:
-            if now < lease.usable_until:
+            lease.fetcher = self._fetchers.task_of(lease)
+            if now < lease.usable_until and self._shares[lease.fetcher] < self._max_share:
                 tuple_id = str(next(self._numbers))
                 self._in_flight[tuple_id] = lease
+                self._shares[lease.fetcher] += 1
                 lease.emitted_at = now
                 return tuple_id, lease
             self._abandon(lease)
@@ -190,6 +223,7 @@ class Leases:
     def acked(self, tuple_id: str, now: float) -> None:
         if (lease := self._in_flight.pop(tuple_id, None)) is None:
             return
+        self._shares[lease.fetcher] -= 1
         self._counters["acked"] += 1
         if self.settings.fast_bucket:
             self._rotate_acks(now)
@@ -205,6 +239,7 @@ class Leases:
     def failed(self, tuple_id: str, now: float) -> None:
         if (lease := self._in_flight.pop(tuple_id, None)) is None:
             return
+        self._shares[lease.fetcher] -= 1
         self._counters["failed"] += 1
         due = now + self.settings.replay_pause_seconds * 2 ** min(lease.failures, _MAX_DOUBLINGS)
         lease.failures += 1

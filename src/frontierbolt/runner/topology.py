@@ -36,7 +36,9 @@ def crawl_topology(
     """Build the topology, with a spout for each of the frontier's `nodes`.
 
     One bolt with `tasks` tasks fetches and parses, unless the user's classes or several `parsers`
-    need them apart. A lone updater also does the regulator's work.
+    need them apart. A lone updater also does the regulator's work. Several for each node are meant
+    as one for each worker: a page then goes to its own worker's, so that a worker which cannot
+    reach the frontier holds up only its own hosts.
     """
     joint_class = _joint_class(parser_class, fetcher_class) if parsers == 1 else None
     updaters = nodes * updaters_per_node
@@ -63,7 +65,8 @@ def crawl_topology(
             _options = _switched_on(updater_class, "frontierbolt.updater.regulate")
             updater = updater_class.spec(inputs={_pages: Grouping.fields("url")}, config=_options)
         else:
-            updater = updater_class.spec(inputs={_pages: Grouping.fields("url")}, par=updaters)
+            _by = Grouping.LOCAL_OR_SHUFFLE if updaters_per_node > 1 else Grouping.fields("url")
+            updater = updater_class.spec(inputs={_pages: _by}, par=updaters)
             regulator = QueueRegulatorBolt.spec(inputs={updater["queue"]: Grouping.fields("key")})
 
     return CrawlTopology

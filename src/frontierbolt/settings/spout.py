@@ -43,9 +43,15 @@ class SpoutSettings(Group):
         "urlfrontier.delay.requestable",
         None,
         "Seconds for which the frontier withholds a leased URL. Unset, it is three tuple timeouts "
-        "plus 10; it should exceed two.",
+        "plus 10, or 15 for a sole reader. If set, it should exceed two tuple timeouts.",
         at_least=1,
         at_most=_INT32_MAX,
+    )
+    sole_reader: bool = setting(
+        "frontierbolt.spout.sole.reader",
+        False,
+        "No other topology reads this crawl. Leases then last 15 s and are renewed, so that a new "
+        "spout soon has a dead one's URLs, and no fetching task can hold up the others.",
     )
     min_query_gap_ms: float = setting(
         "spout.min.delay.queries",
