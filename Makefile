@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test test-slow test-cluster test-install chaos bench lint format generated
+.PHONY: demo test test-slow test-cluster test-faults test-install chaos bench lint format generated
 
 demo: $(READY)
 	$(BIN)/frontierbolt crawl --demo
@@ -16,6 +16,9 @@ test-slow: $(READY)
 
 test-cluster: $(READY)
 	$(BIN)/python tests/cluster/isolated.py $(ARGS)
+
+test-faults: $(READY)
+	$(BIN)/python tests/cluster/isolated.py -m faults $(ARGS)
 
 test-install: $(READY)
 	$(BIN)/pytest -m install $(ARGS)

@@ -23,7 +23,7 @@ Crawl = crawl_topology(
     spout_class=BroadSpout,
     updater_class=ArchiveAwareUpdater,
     settings=with_defaults(SETTINGS),
-    tasks=2,
+    tasks=4,  # `storm rebalance` can spread these over up to four workers
     nodes=NODES,
-    updaters_per_node=2,
+    updaters_per_node=2,  # one for each worker
 )

@@ -55,7 +55,7 @@ class Crawl(Deployment):
     def submit(self):
         self.sparse("submit", *COMMAND_LINE)
         self.submitted = True
-        until(lambda: sum(map(len, self.cluster.workers().values())) == 6, "six tasks", poll=0.5)
+        until(lambda: sum(map(len, self.cluster.workers().values())) == 8, "eight tasks", poll=0.5)
         until(lambda: self.metric("spout", "queries"), "the spout to be activated")
 
     def kill(self, wait):
@@ -127,9 +127,10 @@ def test_two_workers_fetch_every_page_once_and_politely(crawl, site):
     assert crawl.marked_fetched(site) == set(crawl.records(site)) == site.urls
     assert Counter(visit.url for visit in site.visits) == Counter(site.urls)
     assert min(site.gaps()) >= DELAY
-    for role, counter in ("fetcher", "fetched"), ("parser", "records"), ("updater", "acked"):
+    work = ("fetcher", "fetched", 4), ("parser", "records", 4), ("updater", "acked", 2)
+    for role, counter, tasks in work:
         shares = crawl.metric_by_task(role, counter)
-        assert len(shares) == 2
+        assert len(shares) == tasks
         assert min(shares) > 0, f"a {role} task had no work"
 
 
@@ -147,7 +148,7 @@ def test_settings_arrive_from_every_place(crawl):
 
 @pytest.mark.parametrize("with_spout", [False, True], ids=["bolts only", "with the spout"])
 def test_the_crawl_completes_after_a_worker_is_killed(crawl, site, with_spout):
-    """Storm fails the tuples that a dead bolt held. A dead spout's URLs outlast their leases."""
+    """Storm fails the tuples that a dead bolt held. A dead spout's leases run out."""
     (victim,) = (
         worker
         for worker, tasks in crawl.cluster.workers().items()

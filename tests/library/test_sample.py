@@ -43,8 +43,8 @@ def wiring(topology):
     }
 
 
-def test_the_sample_is_wired_like_the_topology_that_crawl_runs_on_several_nodes(sample):
-    assert wiring(sample) == wiring(crawl_topology(nodes=2))
+def test_the_sample_is_wired_like_the_topology_that_submit_runs_on_two_workers(sample):
+    assert wiring(sample) == wiring(crawl_topology(updaters_per_node=2))
 
 
 def test_the_sample_has_the_settings_of_a_continuous_crawl(sample, tmp_path):

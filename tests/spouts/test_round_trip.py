@@ -1,5 +1,7 @@
 """The spout and the updater together, against each working frontier."""
 
+import time
+
 import pytest
 
 from support.components import Spout, Updater, urls
@@ -40,3 +42,19 @@ def test_a_page_is_completed_where_it_was_injected(frontier, key):
         fetch(spout, bolt, link)
     stats = frontier.stats()
     assert (stats.size, stats.counts["completed"]) == (0, 2)
+
+
+@pytest.mark.slow
+def test_a_sole_reader_keeps_its_urls_while_it_lives_and_a_successor_soon_has_them(frontier):
+    sole = {"frontierbolt.spout.sole.reader": True, "urlfrontier.max.urls.per.bucket": 2}
+    frontier.discover(*urls(5, "a.test"))
+    with Spout(frontier, sole) as first:
+        first.take(2)
+        first.wait(lambda: first.metric("duplicates") >= 2)  # the leases ran out, and were renewed
+        assert len(first.urls) == 2
+
+    with Spout(frontier, sole) as second:
+        started = time.monotonic()
+        second.take(2)
+        assert time.monotonic() - started < 20
+    assert second.urls == first.urls

@@ -3,12 +3,13 @@
 from time import monotonic
 from typing import Any
 
-from frontierbolt.client.leases import Lease, Leases
+from frontierbolt.client.leases import Fetchers, Lease, Leases
 from frontierbolt.client.reader import FrontierReader
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.spout import SpoutSettings
 from frontierbolt.status.keys import host_of, normalise_host, registered_domain, unescape
 from frontierbolt.status.metadata import SERVED_CRAWL_ID, SERVED_KEY
+from frontierbolt.storm.grouping import task_index, tasks_grouped_by
 from frontierbolt.storm.spout import LoopSpout
 
 _TUPLES_PER_NEXT = 50  # each `next` costs a round trip to Storm
@@ -26,7 +27,9 @@ class FrontierSpout(LoopSpout):
 
     def _open(self, conf: dict[str, Any]) -> None:
         frontier, settings = FrontierSettings.read(conf), SpoutSettings.read(conf)
-        self._leases = leases = Leases(settings, self._storm, self._metrics.counters)
+        tasks = tasks_grouped_by("key", self.context)
+        fetchers = Fetchers(tasks, lambda lease: task_index(self._key_of(lease), tasks))
+        self._leases = leases = Leases(settings, self._storm, self._metrics.counters, fetchers)
         if leases.warning:
             self.logger.warning("%s", leases.warning)
         self._reader = reader = FrontierReader(
@@ -81,16 +84,20 @@ class FrontierSpout(LoopSpout):
     def _drain(self) -> None:
         self._leases.drain()
 
+    def _key_of(self, lease: Lease) -> str:
+        key = lease.queue.key
+        if self._leases.settings.key_by_domain:
+            key = registered_domain(normalise_host(host_of(lease.url)))
+        return unescape(key) or host_of(lease.url)
+
     def _emit_lease(self, tuple_id: str, lease: Lease) -> None:
         crawl_id, key = lease.queue
         metadata = {name: list(values) for name, values in lease.metadata.items()}
         metadata |= {SERVED_KEY: [key], SERVED_CRAWL_ID: [crawl_id]}
         self._metrics.count("replayed" if lease.failures else "emitted")
-        if self._leases.settings.key_by_domain:
-            key = registered_domain(normalise_host(host_of(lease.url)))
         emits = self._emits
         try:
-            self.emit([lease.url, unescape(key) or host_of(lease.url), metadata], tup_id=tuple_id)
+            self.emit([lease.url, self._key_of(lease), metadata], tup_id=tuple_id)
         finally:
             if self._emits == emits:  # a subclass raised or skipped the emit, so no ack will come
                 self._leases.failed(tuple_id, monotonic())
