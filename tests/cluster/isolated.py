@@ -51,7 +51,15 @@ def main():
         if VIRTUALENVS not in os.environ:  # name a folder with a `crawl` in it to save the wait
             make_worker_virtualenv(Path(virtualenvs, "crawl"))
             os.environ[VIRTUALENVS] = virtualenvs
-        pytest = [sys.executable, "-m", "pytest", "-m", "cluster and not faults", "tests/cluster", *sys.argv[1:]]
+        pytest = [
+            sys.executable,
+            "-m",
+            "pytest",
+            "-m",
+            "cluster and not faults",
+            "tests/cluster",
+            *sys.argv[1:],
+        ]
         return subprocess.run([*prefix, *pytest], cwd=ROOT, check=False).returncode
 
 

@@ -121,7 +121,9 @@ class Crawl(Deployment):
             known = client.records().keys()  # a listing is not a snapshot
         disks = [machine.disk / "pages" for machine in self.cluster.machines]
         records = [page for disk in disks if disk.exists() for page in all_records(disk)]
-        whole = {p["url"] for p in records if p["status"] == "FETCHED" and known >= {*p["outlinks"]}}
+        whole = {
+            p["url"] for p in records if p["status"] == "FETCHED" and known >= {*p["outlinks"]}
+        }
         assert len(done) > len(self.site.hosts)
         given_up = {url for url, item in stored.items() if not item.refetchable_from_date}
         visited = {visit.url for visit in self.site.visits}
