@@ -6,7 +6,6 @@ Storm takes half a minute to give up on a worker, so these have a target of thei
 
 import shutil
 import time
-from collections import Counter
 
 import pytest
 from streamparse.thrift import storm_thrift as thrift
@@ -127,7 +126,7 @@ class Crawl(Deployment):
         assert len(done) > len(self.site.hosts)
         given_up = {url for url, item in stored.items() if not item.refetchable_from_date}
         visited = {visit.url for visit in self.site.visits}
-        return ({*done} | given_up) - whole | visited - known
+        return (({*done} | given_up) - whole) | (visited - known)
 
 
 @pytest.fixture(scope="module")
@@ -174,7 +173,7 @@ def test_steady_crawling_postpones_few_urls(crawl, report):
     fetched, postponed = (crawl.metric("fetcher", name) for name in ("fetched", "postponed"))
     report(fetched=fetched, postponed=postponed)
     assert postponed < 0.05 * fetched
-    assert set(Counter(visit.url for visit in crawl.site.visits).values()) == {1}
+    assert crawl.repeats() == 0
 
 
 def test_a_worker_cut_from_the_frontier_holds_up_only_its_own_hosts(crawl, report):

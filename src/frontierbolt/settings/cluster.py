@@ -37,7 +37,7 @@ class ClusterSettings(Group):
     workers: int = setting(
         "topology.workers",
         1,
-        "Storm workers. Each gets a fetching task, unless `frontierbolt.crawl.tasks` is set.",
+        "Storm workers. Each gets two fetching tasks, unless `frontierbolt.crawl.tasks` is set.",
         at_least=1,
     )
     topology: str = setting(
