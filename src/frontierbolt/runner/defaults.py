@@ -18,6 +18,7 @@ _MAX_TASKS = 8  # one spout and one updater cannot keep more busy
 _MAX_SLOTS = 2000  # requests in flight, for each task
 _PENDING_PER_TASK = 2500
 _MAX_CLUSTER_TASKS = 64
+_TASKS_PER_WORKER = 2  # Storm never adds tasks, so a rebalance can only spread these
 _CLUSTER_SLOTS = 1000  # within a limit of 4,096 open files
 
 
@@ -37,9 +38,10 @@ def local_defaults(chosen: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def cluster_defaults(chosen: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the further defaults of a crawl on a cluster, which has a fetcher for each worker."""
+    """Return the further defaults of a crawl on a cluster, with fetchers for twice its workers."""
     shares_addresses = FetcherSettings.read(chosen).queue_mode == "byIP"
-    tasks = 1 if shares_addresses else min(ClusterSettings.read(chosen).workers, _MAX_CLUSTER_TASKS)
+    wanted = ClusterSettings.read(chosen).workers * _TASKS_PER_WORKER
+    tasks = 1 if shares_addresses else min(wanted, _MAX_CLUSTER_TASKS)
     sizes = _sizes(chosen, tasks, _CLUSTER_SLOTS)
     return {"urlfrontier.crawlid": DEFAULT_CRAWL_ID, **sizes}
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from frontierbolt.errors import SettingsError
 from frontierbolt.runner.defaults import cluster_defaults, local_defaults
 from frontierbolt.runner.folder import CrawlFolder
+from frontierbolt.settings.cluster import ClusterSettings
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.places import absolute
@@ -79,6 +80,7 @@ def topology_settings(chosen: Mapping[str, Any], folder: CrawlFolder) -> dict[st
     conf = _with_absolute_pages_dir({_PAGES_DIR: folder.pages} | conf)
     if Path(conf[_PAGES_DIR]).is_relative_to(folder.scratch):
         raise SettingsError(f"{_PAGES_DIR} is in {folder.scratch}, which is deleted after each run")
+    conf.pop("topology.workers", None)  # saved by `submit`
     conf[FORGOTTEN_FILE] = str(folder.forgotten)
     conf[_METRICS_DIR] = str(folder.metrics)
     conf[_DRAIN_FILE] = str(folder.scratch / "drain")
@@ -102,6 +104,8 @@ def topology_for(conf: Mapping[str, Any]) -> "type[Topology]":
         tasks=settings.tasks,
         parsers=settings.parsers,
         nodes=nodes,
+        # A sharded 2.5 loses acks when two clients write to one node.
+        updaters_per_node=ClusterSettings.read(conf).workers if nodes == 1 else 1,
     )
 
 
