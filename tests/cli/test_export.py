@@ -150,6 +150,14 @@ def test_no_url_writes_outside_the_folder_or_over_another_page(tmp_path):
         assert content.strip() == path
 
 
+@pytest.mark.parametrize("sign", ["\ufffe", "\uffff", "\x1b", "\x00", "\x7f", "\x9b"], ids=ascii)
+def test_a_character_that_yaml_forbids_leaves_the_front_matter_valid(tmp_path, sign):
+    write_markdown_files([record(SITE, title=f"a{sign}", markdown=f"b{sign}")], tmp_path, ())
+
+    written = (tmp_path / file_name(SITE)).read_text()
+    assert list(YAML().load_all(written)) == [{"url": SITE, "title": f"a{sign}"}, "b\ufffd"]
+
+
 def visits(url, *results, **fields):
     """A record for each result, a day apart. A result is an HTTP status, or a page's text."""
     for day, result in enumerate(results, 1):

@@ -24,6 +24,8 @@ _MAX_WORDS_BYTES = 110  # some encrypted file systems allow only 143 bytes in a 
 _HASH_DIGITS = 20
 _OUR_NAME = re.compile(rf".+-[0-9a-f]{{{_HASH_DIGITS}}}\.md")
 _FRONT_MATTER = re.compile(rb'---\r?\nurl: (".*")\r?\n')
+# YAML allows these only as escapes. Some readers check the whole file, and a terminal obeys ESC.
+_NOT_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]")
 _MAX_HEAD_BYTES = 64 * 1024
 
 
@@ -54,6 +56,8 @@ def write_markdown_files(
             if content is None:
                 continue
             front_matter = "".join(f"{name}: {as_json(record.get(name))}\n" for name in names)
+            front_matter = _NOT_TEXT.sub(lambda match: f"\\u{ord(match[0]):04x}", front_matter)
+            content = _NOT_TEXT.sub(lambda match: "\n" if match[0].isspace() else "\ufffd", content)
             draft = drafts / file_name(record["url"])
             draft.write_bytes(f"---\n{front_matter}---\n\n{content}\n".encode())
             counts.written += 1
