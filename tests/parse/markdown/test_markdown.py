@@ -40,6 +40,7 @@ def convert(content):
         ('<a href="java&#9;script:go()">x</a>', "x"),
         ('<h2>A<a class="headerlink" href="#a">¶</a></h2>', "## A"),
         ('<h2><a href="#a">A</a></h2>', "## A"),
+        ('impl !<a href="/s">Send</a>', "impl \\![Send](https://example.com/s)"),
         ("<p>2<sup>31</sup>", "2^31^"),
         ("<p>101<sub>2</sub>", "101~2~"),
         ("<details><summary><h4>a</h4></summary>b</details>", "#### a\n\nb"),

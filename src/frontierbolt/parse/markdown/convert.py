@@ -67,8 +67,11 @@ def _clean_links(root: LexborNode) -> None:
             link.unwrap(delete_empty=True)
         elif _is_permalink(link):
             link.replace_with(" " if link.text().isspace() else "")
-        elif "title" in link.attrs:
-            del link.attrs["title"]
+        else:
+            if "title" in link.attrs:
+                del link.attrs["title"]
+            if link.prev and (link.prev.text_content or "").endswith("!"):  # or it is an image
+                link.insert_before(MARK)
     for link in root.css(f":is({HEADINGS}) a[href^='#']"):
         link.unwrap(delete_empty=True)
     remove(root.css("input:not(li input[type=checkbox])"))
@@ -107,7 +110,8 @@ def _convert(markup: str, base_url: str) -> str:
     markdown = (result.content or "").strip()
     if len(markdown) > _MAX_CHARACTERS:
         raise PageError(f"the page's Markdown is longer than {_MAX_CHARACTERS:,} characters")
-    return _CODE_OR_ESCAPE.sub(_unescape_if_safe, markdown).replace(MARK, "")
+    markdown = _CODE_OR_ESCAPE.sub(_unescape_if_safe, markdown)
+    return markdown.replace(f"!{MARK}[", "\\![").replace(MARK, "")
 
 
 def _unescape_if_safe(match: re.Match[str]) -> str:
