@@ -19,6 +19,7 @@ from benchmarks.markdown_score import (
     article_samples,
     code_kept,
     f1,
+    titles_kept,
     without_list_numbers,
 )
 from benchmarks.plan import TINY, BenchmarkError, Plan
@@ -34,6 +35,8 @@ class Score:
     f1_without_numbers: float
     code_kept: int
     code_blocks: int
+    titles_kept: int
+    titles: int
     cpu_ms: float  # for a page
 
     def code(self) -> str:
@@ -105,8 +108,11 @@ def _targets(ours: dict[str, Score], theirs: dict[str, Score]) -> list[Target]:
         targets.append(
             Target(f"Share kept of {blocks:,} code blocks", kept / blocks, at_least=0.97)
         )
+    if titles := sum(score.titles for score in manuals.values()):
+        kept = sum(score.titles_kept for score in manuals.values())
+        targets.append(Target(f"Share kept of {titles:,} titles", kept / titles, at_least=0.97))
     if ARTICLES in ours:
-        targets.append(Target("F1, articles", ours[ARTICLES].f1, at_least=0.94))
+        targets.append(Target("F1, articles", ours[ARTICLES].f1, at_least=0.95))
     return targets
 
 
@@ -115,7 +121,8 @@ def _score(convert: Callable[[str, str], str], samples: list[Sample]) -> Score:
     outputs = [convert(sample.markup, sample.url) for sample in samples]
     cpu_ms = 1000 * (_cpu_seconds() - before) / len(samples)
     unnumbered = f1(samples, without_list_numbers(outputs))
-    return Score(f1(samples, outputs), unnumbered, *code_kept(samples, outputs), cpu_ms)
+    kept = *code_kept(samples, outputs), *titles_kept(samples, outputs)
+    return Score(f1(samples, outputs), unnumbered, *kept, cpu_ms)
 
 
 def _cpu_seconds() -> float:

@@ -16,6 +16,7 @@ from w3lib.encoding import html_to_unicode
 _TARGET = re.compile(r"\]\((?:<[^>\n]*>|(?:\\.|\([^()\s]*\)|[^()\s])*)(?: \"[^\n]*?\")?\)")
 _FENCE = re.compile(r"^([ >*\d.-]*`{3,})[\w+#-]+$", re.MULTILINE)
 _LIST_NUMBER = re.compile(r"^[ >]*\d+\. ", re.MULTILINE)
+_HEADING = re.compile(r"^# .*", re.MULTILINE)
 _BLOCKS = "p, div, li, dt, dd, td, th, pre, br, h1, h2, h3, h4, h5, h6, table, ul, ol, dl, section"
 
 
@@ -25,6 +26,7 @@ class Sample:
     markup: str
     text: str  # of the true content
     code: tuple[str, ...] = ()  # its <pre> blocks
+    title: str = ""  # its first heading
 
 
 @dataclass(frozen=True)
@@ -60,21 +62,27 @@ class Manual:
             node.insert_before(" ")
             node.insert_after(" ")
         text = " ".join(part.text() for part in parts)
-        return Sample(f"https://manual.example/{path.name}", markup, text, code)
+        headings = [node for part in parts for node in part.css("h1, .headertitle > .title")]
+        title = headings[0].text() if headings else ""
+        return Sample(f"https://manual.example/{path.name}", markup, text, code, title)
 
 
-# The manuals that .ci/run installs come first.
+_DOXYGEN = ".headertitle, .contents", ".lineno, .ttc"
+
+# The manuals that .ci/run installs come first. Then come Doxygen, rustdoc, Javadoc and MkDocs.
 MANUALS = (
     Manual("postgresql-doc-15", "doc/postgresql-doc-15/html", "body", ".navheader, .navfooter"),
     Manual("python3.11-doc", "doc/python3.11/html", "[role=main]"),
     Manual("sqlite3-doc", "doc/sqlite3", "body", "body > .nosearch:first-of-type"),
     Manual("apache2-doc", "doc/apache2-doc/manual/en", "#page-content", ".toplang, .bottomlang"),
+    Manual("libusb-1.0-doc", "doc/libusb-1.0-doc", *_DOXYGEN),
+    Manual("cargo-doc", "doc/cargo/doc", "#main-content", ".src-line-numbers, .line-numbers"),
+    Manual("libcommons-lang3-java-doc", "doc/libcommons-lang3-java/api", "main", ".source-line-no"),
+    Manual("mkdocs-doc", "doc/mkdocs/html", "[role=main]"),
+    Manual("mkdocs-literate-nav-doc", "doc/mkdocs-literate-nav-doc/html", "article"),
+    Manual("libjsoncpp-doc", "doc/libjsoncpp-doc", *_DOXYGEN),
     Manual("git-doc", "doc/git-doc", "body", "#footer"),
     Manual("python-attr-doc", "doc/python-attr-doc/html", "[role=main]"),
-    Manual("mkdocs-doc", "doc/mkdocs/html", "[role=main]"),
-    Manual("libjsoncpp-doc", "doc/libjsoncpp-doc", ".headertitle, .contents", ".lineno, .ttc"),
-    Manual("libcommons-lang3-java-doc", "doc/libcommons-lang3-java/api", "main", ".source-line-no"),
-    Manual("cargo-doc", "doc/cargo/doc", "#main-content", ".src-line-numbers, .line-numbers"),
     Manual("libglib2.0-doc", "gtk-doc/html/gio", "body", ".navigation, .footer, .listing_lines"),
     Manual("zsh-doc", "doc/zsh-common/html", "body", "table.header, hr + p:has(font)"),
     Manual("nodejs-doc", "doc/nodejs/api", "#apicontent"),
@@ -122,6 +130,16 @@ def code_kept(samples: list[Sample], outputs: list[str]) -> tuple[int, int]:
         fenced = Counter(_lines(t.content) for t in parser.parse(output) if t.type == "fence")
         kept += (fenced & Counter(map(_lines, sample.code))).total()
     return kept, sum(len(sample.code) for sample in samples)
+
+
+def titles_kept(samples: list[Sample], outputs: list[str]) -> tuple[int, int]:
+    """Return how many pages have their title as a heading, and of how many. F1 hides a lost one."""
+    kept = [
+        any(re.findall(r"\w+", line)[:1] == words[:1] for line in _HEADING.findall(output))
+        for sample, output in zip(samples, outputs, strict=True)
+        if (words := re.findall(r"\w+", sample.title))
+    ]
+    return sum(kept), len(kept)
 
 
 def _shingles(text: str) -> Counter[tuple[str, ...]]:
