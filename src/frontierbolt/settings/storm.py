@@ -21,6 +21,11 @@ class StormSettings(Group):
         "Pages in flight for each spout task. Storm refuses 0. `topology_config()` makes it 1,000.",
         at_least=0,
     )
+    crawl_defaults: bool = setting(
+        "frontierbolt.crawl.defaults",
+        False,
+        "Give every setting that is unset the default that it has in `crawl`.",
+    )
     metrics_dir: str | None = setting(
         "frontierbolt.metrics.dir",
         None,

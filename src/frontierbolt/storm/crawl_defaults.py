@@ -6,6 +6,7 @@ from typing import Any
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.settings.status import MetadataSettings, ScheduleSettings
+from frontierbolt.settings.storm import StormSettings
 from frontierbolt.storm.defaults import topology_config
 
 _ALWAYS = {
@@ -47,6 +48,14 @@ def with_defaults(chosen: Mapping[str, Any]) -> dict[str, Any]:
     conf = defaults(chosen) | {key: value for key, value in chosen.items() if value is not None}
     conf["frontierbolt.metadata.persist"] = [*MetadataSettings.read(conf).also_persist, *_STORED]
     return topology_config(conf)
+
+
+def in_force(conf: dict[str, Any]) -> dict[str, Any]:
+    """Return a task's config, with the defaults if it asks for them.
+
+    Filled in this late, they yield to every source of settings, config.json included.
+    """
+    return with_defaults(conf) if StormSettings.read(conf).crawl_defaults else conf
 
 
 def defaults(chosen: Mapping[str, Any]) -> dict[str, Any]:
