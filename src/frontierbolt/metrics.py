@@ -8,7 +8,7 @@ import re
 import subprocess
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
@@ -53,7 +53,7 @@ class Metrics:
     def __init__(self) -> None:
         self.counters: defaultdict[str, float] = defaultdict(int)
         self.gauges: dict[str, Callable[[], float]] = {}
-        self.waiting_hosts: Callable[[], list[WaitingHost]] = list
+        self.waiting_hosts: Callable[[], Iterable[WaitingHost]] = list
         self._progress: tuple[float, float] = 0, time.time()  # the counter, and since when
 
     def count(self, name: str, amount: float = 1) -> None:

@@ -18,6 +18,7 @@ COMMANDS = {
     "crawl": "Crawl from seeds until nothing is left, or resume a crawl.",
     "inject": "Add seeds to a frontier.",
     "stats": "Count a crawl's URLs, in all or by queue.",
+    "health": "Tell whether a crawl is working, and exit with 1 if not.",
     "list": "Print a crawl's URLs.",
     "status": "Tell what happened to one URL, and why.",
     "export": "Write a folder's records as JSON lines, CSV, Parquet or Markdown.",

@@ -8,12 +8,15 @@ from typing import Any
 
 import click
 
+from frontierbolt.cli.activity import activity_figures, print_activity
 from frontierbolt.cli.hosts import note_other_crawls
 from frontierbolt.cli.options import target_options
 from frontierbolt.cli.terminal import note, plain, print_table
 from frontierbolt.client.admin import Admin, QueueStats, Stats, UnreachableError, UnsupportedError
 from frontierbolt.client.listing import IncompleteListingError
+from frontierbolt.client.reports import read_reports
 from frontierbolt.hints import command_line
+from frontierbolt.runner.health.activity import Activity
 from frontierbolt.runner.target import Target
 
 Report = dict[str, Any]
@@ -26,7 +29,9 @@ _QUEUES_SHOWN_IN_WATCH = 20
 @click.command("stats")
 @click.option("--queues", "by_queue", is_flag=True, help="Also each queue, the longest first.")
 @click.option(
-    "--watch", is_flag=True, help="Repeat every two seconds, with the rate, until Ctrl-C."
+    "--watch",
+    is_flag=True,
+    help="Repeat every two seconds, with the rate, the errors and the waiting hosts, until Ctrl-C.",
 )
 @click.option(
     "--exact",
@@ -42,7 +47,10 @@ def command(target: Target, by_queue: bool, watch: bool, exact: bool, as_json: b
     def read_report(admin: Admin) -> Report:
         if not watch and not admin.stats().queues:
             note_other_crawls(admin)
-        return _report(admin, by_queue=by_queue, exact=exact, counters_drift=counters_drift)
+        report = _report(admin, by_queue=by_queue, exact=exact, counters_drift=counters_drift)
+        if watch:
+            report |= activity_figures(Activity.of(read_reports(admin), time.time()))
+        return report
 
     report = target.ask(read_report)
     show = _print_json if as_json else _print_report
@@ -135,11 +143,14 @@ def _print_json(report: Report) -> None:
 
 def _print_report(report: Report) -> None:
     paused = f" (paused: run `{command_line('resume')}` to continue)" if report["paused"] else ""
-    rate = report.get("completed_per_second")
+    # A page that will be revisited is never completed, so the tasks' own rate is the better one.
+    rate = None if report.get("tasks") else report.get("completed_per_second")
     print(f"crawl       {plain(report['crawl_id'])}{paused}")
     print(f"scheduled   {report['scheduled']:,} ({report['in_process']:,} in process)")
     print(f"completed   {report['completed']:,}" + ("" if rate is None else f" ({rate:,}/s)"))
     print(f"queues      {report['queues']:,} ({report['active_queues']:,} active)")
+    if "tasks" in report:
+        print_activity(report, _QUEUES_SHOWN_IN_WATCH if sys.stdout.isatty() else None)
     if queues := report.get("by_queue"):
         print()
         columns = ["scheduled", "in_process", "completed"]

@@ -23,6 +23,7 @@ from frontierbolt.status.metadata import Metadata, first
 from frontierbolt.status.rules import LATEST_DATE
 
 EVERY_CRAWL = "*"  # the queue for tasks whose spout reads every crawl
+STOPPED = "stopped"  # why a task has ended, unless it crashed
 
 _FIELD = "report"
 _SERVICES = {"frontier_up": "the frontier", "store_up": "its store"}
@@ -45,11 +46,15 @@ class TaskReport(msgspec.Struct, frozen=True):
     ended: str = ""  # why the task has exited, if it has
     metrics: MetricsByRole = {}
     rates: MetricsByRole = {}  # each counter's recent growth in a second
-    waiting_hosts: list[WaitingHost] = []
+    waiting_hosts: list[WaitingHost] = []  # those with the longest waits
+    hosts_not_named: int = 0
 
     @property
     def name(self) -> str:
         return f"{self.component} task {self.task} on {self.host}"
+
+    def is_down(self, gauge: str) -> bool:
+        return any(values.get(gauge) == 0 for values in self.metrics.values())
 
     @property
     def troubles(self) -> list[str]:
@@ -57,7 +62,7 @@ class TaskReport(msgspec.Struct, frozen=True):
         return [
             f"{self.name} cannot reach {service}"
             for gauge, service in _SERVICES.items()
-            if any(values.get(gauge) == 0 for values in self.metrics.values())
+            if self.is_down(gauge)
         ]
 
 

@@ -1,7 +1,7 @@
 """Exponential back-off for hosts that keep failing. No I/O: the time is passed in."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC
 from email.utils import parsedate_to_datetime
@@ -83,6 +83,11 @@ class Backoff:
     def running(self, key: str, now: float) -> Pause | None:
         pause = self._pauses.get(key)
         return pause if pause is not None and now < pause.until else None
+
+    def all_running(self, now: float) -> Iterator[tuple[str, Pause]]:
+        for key in self._pauses:
+            if now < (pause := Cache.__getitem__(self._pauses, key)).until:
+                yield key, pause
 
     def count_running(self, now: float) -> int:
         # The LRU cache's own look-up is slow, and would mark every entry as recently used.

@@ -6,8 +6,10 @@ port: it has its own robots.txt, and may be down while the host's other sites ar
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+
+from cachetools import LRUCache
 
 from frontierbolt.fetch.backoff import Backoff, Pause, retry_after_seconds
 from frontierbolt.fetch.clock import StallDetector
@@ -23,11 +25,13 @@ from frontierbolt.fetch.transport import (
     Transport,
 )
 from frontierbolt.fetch.turns import Postponed, Turns, Waiter
-from frontierbolt.metrics import Metrics
+from frontierbolt.metrics import Metrics, WaitingHost
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.regulator import RegulatorSettings
 from frontierbolt.status.metadata import PRIVATE_HOSTS, Metadata
 from frontierbolt.status.outcome import Cause
+
+_POSTPONEMENTS_SHOWN = 1000
 
 
 @dataclass(slots=True)
@@ -64,6 +68,8 @@ class Hosts:
         self._stalls = StallDetector(clock)
         self._overloaded = Backoff(backoff, backoff.base_seconds)  # by host
         self._down = Backoff(backoff, settings.unreachable_pause_seconds)  # by site
+        # A host whose URLs went back to the frontier has no queue here to show why it waits.
+        self._postponed: LRUCache[str, tuple[Cause, str, float]] = LRUCache(_POSTPONEMENTS_SHOWN)
         queues = HostQueues[Waiter](settings.concurrency, settings.host_concurrency, page_slots)
         self.turns = Turns(queues, clock)
 
@@ -130,6 +136,7 @@ class Hosts:
         if pause := self._overloaded.running(target.host, now):
             cause, reason = pause.cause, pause.reason
         until = max(self.turns.queues.ready_at(target.host), now + at_least_seconds)
+        self._postponed[target.host] = cause, reason, until
         return Postponed(cause, reason, until, whole_host=True)
 
     def register_gauges(self, metrics: Metrics) -> None:
@@ -142,6 +149,28 @@ class Hosts:
         metrics.gauge("hosts_awaiting_parser", lambda: queues.count_without_slot(clock())[1])
         metrics.gauge("hosts_backing_off", lambda: self._overloaded.count_running(clock()))
         metrics.gauge("hosts_unreachable", lambda: self._down.count_running(clock()))
+        metrics.waiting_hosts = self._waiting
+
+    def _waiting(self) -> Iterable[WaitingHost]:
+        """Return each host or site that is waiting. Of several reasons, the later one here wins."""
+        queues, now = self.turns.queues, self._clock()
+        waits: dict[str, tuple[str, str, float]] = {}
+        without_slot, awaiting_parser = queues.count_without_slot(now)
+        if without_slot:
+            waits |= dict.fromkeys(queues.ready(now), ("slots", "every slot is in use", now))
+        elif awaiting_parser:
+            waits |= dict.fromkeys(queues.ready(now), ("parser", "the parser is behind", now))
+        waits |= {host: wait for host, wait in list(self._postponed.items()) if now < wait[2]}
+        for turn in queues.delayed(now):
+            cause, reason = "delay", f"{turn.delay:g} s between requests"
+            if turn.waiter.by_robots:
+                cause = Cause.CRAWL_DELAY
+                reason = f"robots.txt sets a Crawl-delay of {turn.delay:g} s"
+            waits[turn.host] = cause, reason, queues.ready_at(turn.host)
+        for backoff in self._down, self._overloaded:
+            for key, pause in backoff.all_running(now):
+                waits[key] = pause.cause, pause.reason, pause.until
+        return [WaitingHost(key, *wait[:2], wait[2] - now) for key, wait in waits.items()]
 
     def _count_delayed(self, *, by_robots: bool) -> int:
         now = self._clock()

@@ -149,6 +149,12 @@ class HostQueues(Generic[T]):
             if host.waiting and host.ready_at > now:
                 yield host.waiting[0]
 
+    def ready(self, now: float) -> Iterator[str]:
+        """Yield the hosts that could start a request now, if there were a slot."""
+        for name, host in self._hosts.items():
+            if host.scheduled and host.ready_at <= now:
+                yield name
+
     def _next_heap(self) -> list[tuple[float, int, str]]:
         """Return the heap with the earliest turn for which there is a slot, or an empty one."""
         robots, pages = self._heaps

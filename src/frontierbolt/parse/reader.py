@@ -29,7 +29,7 @@ from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.link_check import LinkCheckSettings
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.settings.status import MetadataSettings, ScheduleSettings
-from frontierbolt.status.causes import cause_in, failure_in
+from frontierbolt.status.causes import cause_in, cause_of, failure_in
 from frontierbolt.status.fetch_keys import ETAG, LAST_MODIFIED, SITEMAPS
 from frontierbolt.status.metadata import (
     AS_IS_DATE,
@@ -37,6 +37,8 @@ from frontierbolt.status.metadata import (
     ERROR_CAUSE,
     ERROR_MESSAGE,
     ERROR_SOURCE,
+    HTTP_STATUS,
+    POSTPONED,
     RECORD_HASH,
     REDIRECT_TO,
     SCOPE,
@@ -44,6 +46,7 @@ from frontierbolt.status.metadata import (
     Status,
     coerce_metadata,
     coerce_status,
+    count_of,
     first,
     is_last_attempt,
     put,
@@ -92,6 +95,8 @@ class ParseResult:
             counts.update(["records", "links_checked"])
         elif self.final:
             counts.update(["records", f"records_{self.recorded_status.lower()}"])
+        if self.status in (Status.ERROR, Status.FETCH_ERROR) and (cause := self._failure()):
+            counts[f"errors_{cause}"] = 1
         if self.fault is not None:
             counts["parse exception"] = 1
         elif self.page._is_empty_shell:
@@ -101,6 +106,14 @@ class ParseResult:
         elif notes_of(self.page.record):
             counts["incomplete"] = 1
         return counts
+
+    def _failure(self) -> str | None:
+        """Return the cause of a failed attempt, with the status if the cause is HTTP."""
+        metadata = self.page.metadata
+        if not self.final and POSTPONED in metadata:
+            return None
+        cause = cause_of(self.page.record) if self.final else cause_in(metadata)
+        return f"http_{count_of(metadata, HTTP_STATUS)}" if cause is Cause.HTTP else cause
 
     def set_error(self, fault: Exception, cause: Cause | None = None) -> None:
         """Make the page an ERROR. Only the sitemaps among its links are still followed."""

@@ -70,7 +70,7 @@ class LoopComponent(Component):
         self._metrics = self._metrics_for(self._role)
         self._metrics_files: TaskFiles | None = None
         self._reporter: Reporter | None = None
-        self._why_ended = "stopped"
+        self._crash = ""  # the error that is ending the task
         self._last_summaries: dict[str, str] = {}
         self._loop: asyncio.AbstractEventLoop = uvloop.new_event_loop()
         self._flush_scheduled = False
@@ -186,7 +186,7 @@ class LoopComponent(Component):
             self.cleanup()
             self._write_metrics(last=True)
             if self._reporter is not None:
-                self._reporter.close(self._why_ended)
+                self._reporter.close(self._crash)
         except Exception:
             traceback.print_exc()
         with contextlib.suppress(StormWentAwayError):
@@ -311,7 +311,8 @@ class LoopComponent(Component):
             cause = str(error)
         else:
             cause = "".join(traceback.format_exception(error)).rstrip()
-        self._why_ended = f"crashed: {cause.splitlines()[-1] if cause else type(error).__name__}"
+        # The message of a user's own exception may hold a secret, which no report may carry.
+        self._crash = cause if isinstance(error, FrontierboltError) else type(error).__name__
         message = f"{CRASH_PREFIX}{type(self).__name__}: {cause}"
         print(message, file=sys.stderr)
         self._pipe.queue(frame({"command": "error", "msg": message}))

@@ -4,26 +4,28 @@ The task's event loop makes each report, so a task that is stuck falls silent. A
 so a frontier that does not answer holds nothing up.
 """
 
+import heapq
 import socket
 import threading
 import time
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
-from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 from frontierbolt.client.admin import Admin
-from frontierbolt.client.reports import EVERY_CRAWL, ReportQueue, TaskReport
+from frontierbolt.client.reports import EVERY_CRAWL, STOPPED, ReportQueue, TaskReport
 from frontierbolt.errors import FrontierboltError
-from frontierbolt.metrics import Metrics, MetricsByRole
+from frontierbolt.metrics import Metrics, MetricsByRole, WaitingHost
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.storm import StormSettings
 from frontierbolt.text import well_formed
 
 _RATE_SECONDS = 10.0
 _LAST_REPORT_SECONDS = 0.5  # how long an exit waits for it
-_MAX_ENDED_LENGTH = 1000
+_MAX_TEXT_LENGTH = 300
+_MAX_HOSTS = 100
 
 
 class Reporter:
@@ -54,21 +56,26 @@ class Reporter:
     def report(self, ended: str = "") -> None:
         now, roles = time.time(), self._roles
         progressed_at = max(metrics.progressed_at(role) for role, metrics in roles.items())
-        hosts = chain.from_iterable(metrics.waiting_hosts() for metrics in roles.values())
+        hosts = [host for metrics in roles.values() for host in metrics.waiting_hosts()]
+        named = heapq.nlargest(_MAX_HOSTS, hosts, key=attrgetter("seconds"))
         report = TaskReport(
             **self._constant,
             at=now,
             idle_seconds=now - progressed_at,
-            ended=well_formed(ended[-_MAX_ENDED_LENGTH:]),
+            ended=_short(ended),
             metrics={role: metrics.published() for role, metrics in roles.items()},
             rates=self._rates(),
-            waiting_hosts=list(hosts),
+            waiting_hosts=[
+                WaitingHost(_short(host), cause, _short(reason), round(seconds, 1))
+                for host, cause, reason, seconds in named
+            ],
+            hosts_not_named=len(hosts) - len(named),
         )
         self._unsent.append(report)
         self._has_work.set()
 
-    def close(self, why: str) -> None:
-        self.report(ended=why)
+    def close(self, crash: str) -> None:
+        self.report(ended=f"crashed: {crash}" if crash else STOPPED)
         self._thread.join(_LAST_REPORT_SECONDS)
 
     def _rates(self) -> MetricsByRole:
@@ -110,3 +117,7 @@ class Reporter:
                     return
             self._has_work.wait()
             self._has_work.clear()
+
+
+def _short(text: str) -> str:
+    return well_formed(text[:_MAX_TEXT_LENGTH])
