@@ -141,6 +141,4 @@ def _paused() -> Finding:
 def _nothing_due(stats: Stats) -> Finding:
     if stats.scheduled <= 0:
         return Finding(Condition.IDLE, "nothing is scheduled")
-    return Finding(
-        Condition.IDLE, f"nothing is due, of {stats.scheduled:,} scheduled"
-    )
+    return Finding(Condition.IDLE, f"nothing is due, of {stats.scheduled:,} scheduled")

@@ -11,11 +11,14 @@ from frontierbolt.client.admin import Admin, StoredUrl, UnsupportedError
 from frontierbolt.client.listing import IncompleteListingError
 from frontierbolt.client.reports import read_reports
 from frontierbolt.errors import FrontierboltError, SettingsError
+from frontierbolt.records.places import open_store
+from frontierbolt.records.store import BucketError
 from frontierbolt.runner.cluster.deployment import Deployment
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.runner.health.activity import Activity
 from frontierbolt.runner.health.core import Condition, Finding, Observation, judge
 from frontierbolt.runner.target import Target
+from frontierbolt.settings.places import is_bucket
 
 _MAX_URLS_LISTED = 50_000
 _LISTING_SECONDS = 5.0
@@ -96,7 +99,12 @@ def _candidates(admin: Admin, *, has_drifted: bool) -> Iterator[StoredUrl]:
 
 
 def _store_problems(target: Target) -> Iterator[Finding]:
-    yield from ()
+    """Try a bucket from here, since an idle task would not notice that it is down."""
+    if is_bucket(place := target.conf.get("frontierbolt.pages.dir") or ""):
+        try:
+            open_store(place).exists()
+        except BucketError as error:
+            yield Finding(Condition.STORE_UNREACHABLE, str(error))
 
 
 def _from_nimbus(deployment: Deployment) -> Iterator[Finding]:
