@@ -41,6 +41,7 @@ class LocalStorm:
         resources: Path | None = None,
         on_event: Callable[[LogEvent], None] = lambda _: None,
         pass_fds: Sequence[int] = (),
+        environment: Mapping[str, str] | None = None,
     ) -> None:
         self._scratch = scratch.absolute()
         shutil.rmtree(self._scratch, ignore_errors=True)
@@ -55,7 +56,7 @@ class LocalStorm:
             jvm.flux_command(definition, self._scratch),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env=variables,
+            env={**variables, **(environment or {})},
             pass_fds=pass_fds,
         )
         assert self._process.stdout is not None
