@@ -21,6 +21,7 @@ def topology_config(overrides: Mapping[str, Any] | None = None) -> dict[str, Any
         "topology.message.timeout.secs": 60,
         "topology.max.spout.pending": 1000,
         "topology.spout.recvq.skips": 0,  # an idle spout answers slowly: look for acks every time
+        "topology.shellbolt.max.pending": 1000,  # with Storm's 100, a page's links fill the queue
         "frontierbolt.revisit.failed": True,  # or three 5xx in a row end a page's visits for good
         "frontierbolt.report.secs": 2,
         **(overrides or {}),
