@@ -144,6 +144,16 @@ def test_a_formula_is_written_once(formula, expected):
     assert convert(f"<p>So {formula} holds") == f"So {expected} holds"
 
 
+def test_a_page_about_math_is_not_one_formula():
+    content = f'<p>So {KATEX.format(TEX)}<p><img src="/a.png" alt="Pie">'
+
+    assert convert(f'<div class="math">{content}</div>') == convert(content)
+
+
+def test_a_title_that_is_never_closed_is_not_moved_into_itself():
+    assert to_markdown("<title>Locks</title><h1><main>Locks</main>", URL) == "Locks"
+
+
 def test_a_displayed_formula_keeps_its_number():
     formula = '<div class="math"><span class="eqno">(1)</span>\\[a \\\\\n b\\]</div>'
 
@@ -201,6 +211,12 @@ def shadow(content):
 )
 def test_content_is_where_a_browser_shows_it(page, expected):
     assert to_markdown(page, URL).split("\n\n") == expected.split("|")
+
+
+def test_a_table_that_compares_programs_keeps_their_lines():
+    markdown = convert("<table><tr><th>a<th>b<tr>" + "<td><pre>if a:\n  b</pre>" * 2)
+
+    assert markdown.count("```\nif a:\n  b\n```") == 2
 
 
 def test_code_cannot_close_its_fence():

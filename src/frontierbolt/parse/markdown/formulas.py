@@ -48,13 +48,22 @@ def unmarked(code: str) -> str:
 
 def _tex(node: LexborNode) -> str:
     """Return the TeX of a formula on one line, or "" if the page does not have it."""
+    if not {"math", "arithmatex"}.isdisjoint((node.attrs.get("class") or "").split()):
+        return _written_tex(node)  # an element of that class can be anything, even a whole page
     if source := node.css_first("annotation[encoding$=tex i], script[type^='math/tex']"):
         return " ".join(source.text().split())
     if math := node.css_first("math[alttext]"):
         return " ".join((math.attrs["alttext"] or "").split())
-    for number in node.css(".eqno"):
-        node.insert_before(number, move=True)
-    image = node.css_first("img")
+    return _written_tex(node)
+
+
+def _written_tex(node: LexborNode) -> str:
+    """Return the TeX that is all the text of `node`, or that describes its only image."""
+    for number in list(node.iter()):
+        if number.tag == "span" and number.attrs.get("class") == "eqno":
+            node.insert_before(number, move=True)
+    images = [] if node.text(strip=True) else node.css("img")
+    image = images[0] if len(images) == 1 else None
     text = " ".join(((image.attrs.get("alt") or "") if image else node.text()).split())
     if match := _DELIMITED.fullmatch(text):
         return "".join(match.groups("")).strip()

@@ -64,7 +64,8 @@ def unwrap_layout(root: LexborNode) -> None:
 def _is_data(table: LexborNode, blocks: list[LexborNode]) -> bool:
     tags = {block.tag for block in blocks}
     rows = len(table.css("tr:has(> * + *)"))
-    if "table" in tags or rows < 2:
+    indented = sum(block.tag == "pre" and "\n " in block.text().strip() for block in blocks)
+    if "table" in tags or rows < 2 or indented > 1:  # one line would lose that code's structure
         return False
     return table.css_first("th") is not None or (tags == {"pre"} and len(blocks) <= rows)
 

@@ -66,7 +66,7 @@ def main_content(tree: LexborHTMLParser) -> LexborNode:
     remove([node for node in distinct if not _is_content(node, size)])
     if root is body:
         _remove_site_title(body)
-    if title is not None:
+    if title is not None and title.css_first(f"{MAIN}, article") is None:
         _keep_title(title, root)
     return root
 
