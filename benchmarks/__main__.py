@@ -32,6 +32,7 @@ ROWS = {
     "crawl": crawl.against_scrapy,
     "broad": broad.against_scrapy,
     "variants": broad.variants,
+    "bucket": broad.into_a_bucket,
     "start": crawl.start,
     "idle": crawl.idle,
     "frontier": ingest.ingest,

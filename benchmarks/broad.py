@@ -1,12 +1,13 @@
 """The rows of a broad, polite crawl: thousands of small hosts, with default settings."""
 
+import gzip
 import json
 import string
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -15,6 +16,7 @@ from benchmarks import broad_site
 from benchmarks.crawlers import output, require_fields, running, scrapy_command
 from benchmarks.plan import BenchmarkError, Plan, require
 from benchmarks.report import Run, Target, progress, section, side_by_side
+from benchmarks.s3_server import S3Server
 from benchmarks.usage import Watch
 from frontierbolt.storm.local import prepare_jvm
 
@@ -58,8 +60,33 @@ def variants(plan: Plan) -> str:
     return section("A broad crawl over TLS, and at scale", results, [target])
 
 
-def _measure(plan: Plan, command: Command, hosts: int, *, tls: bool = False) -> Run:
+def into_a_bucket(plan: Plan) -> str:
+    """The same crawl with its records in a local S3 server, which needs rclone: one run of each."""
+    prepare_jvm(progress)
+    hosts = plan.sizes.broad_hosts
+
+    def measure_bucket() -> Run:
+        with plan.scratch() as root, S3Server(root) as server:
+            variables = [f"{name}={value}" for name, value in server.environment.items()]
+
+            def command(plan: Plan, folder: Path) -> list[str]:
+                return ["env", *variables, *_ours(plan, folder), f"--pages={server.url}"]
+
+            run = _measure(plan, command, hosts, pages=server.folder)
+            progress(f"{len(list(server.folder.glob('*.gz'))):,} objects")
+            return run
+
+    cases = {"disk": lambda: _measure(plan, _ours, hosts), "bucket": measure_bucket}
+    results = side_by_side(cases, runs=1)
+    target = Target("bucket ÷ disk", results.ratio("bucket", "disk", _RATE), at_least=0.8)
+    return section("A broad crawl into a bucket", results, [target])
+
+
+def _measure(
+    plan: Plan, command: Command, hosts: int, *, tls: bool = False, pages: Path | None = None
+) -> Run:
     with plan.scratch() as folder, _sites(hosts, folder, tls=tls) as (roots, least_gap):
+        pages = pages or folder / "crawl/pages"
         (folder / "seeds.txt").write_text("".join(f"{root}0\n" for root in roots))
         titles = {
             f"{root}{page}": broad_site.title(host, page)
@@ -70,15 +97,15 @@ def _measure(plan: Plan, command: Command, hosts: int, *, tls: bool = False) -> 
         wanted = int(_SHARE * len(good) * broad_site.PAGES)
         began = time.perf_counter()
         with running(command(plan, folder), folder, grace_seconds=0) as crawler, Watch() as watch:
-            for good_found in _pages_written(folder, good):
+            for good_found in _pages_written(pages, good):
                 seconds = time.perf_counter() - began
                 if good_found >= wanted:
                     break
                 if crawler.poll() is not None or seconds > _TIMEOUT_SECONDS:
                     raise BenchmarkError(f"{good_found:,} pages of {wanted:,}: {output(folder)}")
         gap = least_gap()
-        _check_records(folder, titles)
-    if command is _ours:
+        _check_records(pages, titles)
+    if command is not _scrapy:
         require(f"the least gap, {gap:.3f} s, is the delay or more", gap >= _DELAY_SECONDS, True)
     usage = watch.usage()
     figures = {
@@ -128,15 +155,11 @@ def _sites(hosts: int, folder: Path, *, tls: bool) -> Iterator[tuple[list[str], 
         yield roots, lambda: float(server.communicate()[0])
 
 
-def _pages_written(folder: Path, roots: set[str]) -> Iterator[int]:
+def _pages_written(pages: Path, roots: set[str]) -> Iterator[int]:
     """Yield how many different pages of these hosts have a record, ten times a second."""
     offsets, found = {}, set()
     while True:
-        for path in folder.glob("crawl/pages/*.jsonl"):
-            with path.open("rb") as file:
-                file.seek(offsets.get(path, 0))
-                lines, newline, _ = file.read().rpartition(b"\n")
-            offsets[path] = offsets.get(path, 0) + len(lines + newline)
+        for lines in _new_lines(pages, offsets):
             for record in _DECODER.decode_lines(lines):
                 if record.status == "FETCHED" and record.url.rstrip(string.digits) in roots:
                     found.add(record.url)
@@ -144,8 +167,23 @@ def _pages_written(folder: Path, roots: set[str]) -> Iterator[int]:
         time.sleep(0.1)
 
 
-def _check_records(folder: Path, titles: dict[str, str]) -> None:
-    for path in folder.glob("crawl/pages/*.jsonl"):
-        for record in map(json.loads, path.read_bytes().split(b"\n")[:-1]):
+def _new_lines(pages: Path, offsets: dict[Path, int]) -> Iterator[bytes]:
+    """Yield the whole lines that each file has gained since `offsets`, and update those."""
+    for path in pages.glob("*.jsonl"):
+        with path.open("rb") as file:
+            file.seek(offsets.get(path, 0))
+            lines, newline, _ = file.read().rpartition(b"\n")
+        offsets[path] = offsets.get(path, 0) + len(lines + newline)
+        yield lines
+    for path in set(pages.glob("*.jsonl.gz")).difference(offsets):
+        with suppress(EOFError):  # the server is still writing it
+            if lines := gzip.decompress(path.read_bytes()):
+                offsets[path] = len(lines)
+                yield lines
+
+
+def _check_records(pages: Path, titles: dict[str, str]) -> None:
+    for lines in _new_lines(pages, {}):
+        for record in map(json.loads, lines.splitlines()):
             if record["status"] == "FETCHED":
                 require_fields(record, titles)

@@ -21,8 +21,8 @@ def test_every_row_runs_and_is_verified(tmp_path):
     assert result.returncode == 0, result.stdout + result.stderr
     reports = {path.stem: path.read_text() for path in tmp_path.glob("*.md")}
     assert "Not run" in reports.pop("java")  # StormCrawler's jars cannot be downloaded
-    rows = "bolt broad commands crawl frontier idle latency markdown records scale start sweep"
-    assert " ".join(sorted(reports)) == f"{rows} variants"
+    rows = "bolt broad bucket commands crawl frontier idle latency markdown records scale start"
+    assert " ".join(sorted(reports)) == f"{rows} sweep variants"
     assert [row for row, report in reports.items() if " MB" not in report] == []
     assert "URLs/s" in "".join(ElementTree.parse(tmp_path / "batch-size.svg").getroot().itertext())
 

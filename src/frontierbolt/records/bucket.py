@@ -133,7 +133,8 @@ class BucketStore(RecordStore):
         """
 
         def wanted(files: list[StoredFile]) -> set[StoredFile]:
-            return {f for f in files if is_wanted(f.name) and not _HIDDEN.search(f.name)}
+            # An empty object may only stand for a folder, and then cannot be read.
+            return {f for f in files if f.size and is_wanted(f.name) and not _HIDDEN.search(f.name)}
 
         listing = self._client.objects()
         while len(listing) >= _PAGE_OF_LISTING:
