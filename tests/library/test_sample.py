@@ -3,6 +3,7 @@
 import json
 import runpy
 import sys
+import time
 import tomllib
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from frontierbolt.runner.settings import topology_settings
 from frontierbolt.runner.topology import crawl_topology
 from frontierbolt.settings.catalogue import definition_for
 from frontierbolt.settings.layers import check_values
+from frontierbolt.storm.crawl_defaults import in_force
 from support.components import Updater
 
 ROOT = Path(__file__).parents[2]
@@ -51,10 +53,31 @@ def test_the_sample_has_the_settings_of_a_continuous_crawl(sample, tmp_path):
     chosen = {"frontierbolt.crawl.continuous": True}
     crawl = topology_settings(chosen, CrawlFolder(tmp_path))
     shared = {key: value for key, value in crawl.items() if str(tmp_path) not in str(value)}
-    differences = {key for key in shared if sample.config.get(key) != shared[key]}
+    conf = in_force(sample.config)
+    differences = {key for key in shared if conf.get(key) != shared[key]}
     assert differences <= local_defaults(chosen).keys()
-    assert sample.config["sitemap.discovery"] and sample.config["frontierbolt.traps.detect"]
+    assert conf["sitemap.discovery"] and conf["frontierbolt.traps.detect"]
     assert "urlfrontier.crawlid" not in sample.config  # it would override config.json's
+
+
+def test_config_json_overrides_the_defaults_and_those_that_follow_from_them(sample):
+    options = {
+        "http.use.cookies": False,
+        "fetchInterval.fetch.error": 30,
+        "fetchInterval.isFeed=true": 10,
+        "frontierbolt.max.depth": 2,
+    }
+    conf = in_force(options | sample.config)  # the order in which `sparse` merges them
+    assert options.items() <= conf.items()
+    assert "fetchInterval.FETCHED.isFeed=true" not in conf
+    assert not conf["sitemap.discovery"]
+
+
+def test_a_task_fills_in_the_defaults(sample, embedded_frontier):
+    with Updater(embedded_frontier, sample.config) as bolt:
+        assert bolt.outcome(bolt.fetched("http://a.test/", {"isSeed": ["true"]})) == "ack"
+    (item,) = embedded_frontier.records().values()
+    assert item.refetchable_from_date - time.time() == pytest.approx(3600, abs=120)
 
 
 def test_every_setting_in_the_project_is_known_and_valid(sample):

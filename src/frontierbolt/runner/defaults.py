@@ -12,7 +12,6 @@ from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.frontier import DEFAULT_CRAWL_ID
 from frontierbolt.settings.parser import ParserSettings
-from frontierbolt.storm.crawl_defaults import with_defaults as with_defaults
 
 _MAX_TASKS = 8  # one spout and one updater cannot keep more busy
 _MAX_SLOTS = 2000  # requests in flight, for each task

@@ -30,6 +30,7 @@ from frontierbolt.settings.frontier import names_a_frontier
 from frontierbolt.settings.secret_sources import SECRETS_VARIABLE, read_secrets
 from frontierbolt.settings.storm import StormSettings
 from frontierbolt.storm import serializer as java
+from frontierbolt.storm.crawl_defaults import in_force
 from frontierbolt.storm.defaults import unsafe_settings
 from frontierbolt.storm.pipe import claim_standard_streams, frame
 
@@ -197,7 +198,7 @@ class LoopComponent(Component):
     # Internals
 
     def _start(self, conf: dict[str, Any], context: dict[str, Any]) -> None:
-        conf = conf | read_secrets(conf)
+        conf = in_force(conf | read_secrets(conf))
         os.environ.pop(SECRETS_VARIABLE, None)  # child processes have no use for it
         self._setup_component(conf, context)
         logging.getLogger("frontierbolt").setLevel(self.logger.level)
