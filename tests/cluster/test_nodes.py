@@ -36,7 +36,7 @@ def submit(cluster, virtualenvs, nodes, tmp_path):
     project = tmp_path / "project"
     shutil.copytree(ROOT / "src", project / "src")
     (project / "topologies").mkdir()
-    manual = (ROOT / "docs/cluster.md").read_text()
+    manual = (ROOT / "docs/streamparse.md").read_text()
     *make_jar, _ = re.findall(r"^\$ (.*_build.*)", manual, re.MULTILINE)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.defpath])
     subprocess.run(" && ".join(make_jar), shell=True, cwd=project, env={"PATH": path}, check=True)

@@ -16,6 +16,8 @@ from frontierbolt.errors import FrontierboltError, SettingsError
 # The summaries are here so that `--help` imports no command, and with them neither gRPC nor Storm.
 COMMANDS = {
     "crawl": "Crawl from seeds until nothing is left, or resume a crawl.",
+    "submit": "Run a crawl on a Storm cluster, or replace it there.",
+    "stop": "Let a submitted crawl finish its pages, and end its topology.",
     "inject": "Add seeds to a frontier.",
     "stats": "Count a crawl's URLs, in all or by queue.",
     "health": "Tell whether a crawl is working, and exit with 1 if not.",

@@ -1,5 +1,6 @@
 """What a crawl folder remembers of its topology on a cluster."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import msgspec
@@ -13,8 +14,6 @@ if TYPE_CHECKING:
 
 TOKEN_KEY = "topology.frontierbolt.submission"
 
-_FILE_NAME = "cluster.json"
-
 
 class Deployment(msgspec.Struct, frozen=True):
     """It is saved before Nimbus is sent the topology, and removed after the topology has gone.
@@ -27,9 +26,13 @@ class Deployment(msgspec.Struct, frozen=True):
     name: str
     token: str
 
+    @staticmethod
+    def path(folder: CrawlFolder) -> Path:
+        return folder.path / "cluster.json"
+
     @classmethod
     def of(cls, folder: CrawlFolder) -> Self | None:
-        path = folder.path / _FILE_NAME
+        path = cls.path(folder)
         try:
             return msgspec.json.decode(path.read_bytes(), type=cls)
         except (FileNotFoundError, NotADirectoryError):
@@ -40,10 +43,10 @@ class Deployment(msgspec.Struct, frozen=True):
             ) from None
 
     def save(self, folder: CrawlFolder) -> None:
-        replace_file(folder.path / _FILE_NAME, msgspec.json.encode(self) + b"\n")
+        replace_file(self.path(folder), msgspec.json.encode(self) + b"\n")
 
     def remove(self, folder: CrawlFolder) -> None:
-        (folder.path / _FILE_NAME).unlink(missing_ok=True)
+        self.path(folder).unlink(missing_ok=True)
 
     def running(self, nimbus: "Nimbus") -> "Running | None":
         """Return the topology, unless it has gone or never arrived."""

@@ -1,0 +1,33 @@
+"""`frontierbolt stop`."""
+
+from pathlib import Path
+
+import click
+
+from frontierbolt.cli.terminal import note
+from frontierbolt.hints import command_line, target_flags
+from frontierbolt.runner.folder import CrawlFolder
+from frontierbolt.runner.target import DEFAULT_DIR, Target
+
+
+@click.command("stop")
+@click.option(
+    "--dir",
+    "directory",
+    type=click.Path(path_type=Path),
+    default=DEFAULT_DIR,
+    metavar="DIR",
+    help="The folder that was submitted.  [default: ./crawl]",
+)
+def command(directory: Path) -> None:
+    """Let the folder's topology finish the pages under way, and remove it from the cluster."""
+    from frontierbolt.runner.cluster.control import stop  # --help needs none of it
+
+    target_flags.set(Target(directory, []).flags)
+    CrawlFolder.open(directory)
+    with CrawlFolder.claim(directory) as folder:
+        name = stop(folder, folder.saved_settings(), note, drain=True)
+    if name is None:
+        print(f"{directory} has no topology on a cluster.")
+    else:
+        print(f"Stopped {name}. `{command_line('submit')}` resumes it.")
