@@ -1,6 +1,5 @@
 """The defaults that depend on where a crawl runs. The rest are in `storm.crawl_defaults`."""
 
-import math
 import resource
 from collections.abc import Mapping
 from typing import Any
@@ -11,7 +10,7 @@ from frontierbolt.settings.cluster import ClusterSettings
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.frontier import DEFAULT_CRAWL_ID
-from frontierbolt.settings.parser import ParserSettings
+from frontierbolt.storm.crawl_defaults import urls_per_host
 
 _MAX_TASKS = 8  # one spout and one updater cannot keep more busy
 _MAX_SLOTS = 2000  # requests in flight, for each task
@@ -32,6 +31,7 @@ def local_defaults(chosen: Mapping[str, Any]) -> dict[str, Any]:
     return {
         "urlfrontier.crawlid": DEFAULT_CRAWL_ID,  # unset, the spout would take other crawls' URLs
         "frontierbolt.metrics.interval.secs": 0.5,  # for the progress display
+        "frontierbolt.spout.sole.reader": False,  # `crawl` clears its own frontier's leases
         **_sizes(chosen, tasks, slots),
     }
 
@@ -50,13 +50,9 @@ def _sizes(chosen: Mapping[str, Any], tasks: int, slots: int) -> dict[str, Any]:
 
     Each host gets only a few URLs at a time, and each of the `tasks` has `slots` requests.
     """
-    crawl, fetcher = CrawlSettings.read(chosen), FetcherSettings.read(chosen)
-    delay = max(fetcher.delay_seconds, 0.2)
-    # The reference server serves a queue every other second, so it must give more each time.
-    per_host = 10 if names_a_frontier(chosen) else max(math.ceil(2 / delay), 2)
-    if (parser := ParserSettings.read(chosen)).writes_to_bucket:  # URLs stay leased until uploaded
-        per_host += math.ceil(parser.upload_seconds / delay)
-    sizes = {"urlfrontier.max.urls.per.bucket": max(min(per_host, int(20 / delay)), 1)}
+    crawl = CrawlSettings.read(chosen)
+    per_host = urls_per_host(chosen, embedded=not names_a_frontier(chosen))
+    sizes = {"urlfrontier.max.urls.per.bucket": per_host}
     if crawl.parsers > 1:  # nothing but the number of pending URLs then bounds the parsers' backlog
         return sizes
     return sizes | {

@@ -1,9 +1,11 @@
 """The defaults of a crawl, here or on a cluster, where they differ from the components' own."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 from frontierbolt.settings.crawl import CrawlSettings
+from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.settings.status import MetadataSettings, ScheduleSettings
 from frontierbolt.settings.storm import StormSettings
@@ -12,6 +14,7 @@ from frontierbolt.storm.defaults import topology_config
 _ALWAYS = {
     "urlfrontier.max.buckets": 500,
     "frontierbolt.spout.key.domain": True,
+    "frontierbolt.spout.sole.reader": True,
     "robots.cache.spec": "maximumSize=100000,expireAfterWrite=6h",
     "frontierbolt.spout.fast.bucket": 200,
     "spout.min.delay.queries": 20,
@@ -63,11 +66,25 @@ def defaults(chosen: Mapping[str, Any]) -> dict[str, Any]:
     return {
         **topology_config(),
         **_ALWAYS,
+        "urlfrontier.max.urls.per.bucket": urls_per_host(chosen),
         **(_COMPACTING if CrawlSettings.read(chosen).keep_visits else {}),
         # A sitemap puts a whole site one step from its seed, which defeats a limit on depth.
         "sitemap.discovery": ParserSettings.read(chosen).max_depth < 0,
         **(_continuous(chosen) if CrawlSettings.read(chosen).continuous else _ONE_OFF),
     }
+
+
+def urls_per_host(chosen: Mapping[str, Any], *, embedded: bool = False) -> int:
+    """Return how many URLs to lease for a host at a time.
+
+    The reference server serves a queue only every other second, so it must give more than ours.
+    But a host may come to hold nearly twice as many, and a URL that would wait 28 s is postponed.
+    """
+    delay = max(FetcherSettings.read(chosen).delay_seconds, 0.2)
+    urls = max(math.ceil(2 / delay), 2) if embedded else min(math.ceil(6 / delay), 10)
+    if (parser := ParserSettings.read(chosen)).writes_to_bucket:  # URLs stay leased until uploaded
+        urls += math.ceil(parser.upload_seconds / delay)
+    return max(min(urls, int(20 / delay)), 1)
 
 
 def _continuous(chosen: Mapping[str, Any]) -> dict[str, Any]:
