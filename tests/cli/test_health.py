@@ -4,6 +4,8 @@ import json
 import threading
 import time
 
+import pytest
+
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.metrics import WaitingHost
 from frontierbolt.runner.cluster.deployment import Deployment
@@ -103,3 +105,15 @@ def test_a_submitted_crawl_needs_nimbus_only_to_explain_a_silence(embedded_front
         assert check_health(Target(tmp_path, [])).is_healthy
     assert lines[0] == "silent: no task of the submitted topology has reported"
     assert f"cannot reach Nimbus at {nimbus}" in lines[1]
+
+
+@pytest.mark.slow
+def test_a_bucket_that_is_down_is_named_though_no_task_has_noticed(embedded_frontier, bucket):
+    options = *at(embedded_frontier), "--set", f"frontierbolt.pages.dir={bucket.url}"
+    publish(embedded_frontier, report(at=time.time() + 60))
+    assert run("health", *options).stdout.startswith("idle: ")
+    bucket.server.kill()
+    try:
+        assert run("health", *options, code=1).stdout.startswith("store unreachable: ")
+    finally:
+        bucket.server.start()

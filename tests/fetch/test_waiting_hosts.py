@@ -15,11 +15,12 @@ def waiting(fetching):
 
 def test_each_waiting_host_has_its_own_reason():
     names = dict.fromkeys(["busy.test", "slow.test", "polite.test", "down.test"], "127.0.0.1")
+    config = {"fetcher.server.delay": 0.5, "frontierbolt.unreachable.pause.secs": 60}
     with (
-        Site({"/": reply(429, **{"Retry-After": "600"})}) as busy,
+        Site({"/": reply(429, Retry_After=600)}) as busy,
         Site({"/robots.txt": reply(body=b"User-agent: *\nCrawl-delay: 25")}) as slow,
         Site() as polite,
-        Fetching({"fetcher.server.delay": 0.5}, names) as fetching,
+        Fetching(config, names) as fetching,
     ):
         down = f"http://down.test:{closed_port()}"
         fetching.get_all([busy.url.replace("127.0.0.1", "busy.test") + "/", down + "/"])

@@ -1,7 +1,7 @@
 """Finds the frontier for a command: one at an address, or the one in a crawl folder."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,20 +11,15 @@ from frontierbolt.client.admin import Admin, UnreachableError
 from frontierbolt.embedded.child import FrontierProcess
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.runner.folder import CrawlFolder
-from frontierbolt.settings.frontier import FrontierSettings
+from frontierbolt.settings.frontier import FrontierSettings, names_a_frontier
 from frontierbolt.settings.layers import Layer, merge
 
 T = TypeVar("T")
 
 DEFAULT_DIR = Path("crawl")
 
-_ADDRESS_KEYS = ("urlfrontier.address", "urlfrontier.host", "urlfrontier.port")
 # How long to wait for another command to start the folder's frontier, or to release the folder.
 _FOLDER_TIMEOUT_SECONDS = 30.0
-
-
-def names_a_frontier(conf: Mapping[str, Any]) -> bool:
-    return any(conf.get(key) for key in _ADDRESS_KEYS)
 
 
 @dataclass(frozen=True)

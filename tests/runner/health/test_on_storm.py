@@ -25,15 +25,11 @@ def test_a_continuous_crawl_from_start_to_stop(tmp_path):
 
         return crawl.until(found, condition, poll=0.5)
 
-    def html(body):
-        return reply(body=body.encode(), **{"Content-Type": "text/html"})
-
-    links = "".join(f"<a href=/{n}>.</a>" for n in ["missing", *range(900)])
-    pages = {"/": html(links)} | {f"/{n}": html(f"<p>{n}") for n in range(900)}
-    busy_page = {"/": reply(429, **{"Retry-After": "600"})}
+    links = "".join(f"<a href=/{n}>.</a>" for n in range(900))
+    pages = {"/": reply(body=links), "/0": reply(410)}
+    busy_page = {"/": reply(429, Retry_After=600)}
     with Site(pages) as site, Site(busy_page, host="127.0.0.2") as busy:
         options = ["--continuous", "--delay", 0.2, "--set", "frontierbolt.report.secs=0.5"]
-        site.routes["/0"] = reply(410)
         with Command("crawl", site.url, busy.url, "--dir", tmp_path, *options) as crawl:
             crawl.until(lambda: len(site.paths) > 5, "the first pages")
             awaiting("working")
