@@ -11,13 +11,18 @@ _MAX_HEADER_BYTES = 64 * 1024
 _GRACE_SECONDS = 0.25  # lets a transport that keeps the deadline itself return what has arrived
 
 
-async def send_within_limits(transport: Transport, request: Request) -> Response:
-    """Send `request`. Cancel it at its deadline, and cut the body at its size limit."""
+async def send_within_limits(
+    transport: Transport, request: Request, *, is_stream: bool = False
+) -> Response:
+    """Send `request`. Cancel it at its deadline, and cut the body at its size limit.
+
+    Only a stream may be unfinished at the deadline.
+    """
     seconds = request.seconds_left
     try:
         async with asyncio.timeout(seconds + _GRACE_SECONDS):
             response = await transport.send(request)
-        if response.truncated == "time" and response.status < 300:
+        if response.truncated == "time" and response.status < 300 and not is_stream:
             raise TimeoutError
     except TimeoutError:
         message = f"no complete answer within {round(seconds, 1):g} s"

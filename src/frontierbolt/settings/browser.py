@@ -18,6 +18,11 @@ class BrowserSettings(Group):
     executable: str = setting(
         "frontierbolt.browser.path", "", "Chromium or Chrome. By default it is found on `PATH`."
     )
+    sandbox: bool = setting(
+        "frontierbolt.browser.sandbox",
+        True,
+        "Run pages in Chromium's sandbox, unless as root. Turn it off only in a container.",
+    )
     max_pages: int = setting(
         "frontierbolt.browser.pages",
         8,

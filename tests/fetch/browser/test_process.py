@@ -1,16 +1,20 @@
 """Chromium's process: when it is missing, when it dies, and when the bolt dies."""
 
+import asyncio
 import os
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
 from warcio.archiveiterator import ArchiveIterator
 
+from frontierbolt.fetch.browser.scratch import scratch_folder
 from frontierbolt.testing import BoltHost, WorkerDied
 from support.crawls import Command, is_alive, records, until
 from support.servers import ROBOTS, Fetching, Site, gaps, held_until, reply
@@ -26,6 +30,13 @@ MARKS = {
     "browser": "--remote-debugging-pipe",
     "driver": "run-driver",
 }
+
+
+@pytest.fixture
+def temporary():
+    """A folder with a short path, as Chromium's socket needs."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        yield Path(folder)
 
 
 def started_by(pid, role):
@@ -83,7 +94,9 @@ def test_a_browser_that_cannot_start_postpones_the_page(tmp_path):
 
 
 @pytest.mark.parametrize("how", ["killed", pytest.param("closed", marks=pytest.mark.slow)])
-def test_no_process_outlives_the_bolt(how):
+def test_no_process_or_file_outlives_the_bolt(how, temporary, monkeypatch):
+    for variable in "TMPDIR", "HOME":
+        monkeypatch.setenv(variable, str(temporary))
     release = threading.Event()
     routes = {"/a": APP, "/data/a": held_until(release, reply())}
     config = RENDER | {"fetcher.server.delay": 0}
@@ -95,11 +108,44 @@ def test_no_process_outlives_the_bolt(how):
         host.send([f"{site.url}/a"])
         host.wait(lambda: "/data/a" in site.paths)
         processes = psutil.Process(host.pid).children(recursive=True)
-        if how == "killed":
-            os.kill(host.pid, signal.SIGKILL)
+        assert list(temporary.glob("frontierbolt-browser-*/playwright_chromium*"))
+        if how == "killed":  # the driver too, as when Storm's process group is killed
+            for pid in [*(driver.pid for driver in started_by(host.pid, "driver")), host.pid]:
+                os.kill(pid, signal.SIGKILL)
     assert len(processes) > 2
     until(lambda: not any(map(is_alive, processes)), "the browser to exit", 60)
     release.set()
+    assert list(temporary.iterdir()) == []
+
+
+def test_a_folder_whose_processes_were_all_killed_is_removed_by_the_next(temporary, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    (orphan := temporary / "frontierbolt-browser-old").mkdir()
+
+    async def open_two():
+        async with scratch_folder() as first:
+            for folder in orphan, first:
+                os.utime(folder, (0, 0))
+            async with scratch_folder() as second:
+                return {first, second}, set(map(str, temporary.iterdir()))
+
+    opened, present = asyncio.run(open_two())
+    assert (present, list(temporary.iterdir())) == (opened, [])
+
+
+def test_the_sandbox_can_be_turned_off_where_there_is_none(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+    chromium = tmp_path / "chromium"
+    chromium.write_text(
+        '#!/bin/sh\ncase "$*" in *--no-sandbox*) echo started ;; *) echo No usable sandbox! ;; '
+        "esac >&2; exit 1"
+    )
+    chromium.chmod(0o755)
+    config = RENDER | {"frontierbolt.browser.path": str(chromium)}
+    for sandbox, end in (True, "frontierbolt.browser.sandbox=false"), (False, "started"):
+        settings = config | {"frontierbolt.browser.sandbox": sandbox}
+        with Site({"/a": APP}) as site, Fetching(settings) as fetcher:
+            assert fetcher.get(f"{site.url}/a").metadata["frontierbolt.postponed"][0].endswith(end)
 
 
 @pytest.mark.parametrize(

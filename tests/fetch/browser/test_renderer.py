@@ -2,71 +2,15 @@
 
 import contextlib
 import gzip
-import itertools
 import select
 import socket
 import threading
 
 import pytest
 
+from support.rendering import HOSTS, RENDER, SEEDED, TRIMMED, page, script, shown
 from support.servers import ROBOTS, Fetching, Site, held_until, in_turn, reply, secure_site
 from support.tls import Authority
-
-RENDER = {
-    "frontierbolt.render": True,
-    "frontierbolt.private.allow": "127.0.1.0/24",
-    "http.use.cookies": True,
-    "http.content.limit": 100_000,
-}
-TRIMMED = "protocol.http.trimmed.reason"
-SEEDED = {"frontierbolt.private": ["127.0.0.1"]}
-
-_hosts = (f"127.0.1.{number}" for number in itertools.count(1))
-
-
-def page(script, markup="", **headers):
-    """A page whose script can call `show` and `get`. What it shows ends up in an <output>."""
-    helpers = """
-        const show = text => document.querySelector('output').append(text);
-        const get = (...args) => fetch(...args).then(r => r.text(), () => 'failed');"""
-    body = f"<!doctype html><output></output>{markup}<script>{helpers}{script}</script>"
-    return reply(body=body, **headers)
-
-
-def script(source, **headers):
-    return reply(body=source, Content_Type="text/javascript", **headers)
-
-
-def shown(result):
-    assert result.status == "FETCHED", result.metadata
-    return result.body.decode().partition("<output>")[2].partition("</output>")[0]
-
-
-@pytest.fixture(scope="module")
-def fetcher():
-    with Fetching(RENDER) as fetcher:
-        yield fetcher
-
-
-@pytest.fixture
-def site():
-    with Site(host=next(_hosts)) as site:
-        yield site
-
-
-@pytest.fixture
-def other():
-    with Site(host=next(_hosts)) as site:
-        yield site
-
-
-@pytest.fixture
-def render(fetcher, site):
-    def render(*args, **headers):
-        site.routes["/"] = page(*args, **headers)
-        return fetcher.get(site.url)
-
-    return render
 
 
 def test_data_from_requests_and_timers_is_waited_for(site, render):
@@ -296,7 +240,7 @@ def test_a_pages_requests_trust_the_users_authority(tmp_path):
 @pytest.mark.parametrize(
     "endless",
     [
-        "setInterval(() => get('/poll'), 200)",
+        "let n = 0; setInterval(() => get(`/part/${n++}`), 200)",
         "get('/held')",
         "while (true);",
         "setInterval(() => { while (true); })",
@@ -327,7 +271,7 @@ def test_open_pages_are_bounded_and_waiting_does_not_use_up_the_deadline():
     config = RENDER | {"frontierbolt.browser.pages": 2, "http.timeout": 9000}
     routes = {"/": page("setTimeout(() => get('/last').then(() => show('done')), 2000)")}
     with contextlib.ExitStack() as stack, Fetching(config) as fetcher:
-        sites = [stack.enter_context(Site(routes, host=next(_hosts))) for _ in range(6)]
+        sites = [stack.enter_context(Site(routes, host=next(HOSTS))) for _ in range(6)]
         results = fetcher.get_all([site.url for site in sites])
     assert {(shown(result), TRIMMED in result.metadata) for result in results} == {("done", False)}
     spans = [(site.requests[1].at, site.requests[2].at) for site in sites]

@@ -1,13 +1,16 @@
-// Runs in each page before its own scripts. It watches the page's timers and changes, and
-// serialises the document. browser_page.py calls the two functions at the end.
+// Runs in each page before its own scripts. It watches the page's timers, changes and images, and
+// serialises the document. page.py calls the functions that the last line names.
 (() => {
   const now = performance.now.bind(performance);
+  const { Promise, addEventListener } = window; // before the page can replace them
+  const postTask = scheduler.postTask.bind(scheduler);
+  const nextFrame = requestAnimationFrame.bind(window);
+  const after = setTimeout.bind(window);
   const timers = new Map(); // the ID of each pending timer: when it is next due
   const shadowRoots = new WeakMap(); // by host element, since a closed root cannot be reached
-  let changedAt = now();
-  let loadedAt;
+  let hasChanged = true;
 
-  const changes = new MutationObserver(() => (changedAt = now()));
+  const changes = new MutationObserver(() => (hasChanged = true));
   const watch = (root) =>
     changes.observe(root, { subtree: true, childList: true, characterData: true });
   watch(document);
@@ -41,14 +44,69 @@
     };
   }
 
-  // Return whether the page changed in the last `quietMs`, or has a timer that is due in time.
-  // Both count only until `waitMs` after its load or its last request, which was `idleMs` ago.
-  function isBusy(quietMs, waitMs, idleMs) {
-    if (document.readyState !== "complete") return true;
-    loadedAt ??= now();
-    const end = Math.max(loadedAt, now() - idleMs) + waitMs;
-    if ([...timers.values()].some((dueAt) => dueAt < end)) return true;
-    return now() < end && now() - changedAt < quietMs;
+  // The crawler ends an event stream early. The page must not take that for a lost connection.
+  window.EventSource = class extends EventSource {
+    constructor(...values) {
+      super(...values);
+      this.addEventListener("error", (event) => {
+        if (this.readyState === this.CONNECTING) event.stopImmediatePropagation();
+      });
+    }
+  };
+
+  const awaitedImages = new Set(); // those whose `load` or `error` a script listens for
+  let awaitsAllImages = false;
+  EventTarget.prototype.addEventListener = function (type, listener, options) {
+    if (type === "load" || type === "error") {
+      if (this instanceof HTMLImageElement) awaitedImages.add(this);
+      else if (options === true || options?.capture) awaitsAllImages = true;
+    }
+    return addEventListener.call(this, type, listener, options);
+  };
+  for (const name of ["onload", "onerror"]) {
+    const { get, set } = Object.getOwnPropertyDescriptor(HTMLElement.prototype, name);
+    Object.defineProperty(HTMLImageElement.prototype, name, {
+      configurable: true,
+      get,
+      set(handler) {
+        awaitedImages.add(this);
+        set.call(this, handler);
+      },
+    });
+  }
+  const decode = HTMLImageElement.prototype.decode;
+  HTMLImageElement.prototype.decode = function () {
+    awaitedImages.add(this);
+    return decode.call(this);
+  };
+
+  const parsed = new Promise((resolve) => {
+    addEventListener("DOMContentLoaded", resolve);
+    const onChange = () => document.readyState === "complete" && resolve(); // parsing was stopped
+    addEventListener("readystatechange", onChange, true);
+  });
+
+  // Return whether a script waits for the image at `url`, once the page's scripts have all run.
+  async function awaitsImage(url) {
+    await parsed;
+    const inline = document.querySelectorAll("img[onload], img[onerror]");
+    const hasChoice = (image) => image.srcset || image.parentElement?.localName === "picture";
+    const mayShow = (image) => image.src.split("#")[0] === url || hasChoice(image);
+    return (awaitsAllImages ? [...awaitedImages, ...document.images] : [...awaitedImages, ...inline])
+      .filter((image) => !image.complete)
+      .some(mayShow);
+  }
+
+  // Let the page draw and run all its queued tasks. Then return a PageState of settling.py.
+  async function state() {
+    if (document.readyState !== "complete") return [];
+    // A page that has no body, or was stopped before it, draws no frames.
+    await new Promise((resolve) => (nextFrame(resolve), after(resolve, 500)));
+    await postTask(() => {}, { priority: "background" });
+    const dueAt = [...timers.values()].reduce((a, b) => Math.min(a, b), Infinity);
+    const result = [true, hasChanged, timers.size ? (dueAt - now()) / 1000 : null];
+    hasChanged = false;
+    return result;
   }
 
   // Return the document's first `maxLength` characters, with its shadow roots as <template>s.
@@ -80,5 +138,5 @@
     return (doctype + markup).slice(0, maxLength).toWellFormed();
   }
 
-  Object.defineProperty(window, "__frontierbolt", { value: { isBusy, serialise } });
+  Object.defineProperty(window, "__frontierbolt", { value: { awaitsImage, state, serialise } });
 })();

@@ -9,18 +9,21 @@ import base64
 import contextlib
 import json
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
 from frontierbolt.fetch.browser.cookies import ScriptCookies
 from frontierbolt.fetch.browser.process import BrowserCrash
-from frontierbolt.fetch.browser.resources import Resources
+from frontierbolt.fetch.browser.resources import Resources, Withheld
+from frontierbolt.fetch.browser.settling import ROUND_SECONDS, PageState, Polls, Settling
 from frontierbolt.fetch.cookies import Cookies, domain_of
 from frontierbolt.fetch.heads import header_text
-from frontierbolt.fetch.transport import Request, Response
+from frontierbolt.fetch.transport import FetchFailure, Request, Response
 from frontierbolt.parse.urls import host_of, normalise
 from frontierbolt.settings.access import HEADER_NAME
+from frontierbolt.status.outcome import Cause
 
 if TYPE_CHECKING:
     from playwright.async_api import Page
@@ -28,14 +31,20 @@ if TYPE_CHECKING:
 
 _SCRIPT = files(__package__).joinpath("page.js").read_text(encoding="utf-8")
 
-_QUIET_SECONDS = 0.5
-_POLL_SECONDS = 0.1
 _SNAPSHOT_SECONDS = 3.0  # kept back from the deadline, but at most a third of the time
 _MAX_REQUESTS = 1000
 _MAX_REQUESTS_AT_ONCE = 6
+_MAX_IMAGES = 100
+_MAX_RELOADS = 2
+_STREAM_SECONDS = 2.0  # for which an event stream is read
+_BLANK_IMAGE = Response(
+    200,
+    [("Content-Type", "image/gif"), ("Access-Control-Allow-Origin", "*")],
+    base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7"),
+)
 
 _STATIC_TYPES = ("Script", "Stylesheet")
-_LOADED_TYPES = (*_STATIC_TYPES, "XHR", "Fetch", "Preflight", "Other")  # a worker is "Other"
+_DATA_TYPES = ("XHR", "Fetch", "EventSource", "Preflight", "Other")  # a worker is "Other"
 _SESSION_HEADERS = ("accept-encoding", "accept-language", "cookie", "user-agent")
 # The body is decoded already, and the parser acts on a Refresh header.
 _UNUSED_HEADERS = (
@@ -69,10 +78,11 @@ class Tab:
         source: Response,
         resources: Resources,
         cookies: Cookies | None,
+        wait_seconds: float,
     ) -> None:
         self._page = page
         self._request = request
-        self._source: Response | None = source  # None once the browser has it
+        self._source = source
         self._resources = resources
         self._cookies = ScriptCookies(cookies, page.context, request.url)
         self._result = Rendering()
@@ -80,12 +90,15 @@ class Tab:
         self._main_frame = ""
         self._answers: set[asyncio.Task[None]] = set()
         self._slots = asyncio.Semaphore(_MAX_REQUESTS_AT_ONCE)
-        self._requests = 0
-        self._active_at = time.monotonic()
+        self._requests = self._images = self._reloads = 0
+        self._settling = Settling(wait_seconds)
+        self._polls = Polls()
+        self._awaited = 0  # requests that are being fetched, apart from polls
+        self._open: set[BrowserRequest] = set()  # as the browser sees them, which is for longer
 
-    async def render(self, wait_seconds: float, max_length: int) -> Rendering:
+    async def render(self, max_length: int) -> Rendering:
         """Raise `BrowserCrash`, or TimeoutError if nothing could be read by the deadline."""
-        work = asyncio.create_task(self._render(wait_seconds, max_length))
+        work = asyncio.create_task(self._render(max_length))
 
         def on_gone(_: "Page") -> None:
             work.cancel()  # its commands may never be answered
@@ -106,18 +119,20 @@ class Tab:
             raise BrowserCrash(str(error).partition("\n")[0][:200]) from error
         return self._result
 
-    async def _render(self, wait_seconds: float, max_length: int) -> None:
+    async def _render(self, max_length: int) -> None:
         self._devtools = await self._page.context.new_cdp_session(self._page)
         self._devtools.on("Fetch.requestPaused", self._on_request)
-        self._page.on("request", self._on_request_made)
+        self._page.on("request", lambda request: self._open.add(request))
+        self._page.on("requestfinished", lambda request: self._open.discard(request))
+        self._page.on("requestfailed", lambda request: self._open.discard(request))
         await self._devtools.send("Fetch.enable")
         await self._page.add_init_script(_SCRIPT)
         await self._cookies.load()
         try:
             async with asyncio.timeout(self._stop_at - time.monotonic()):
                 await self._page.goto(self._request.url, wait_until="commit", timeout=0)
-                while not self._has_ended and await self._is_busy(wait_seconds):  # noqa: ASYNC110
-                    await asyncio.sleep(_POLL_SECONDS)
+                while not (self._has_ended or await self._is_finished()):  # noqa: ASYNC110
+                    await asyncio.sleep(ROUND_SECONDS)
         except TimeoutError:
             self._result.timed_out = True
         if not self._has_ended:
@@ -129,17 +144,14 @@ class Tab:
     def _has_ended(self) -> bool:
         return bool(self._result.navigated_to or self._result.rate_limit)
 
-    async def _is_busy(self, wait_seconds: float) -> bool:
-        active_at = self._active_at
-        if self._answers or (idle := time.monotonic() - active_at) < _QUIET_SECONDS:
-            return True
-        busy = await self._call("isBusy", _QUIET_SECONDS * 1000, wait_seconds * 1000, idle * 1000)
-        return bool(busy or self._answers) or self._active_at > active_at
-
-    def _on_request_made(self, request: "BrowserRequest") -> None:
-        """Note a request at once. On a busy machine it is intercepted much later."""
-        if request.resource_type in ("document", "script", "xhr", "fetch"):
-            self._active_at = time.monotonic()
+    async def _is_finished(self) -> bool:
+        state = PageState()
+        if not self._awaited:
+            with contextlib.suppress(Exception):  # the page is reloading
+                state = PageState(*await self._call("state"))
+        if self._awaited:
+            state = PageState()
+        return self._settling.is_finished_after(state, is_receiving=bool(self._open))
 
     async def _snapshot(self, max_length: int) -> str | None:
         """Stop the page's scripts, and return its markup."""
@@ -155,11 +167,12 @@ class Tab:
         markup = await self._call("serialise", self._request.url, max_length)
         return markup if isinstance(markup, str) else None
 
-    async def _call(self, function: str, *arguments: object) -> object:
+    async def _call(self, function: str, *arguments: object) -> Any:
         """Call a function of page.js. Return None if it throws."""
         expression = f"__frontierbolt.{function}(...{json.dumps(arguments)})"
-        reply = await self._devtools.send("Runtime.evaluate", {"expression": expression})
-        return reply["result"].get("value")
+        options = {"expression": expression, "awaitPromise": True, "returnByValue": True}
+        reply = await self._devtools.send("Runtime.evaluate", options)
+        return None if "exceptionDetails" in reply else reply["result"].get("value")
 
     def _on_request(self, event: dict[str, Any]) -> None:
         task = asyncio.create_task(self._answer(event))
@@ -175,46 +188,97 @@ class Tab:
                 await self._devtools.send("Fetch.failRequest", reply | {"errorReason": "Aborted"})
 
     async def _response_to(self, event: dict[str, Any]) -> Response | None:
-        if source := self._source:
-            self._source, self._main_frame = None, event["frameId"]
-            self._active_at = time.monotonic()
-            return source
+        if not self._main_frame:
+            self._main_frame = event["frameId"]
+            return self._source
         request, kind = _decoded(event["request"]), event["resourceType"]
         is_download = "networkId" not in event
         if kind == "Document" and event["frameId"] == self._main_frame and not is_download:
-            await self._navigate(request)
-        elif kind in _LOADED_TYPES and not _is_optional(request):
+            with self._awaiting():
+                return await self._navigate(request)
+        if kind == "Image":
+            return await self._image(request, is_redirect="redirectedRequestId" in event)
+        if kind not in (*_STATIC_TYPES, *_DATA_TYPES) or _is_optional(request):
+            return None
+        if kind in _DATA_TYPES and self._polls.is_poll(request):
+            await asyncio.sleep(ROUND_SECONDS)  # a page may poll as fast as it is answered
+            return await self._fetch(request, is_static=False)
+        with self._awaiting():
             return await self._fetch(request, is_static=kind in _STATIC_TYPES)
-        return None
 
-    async def _navigate(self, request: Request) -> None:
-        """Note where the page wants to go. A reload counts only if the cookies have changed."""
+    @contextlib.contextmanager
+    def _awaiting(self) -> Iterator[None]:
+        """Keep the page from being finished, until some time after the block."""
+        self._awaited += 1
+        try:
+            yield
+        finally:
+            self._awaited -= 1
+            self._settling.restart()
+
+    async def _navigate(self, request: Request) -> Response | None:
+        """Note where the page wants to go. A reload with the same cookies gets the same source."""
         await self._cookies.save()
         if request.method != "GET":
             self._note_missing(request, "forms are not submitted")
         elif self._cookies.changes or normalise(request.url) != normalise(self._request.url):
             self._result.navigated_to = request.url
+        elif self._reloads < _MAX_RELOADS:
+            self._reloads += 1
+            self._polls = Polls()
+            self._open.clear()
+            return self._source
+        else:  # refusing a navigation also stops the parser
+            self._note_missing(request, "the page keeps reloading")
+        return None
+
+    async def _image(self, request: Request, *, is_redirect: bool) -> Response | None:
+        """Fetch an image only if a script waits for it, since it may ask whether it exists."""
+        with contextlib.suppress(Exception):  # the page is reloading
+            is_awaited = is_redirect or await self._call("awaitsImage", request.url)
+            if is_awaited and self._images < _MAX_IMAGES:
+                return await self._fetch_image(request)
+        return _BLANK_IMAGE
+
+    async def _fetch_image(self, request: Request) -> Response | None:
+        self._images += 1
+        request.deadline = time.monotonic() + (self._stop_at - time.monotonic()) / 2
+        try:
+            with contextlib.nullcontext() if self._polls.is_poll(request) else self._awaiting():
+                return await self._get(request, is_static=True)
+        except Withheld:
+            return _BLANK_IMAGE
+        except FetchFailure:
+            return None
 
     async def _fetch(self, request: Request, *, is_static: bool) -> Response | None:
         self._requests += 1
         if self._requests > _MAX_REQUESTS:
             self._note_missing(request, f"the page made more than {_MAX_REQUESTS} requests")
             return None
+        is_stream = _header(request, "accept").startswith("text/event-stream")
         request.deadline = self._request.deadline
         try:
-            async with self._slots:
-                await self._cookies.save()
-                response = await self._resources.get(request, self._request, is_static=is_static)
+            response = await self._get(request, is_static=is_static, is_stream=is_stream)
         except Exception as error:  # the user's hook or transport may raise anything
-            self._note_missing(request, str(error) or type(error).__name__)
+            if not (is_stream and isinstance(error, FetchFailure) and error.cause is Cause.TIMEOUT):
+                self._note_missing(request, str(error) or type(error).__name__)
             return None
-        finally:
-            self._active_at = time.monotonic()
+        self._polls.record_answer(request, response)
         if response.status == 429 and host_of(request.url) == host_of(self._request.url):
             self._result.rate_limit = response
         elif response.status >= 500:
             self._note_missing(request, f"HTTP {response.status}")
         return response
+
+    async def _get(self, request: Request, *, is_static: bool, is_stream: bool = False) -> Response:
+        async with self._slots:
+            await self._cookies.save()
+            if is_stream:
+                request.deadline = min(request.deadline, time.monotonic() + _STREAM_SECONDS)
+            return await self._resources.get(
+                request, self._request, is_static=is_static, is_stream=is_stream
+            )
 
     def _note_missing(self, request: Request, reason: str) -> None:
         # Another site's script is most often an advertisement or a tracker.
@@ -224,8 +288,11 @@ class Tab:
 
 def _is_optional(request: Request) -> bool:
     """Return whether this is a request for an icon, or a prefetch. Neither has its own type."""
-    headers = {name.lower(): value for name, value in request.headers.items()}
-    return "sec-purpose" in headers or headers.get("accept", "").startswith("image/")
+    return bool(_header(request, "sec-purpose")) or _header(request, "accept").startswith("image/")
+
+
+def _header(request: Request, name: str) -> str:
+    return next((value for key, value in request.headers.items() if key.lower() == name), "")
 
 
 def _decoded(request: dict[str, Any]) -> Request:

@@ -10,11 +10,13 @@ import importlib.util
 import os
 import re
 import shutil
-from collections.abc import AsyncIterator
+import tempfile
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from frontierbolt.errors import SettingsError
+from frontierbolt.fetch.browser.scratch import scratch_folder
 from frontierbolt.fetch.transport import SiteUnreachable
 from frontierbolt.settings.browser import BrowserSettings
 
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
     from playwright.async_api import Browser, Page
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+# Where Chromium writes besides its profile: a socket, crash reports, caches and certificates.
+_FOLDER_VARIABLES = ("TMPDIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME")
 _START_SECONDS = 30
 _COMMAND_SECONDS = 10  # Chromium has hung if it takes longer to open or close a page
 
@@ -38,7 +42,6 @@ _FLAGS = (
     "--disable-component-update",
     "--disable-sync",
     "--disable-gpu",
-    "--blink-settings=imagesEnabled=false",
     "--js-flags=--max-old-space-size=512",  # MiB for one page's scripts
 )
 
@@ -71,6 +74,7 @@ class Chromium:
     def __init__(self, settings: BrowserSettings, user_agent: str) -> None:
         self._path = find_chromium(settings)
         self._user_agent = user_agent
+        self._has_sandbox = settings.sandbox and os.geteuid() != 0  # root cannot have one
         self._browser: Browser | None = None
         self._processes = contextlib.AsyncExitStack()
         self._starting = asyncio.Lock()
@@ -121,18 +125,35 @@ class Chromium:
     async def _start(self) -> "Browser":
         from playwright.async_api import async_playwright  # an extra
 
-        playwright = await self._processes.enter_async_context(async_playwright())
+        folder = await self._processes.enter_async_context(scratch_folder())
+        with _temporary_files_in(folder):  # the driver makes the profile
+            playwright = await self._processes.enter_async_context(async_playwright())
         return await playwright.chromium.launch(
             executable_path=self._path,
             args=_FLAGS,
             ignore_default_args=["--disable-popup-blocking"],
-            chromium_sandbox=os.geteuid() != 0,  # as root, Chromium cannot start with it
+            chromium_sandbox=self._has_sandbox,
+            env={**os.environ, **dict.fromkeys(_FOLDER_VARIABLES, folder)},
         )
+
+
+@contextlib.contextmanager
+def _temporary_files_in(folder: str) -> Iterator[None]:
+    """Set TMPDIR for the processes that the block starts. Playwright has no argument for it."""
+    usual = tempfile.gettempdir()  # Python remembers this, so its own files are not affected
+    os.environ["TMPDIR"] = folder
+    try:
+        yield
+    finally:
+        os.environ["TMPDIR"] = usual
 
 
 def _cause(error: Exception) -> str:
     """Return the most useful line of Playwright's report, which quotes Chromium's log."""
-    if re.search("sandboxing failed|No usable sandbox", str(error)):
-        return "its sandbox is not available: run apt install chromium-sandbox"
+    if re.search("sandboxing failed|No usable sandbox|SUID sandbox|new namespace", str(error)):
+        return (
+            "its sandbox is not available: run apt install chromium-sandbox, or, in a container "
+            "that isolates it, use --set frontierbolt.browser.sandbox=false"
+        )
     logged = re.findall(r"\[err\] (.+)", str(error))
     return (logged[-1] if logged else str(error).partition("\n")[0] or "it timed out")[:200]

@@ -68,8 +68,10 @@ class Renderer:
                 # The time that Chromium took to start is not the page's.
                 request = dataclasses.replace(request, deadline=time.monotonic() + seconds)
                 labelled = _with_charset(source, kind)
-                tab = Tab(page, request, labelled, self._resources, self._cookies)
-                rendering = await tab.render(self._wait_seconds, limit + 1)
+                tab = Tab(
+                    page, request, labelled, self._resources, self._cookies, self._wait_seconds
+                )
+                rendering = await tab.render(limit + 1)
         except TimeoutError:
             message = "the page could not be rendered within http.timeout"
             raise FetchFailure(message, "Render timeout", cause=Cause.TIMEOUT) from None

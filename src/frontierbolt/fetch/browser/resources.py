@@ -32,6 +32,10 @@ _NO_CACHE = re.compile(r"no-store|no-cache|max-age=0", re.IGNORECASE)
 _ROBOTS_SECONDS = 10
 
 
+class Withheld(FetchFailure):
+    """The resource may well exist, but robots.txt or the size limit keeps it from the page."""
+
+
 class Resources:
     def __init__(
         self,
@@ -55,8 +59,13 @@ class Resources:
             _CACHE_BYTES, _CACHE_SECONDS, getsizeof=_size
         )
 
-    async def get(self, request: Request, page: Request, *, is_static: bool) -> Response:
-        """Return the whole response to one of `page`'s requests, or raise `FetchFailure`."""
+    async def get(
+        self, request: Request, page: Request, *, is_static: bool, is_stream: bool
+    ) -> Response:
+        """Return the whole response to one of `page`'s requests, or raise `FetchFailure`.
+
+        A stream has no end, so its response is what has arrived by the request's deadline.
+        """
         if (url := normalise(request.url)) is None:
             raise FetchFailure("not an http or https URL")
         origin = split_origin(page.url)[0]
@@ -70,16 +79,16 @@ class Resources:
         key = (origin, url, *request.private_hosts)
         if is_static and (cached := self._cache.get(key)):
             return cached
-        response = await self._send(url, request)
+        response = await self._send(url, request, is_stream)
         if is_static and _may_be_cached(response):
             self._cache[key] = response
         return response
 
-    async def _send(self, url: str, request: Request) -> Response:
+    async def _send(self, url: str, request: Request, is_stream: bool) -> Response:
         try:
             if not self._skip_robots and not (await self._rules(url, request)).allows(url):
-                raise FetchFailure("robots.txt does not allow it")
-            response = await send_within_limits(self._session, request)
+                raise Withheld("robots.txt does not allow it")
+            response = await send_within_limits(self._session, request, is_stream=is_stream)
         except AddressRefused:
             raise FetchFailure("its address is private: see frontierbolt.private.allow") from None
         except Postponed as postponement:
@@ -87,7 +96,7 @@ class Resources:
         self._counters["render.requests"] += 1
         self._counters["bytes_fetched"] += len(response.body)
         if response.truncated == "length":
-            raise FetchFailure("it is larger than http.content.limit")
+            raise Withheld("it is larger than http.content.limit")
         if response.lacks_declared_bytes:
             raise FetchFailure("the connection closed before its end")
         return response
