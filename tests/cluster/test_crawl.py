@@ -28,7 +28,8 @@ SEED_MINUTES = 60  # as in any continuous crawl
 OPTIONS = {
     "http.agent.name": "from-config-json",
     "fetcher.server.delay": 0,  # outranked by the command line
-    "frontierbolt.metadata.path.max": 5,  # outranked by Topology.config
+    "frontierbolt.crawl.continuous": False,  # outranked by Topology.config
+    "frontierbolt.metadata.path.max": 5,  # outranks the crawl's default
     "fetchInterval.default": str(REVISIT_MINUTES),
 }
 COMMAND_LINE = [
@@ -137,12 +138,12 @@ def test_two_workers_fetch_every_page_once_and_politely(crawl, site):
 def test_settings_arrive_from_every_place(crawl):
     with ManyHosts(hosts=1, pages=6) as site:
         crawl.inject(site)
-        crawl.assert_completes(site)  # the spout's own config, and config.json's interval
+        crawl.assert_completes(site)  # the spout's config, Topology.config, config.json's interval
 
     assert all(v.headers["User-Agent"].startswith("from-config-json ") for v in site.visits)
     assert min(site.gaps()) >= DELAY  # the command line
-    parent, grandchild = (site.seeds[0].removesuffix("0") + number for number in "15")
-    assert crawl.stored(site)[grandchild].info.metadata["url.path"].values == [parent]  # Topology
+    *path, grandchild = (site.seeds[0].removesuffix("0") + number for number in "015")
+    assert crawl.stored(site)[grandchild].info.metadata["url.path"].values == path  # config.json
     assert crawl.records(site)[grandchild]["description"] == "About page 5"  # src/bolts
 
 

@@ -5,11 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from frontierbolt.cpu import usable_cores
-from frontierbolt.runner.target import names_a_frontier
 from frontierbolt.settings.cluster import ClusterSettings
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.fetcher import FetcherSettings
-from frontierbolt.settings.frontier import DEFAULT_CRAWL_ID
+from frontierbolt.settings.frontier import DEFAULT_CRAWL_ID, names_a_frontier
 from frontierbolt.storm.crawl_defaults import urls_per_host
 
 _MAX_TASKS = 8  # one spout and one updater cannot keep more busy

@@ -20,8 +20,8 @@ from frontierbolt.runner.access import CrawlAccess
 from frontierbolt.runner.cluster import control
 from frontierbolt.runner.cluster.checks import check_cluster, check_settings, reporting_components
 from frontierbolt.runner.cluster.deployment import TOKEN_KEY, Deployment
-from frontierbolt.runner.cluster.files import named_files
 from frontierbolt.runner.cluster.move import Move
+from frontierbolt.runner.cluster.packing import PackedTopology, pack
 from frontierbolt.runner.events import Listener
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.runner.plan.core import Task
@@ -33,24 +33,18 @@ from frontierbolt.runner.seeding import store_seeds
 from frontierbolt.runner.target import Target
 from frontierbolt.runner.topology_file import load_topology, project_sources
 from frontierbolt.seeds import Rejected, Seed, SeedFile, parse_urls
-from frontierbolt.settings.browser import BrowserSettings
 from frontierbolt.settings.cluster import ClusterSettings
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.frontier import DEFAULT_CRAWL_ID, FrontierSettings, names_a_frontier
 from frontierbolt.settings.layers import Layer, check_values, checked_layer, merge
-from frontierbolt.settings.places import is_bucket
 from frontierbolt.settings.secret_sources import NEEDED_SECRETS, read_secrets
 from frontierbolt.settings.secrets import secret_keys, without_secrets
 from frontierbolt.settings.storm import StormSettings
-from frontierbolt.storm import serializer
-from frontierbolt.storm.cluster.jar import Contents, serializer_jar, write_jar
-from frontierbolt.storm.cluster.libraries import Platform
 from frontierbolt.storm.cluster.nimbus import Nimbus, Running
 from frontierbolt.storm.crawl_defaults import in_force
 from frontierbolt.storm.defaults import topology_config
 
 _PAGES_DIR = "frontierbolt.pages.dir"
-_SHARED_MARK = ".shared-"  # begins the name of a file by which a worker knows the records' folder
 
 
 class Submission:
@@ -84,11 +78,9 @@ class Submission:
         if (self._folder.path / "demo.url").exists():
             raise SettingsError(f"{target.directory} holds the demo, whose site is on this machine")
 
-        self._project: Path | None = None
         self._own_config: Mapping[str, Any] | None = None
         if name := self._cluster.topology:
-            self._project = project_sources(Path(name))
-            self._topology = load_topology(Path(name), self._project)
+            self._topology = load_topology(Path(name), project_sources(Path(name)))
             own = self._topology.config  # type: ignore[attr-defined]
             self._own_config = checked_layer(name, own).values
         check_values(self._conf)
@@ -115,36 +107,31 @@ class Submission:
                 check_place(pages)
             self._folder = folder = stack.enter_context(CrawlFolder.claim(self._folder.path))
             move.check(folder)
-            folder.scratch.mkdir(exist_ok=True)
             stack.callback(shutil.rmtree, folder.scratch, ignore_errors=True)
-            jar = folder.scratch / "topology.jar"
-            definition, jar_settings = self._build(jar)
-            notice(f"Built a jar of {jar.stat().st_size / 1e6:.0f} MB")
+            packed = pack(self._topology, self._conf, folder, notice)
 
             control.stop(folder, earlier, notice, drain=True)
-            move.copy(self._listener)
-            self._prepare(admin)
-            move.finish()
             try:
-                return self._start(nimbus, admin, jar, definition, jar_settings)
+                move.copy(self._listener)
+                self._prepare(admin)
+                move.finish()
+                return self._start(nimbus, admin, packed)
             except FrontierboltError:
                 with suppress(FrontierboltError):
                     control.stop(folder, self._conf, notice, drain=False)
                     notice("The crawl is not running. Nothing is lost: fix this, and submit again")
                 raise
 
-    def _start(
-        self, nimbus: Nimbus, admin: Admin, jar: Path, definition: Any, jar_settings: dict[str, str]
-    ) -> Running:
+    def _start(self, nimbus: Nimbus, admin: Admin, packed: PackedTopology) -> Running:
         conf = self._conf
         check_settings(conf, self._topology)  # a seed file may have had logins
         deployment = Deployment(nimbus.address, self._cluster.name, secrets.token_hex(8))
-        config = without_secrets(conf) | jar_settings
+        config = without_secrets(conf) | packed.settings
         config["topology.workers"] = ClusterSettings.read(conf).workers
         config |= {TOKEN_KEY: deployment.token, NEEDED_SECRETS: secret_keys(conf)}
         begin_new_run(self._folder.run)
         deployment.save(self._folder)
-        nimbus.submit(deployment.name, jar, config, definition)
+        nimbus.submit(deployment.name, packed.jar, config, packed.definition)
         self._listener.notice(f"Submitted {deployment.name}. Waiting for its workers")
         reporting = reporting_components(self._topology)
         return control.await_working(deployment, admin, reporting, self._cluster.start_seconds)
@@ -165,36 +152,6 @@ class Submission:
         own = {"urlfrontier.crawlid": DEFAULT_CRAWL_ID, **self._own_config}
         return in_force(topology_config(own | chosen))
 
-    def _build(self, jar: Path) -> tuple[Any, dict[str, str]]:
-        """Write the jar. Return the topology's definition, and the settings that point into it."""
-        conf = self._conf
-        files = named_files(conf, self._folder.forgotten)
-        required = {
-            path: f"{key} is {path}, which the worker lacks. It stays out of the jar: copy it there"
-            for key, path in files.on_workers.items()
-        }
-        if (pages := conf.get(_PAGES_DIR)) and not is_bucket(pages):
-            required[str(_mark_shared(Path(pages)))] = (
-                f"--pages {pages} on the worker is not the folder that `submit` sees, so records "
-                "would be lost with the worker: mount it on every machine, or give a bucket"
-            )
-        classes = None if conf.get(serializer.SETTING) else serializer_jar(self._listener.notice)
-        contents = Contents(
-            Platform.named(self._cluster.platform),
-            self._cluster.python,
-            self._project,
-            self._cluster.modules,
-            extras=["browser"] if BrowserSettings.read(conf).render else [],
-            files=files.carried,
-            required_files=required,
-            secret_files=[*map(Path, files.on_workers.values())],
-            serializer=classes,
-        )
-        definition = write_jar(jar, self._topology, contents)
-        return definition, files.settings | (
-            {serializer.SETTING: serializer.CLASS_NAME} if classes else {}
-        )
-
     def _prepare(self, admin: Admin) -> None:
         """Save the settings, queue what follows from them, and store the seeds."""
         conf, listener = {_PAGES_DIR: ""} | self._conf, self._listener
@@ -207,11 +164,10 @@ class Submission:
                 planner.review()
         if self._seeds:
             try:
-                listener.notice(
-                    f"Seeds: {store_seeds(conf, self._seeds, listener, self._access.watch)}"
-                )
+                counts = store_seeds(conf, self._seeds, listener, self._access.watch)
             finally:  # the seeds may have had logins
                 self._save_settings()
+            listener.notice(f"Seeds: {counts}")
         if not CrawlSettings.read(conf).continuous and self._own_config is None:
             listener.notice(
                 "Without --continuous, each page is fetched once and then the topology idles"
@@ -230,13 +186,3 @@ def _own_secrets(target: Target) -> Layer:
     path = StormSettings.read(target.conf).secrets_file
     conf = target.conf if path and Path(path).exists() else {}
     return Layer("the secrets file or variable", read_secrets(conf))
-
-
-def _mark_shared(pages: Path) -> Path:
-    """Return a file that is in this folder, and in no other that has the same path."""
-    pages.mkdir(parents=True, exist_ok=True)
-    mark = min(
-        pages.glob(f"{_SHARED_MARK}*"), default=pages / f"{_SHARED_MARK}{secrets.token_hex(8)}"
-    )
-    mark.touch()
-    return mark
