@@ -100,6 +100,38 @@ def test_sitemaps_go_to_one_url_however_often_it_asks():
     assert asked == [[f"{SITE}/s.xml"], [], [f"{SITE}/s.xml"]]
 
 
+@pytest.mark.parametrize(
+    ("rules", "forbidden", "others"),
+    [
+        (b"Disallow: /caf%E9", "/caf%E9 /caf%e9s", "/caf%E8 /caf%C3%A9 /caf%EF%BF%BD /caf%25E9"),
+        (b"Disallow: /caf\xe9", "/caf%E9", "/caf%E8"),
+        (b"Disallow: /%E3%83", "/%E3%83%84", "/%E3%82%84"),
+        (b"Disallow: /\nAllow: /%B0%A1", "/%B0%A2", "/%B0%A1 /robots.txt"),
+        (b"Disallow: /a%2Fb", "/a%2fb", "/a/b /a%252Fb"),
+        (b"Disallow: /a%2A", "/a* /a%2A", "/ab"),
+        (b"Disallow: /a$b", "/a$b /a%24b", "/a"),
+        (b"Disallow: /$", "/", "/a /?q"),
+        (b"Disallow: /*ab$", "/ab /abab", "/aba"),
+        (b"Disallow: /ab*b$", "/abb", "/ab"),
+        (b"Disallow: /a**b*c", "/abc /a/b/c/d", "/acb"),
+        (b"Disallow: *.gif", "/a.gif?x", "/a.GIF"),
+        (b"Disallow: /a?", "/a? /a?b", "/a"),
+        (b"Disallow: /a*$", "/a /ab", "/b"),
+        (b"Allow: /p\nDisallow: /*.htm", "/page.htm", "/page"),
+        (b"Disallow: /\nAllow: /$", "/a", "/"),
+        (b"Disallow: /a\nAllow: /a/b\nDisallow: /a/b/c", "/a /a/b/c", "/a/b /A"),
+        (b"Disallow: /a\nUser-agent: x\nDisallow: /b\nUser-agent: *\nDisallow: /c", "/a /c", "/b"),
+        (b"Crawl-delay: 1\nUser-agent: x\nSitemap: /s\nDisallow: /a", "/a", "/b"),
+        (b"Disallow: /a\n\n# note\nUnknown: x\n  DISALLOW : /b", "/a /b", "/c"),
+        (b"Dissallow: /a\nDisallow /b\nDisallow: c", "/a /b", "/c"),
+        (b"Disallow: /a\nUser agent: mybot\nDisallow: /b", "/b", "/a"),
+    ],
+)
+def test_conformance(rules, forbidden, others):
+    robots = parse(b"Disallow: /before-any-group\nUser-agent: *\n" + rules)
+    assert allowed(robots, f"{forbidden} {others}") == others
+
+
 EXAMPLE = "/a.gif /example/page.html /example/other /publications/a /a"
 
 

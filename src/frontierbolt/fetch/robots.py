@@ -1,17 +1,13 @@
-"""Parses a robots.txt file into the rules for this crawler (RFC 9309).
-
-protego matches the paths. This module selects the groups, because protego gives `mybot` the rules
-for `my`, ignores `mybot/1.0`, and lets a Crawl-delay line end a group.
-"""
+"""Parses a robots.txt file into the rules for this crawler (RFC 9309)."""
 
 import codecs
 import math
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from urllib.parse import quote
 
-from protego import Protego
-
+from frontierbolt.fetch.robots_rules import PathRules
 from frontierbolt.parse.urls import normalise
 
 # The RFC lets a crawler be lenient. These spellings, and a missing colon, are common on real sites.
@@ -20,8 +16,8 @@ _RECORD = re.compile(
     r"|(?P<delay>crawl[ -]delay)|(?P<sitemap>site-?maps?))(?:\s*:|\s|$)",
     re.IGNORECASE,
 )
+_NOT_UTF8 = re.compile("[\\udc80-\\udcff]")
 _PRODUCT_TOKEN = re.compile(r"\*(?!\S)|[\w-]*")
-_INDEX_PAGE = "/index.html"
 
 
 @dataclass
@@ -37,11 +33,7 @@ class Robots:
         self.crawl_delay = crawl_delay
         self.sitemaps = list(dict.fromkeys(sitemaps))
         self.size = len(rules) + len(self.sitemaps)
-        self._matcher = self._folder_matcher = _matcher(rules)
-        # In protego, allowing /d/index.html also allows /d/. In the RFC it does not.
-        literal = [r for r in rules if not (r.startswith("allow") and r.endswith(_INDEX_PAGE))]
-        if len(literal) < len(rules):
-            self._folder_matcher = _matcher(literal)
+        self._rules = PathRules(rules)
         self._first_url: str | None = None
 
     @classmethod
@@ -81,9 +73,7 @@ class Robots:
         return cls(chosen.rules, max(chosen.delays, default=0), sitemaps)
 
     def allows(self, url: str) -> bool:
-        is_folder = url.endswith("/") and _INDEX_PAGE not in url
-        matcher = self._folder_matcher if is_folder else self._matcher
-        return matcher is None or matcher.can_fetch(url, "*")
+        return self._rules.allows(url)
 
     def sitemaps_for(self, url: str) -> list[str]:
         """Return the sitemaps if `url` is the first URL that asked for them.
@@ -94,30 +84,20 @@ class Robots:
         return self.sitemaps if url == self._first_url else []
 
 
-def _matcher(rules: Collection[str]) -> Protego | None:
-    lines = [spelling for rule in rules for spelling in _spellings(rule)]
-    return Protego.parse("\n".join(["user-agent: *", *lines])) if rules else None
-
-
-def _spellings(rule: str) -> set[str]:
-    """Return the rule with its query's slashes both bare and escaped (2.2.2).
-
-    protego treats the two spellings of every other character as equal.
-    """
-    path, mark, query = rule.partition("?")
-    bare = re.sub("%2[Ff]", "/", query)
-    return {rule, path + mark + bare, path + mark + bare.replace("/", "%2F")}
-
-
 def _records(body: bytes, trimmed: bool) -> Iterator[tuple[str, str]]:
     is_utf16 = body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    lines = re.split(r"[\r\n]", body.decode("utf-16" if is_utf16 else "utf-8-sig", "replace"))
+    codec = ("utf-16", "replace") if is_utf16 else ("utf-8-sig", "surrogateescape")
+    lines = re.split(r"[\r\n]", body.decode(*codec))
     if trimmed:
         lines.pop()  # half a rule covers more than the whole one
     for line in lines:
         record = line.partition("#")[0]
         if (match := _RECORD.match(record)) and match.lastgroup:
-            yield match.lastgroup, record[match.end() :].strip()
+            yield match.lastgroup, _NOT_UTF8.sub(_escape, record[match.end() :].strip())
+
+
+def _escape(byte: re.Match[str]) -> str:
+    return quote(byte[0], errors="surrogateescape")
 
 
 def _product_token(value: str) -> str:
