@@ -39,6 +39,25 @@ FILE = (
         ("http://a.test/", "Max-Age=0", "http://a.test/", False),
         ("http://a.test/", "Expires=Thu, 01 Jan 1970 00:00:01 GMT", "http://a.test/", False),
         ("http://a.test/", "Version=1; HttpOnly; SameSite=Lax", "http://a.test/", True),
+        ("http://a.test/", 'Version="1"; Port="9"; Path=docs; Comment', "http://a.test/", True),
+        ("http://a.test/", "Domain=", "http://a.test/", True),
+        ("http://a.test/", "Domain=", "http://www.a.test/", False),
+        ("http://a.test/", "DOMAIN = .A.test", "http://x.www.a.test/", True),
+        ("http://www.a.test/", "Domain=test", "http://www.a.test/", False),
+        ("http://www.a.test/", "Domain=ww.a.test", "http://ww.a.test/", False),
+        ("http://127.0.0.1/", "Domain=127.0.0.1", "http://127.0.0.1/", True),
+        ("http://a.test/docs/a?to=/b/c", "", "http://a.test/docs?x", True),
+        ("http://a.test/", "Max-Age=3600.0", "http://a.test/", True),
+        ("http://a.test/", "Max-Age=" + "9" * 400, "http://a.test/", True),
+        ("http://a.test/", "Max-Age=-1; Max-Age=soon", "http://a.test/", False),
+        ("http://a.test/", "Max-Age=9; Expires=1 Jan 1999 0:0:0", "http://a.test/", True),
+        ("http://a.test/", "Expires=never", "http://a.test/", True),
+        ("http://a.test/", "Expires=31 Feb 1999 00:00:00", "http://a.test/", True),
+        ("http://a.test/", "Expires=Tue, 01-Jan-69 00:00:00 GMT", "http://a.test/", True),
+        ("http://localhost:81/", "Secure", "http://localhost:81/", True),
+        ("http://127.0.0.1/", "Secure", "http://127.0.0.1/", True),
+        ("http://[::1]/", "Secure", "http://[::1]/", True),
+        ("http://a.test/", "Secure", "https://a.test/", False),
     ],
 )
 def test_a_cookie_goes_where_a_browser_would_send_it(source, attributes, url, sent):
@@ -106,3 +125,35 @@ def test_a_sites_cookie_replaces_the_one_of_that_name_in_a_given_header(fetching
         fetcher.get_all([f"{site.url}/a", f"{site.url}/b"])
     sent = [{k.lower(): v for k, v in visit.headers.items()}["cookie"] for visit in site.requests]
     assert sent[1:] == ["id=old; theme=dark", "theme=dark; id=new"]
+
+
+@pytest.mark.parametrize(
+    "date",
+    ["Thu, 01-Jan-70 00:00:01 GMT", "Thursday, 1 January 1970 0:0:1", "Sun Nov  6 08:49:37 1994"],
+)
+def test_a_past_date_deletes_a_cookie(date):
+    cookies = Cookies()
+    cookies.store("http://a.test/", ["id=1", "other=2", f"id=deleted; expires={date}"])
+    assert cookies.header("http://a.test/") == "other=2"
+
+
+def test_names_and_values_are_sent_as_they_came_by_path_and_then_by_age():
+    cookies = Cookies()
+    headers = ["z=0", 'user id = "a b"', "path=x=y", "bare", "$v=1; Path=/d", "z=1", "="]
+    cookies.store("http://a.test/", headers)
+    assert cookies.header("http://a.test/d") == '$v=1; z=1; user id="a b"; path=x=y; bare'
+
+
+def test_an_unusable_line_is_skipped_with_a_note(tmp_path):
+    start = "a.test\tFALSE\t/\tFALSE\t0"
+    lines = [
+        f"{start}\tuser id\t7",
+        "s3cret",
+        f"{start}\tx\ts3cret; Domain=a.test",
+        f"{start}\te\t",
+    ]
+    (path := tmp_path / "cookies.txt").write_text("\n".join(lines))
+    notes = []
+    cookies = Cookies(read_cookie_file(str(path), notes.append))
+    assert cookies.header("http://a.test/") == "user id=7; e="
+    assert len(notes) == 1 and "line 2 and 1 more" in notes[0] and "s3cret" not in notes[0]

@@ -3,42 +3,63 @@
 `MozillaCookieJar` refuses a file with no header line, and takes a session cookie as expired.
 """
 
+import logging
 import math
 import re
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from frontierbolt.errors import SettingsError
+from frontierbolt.fetch.set_cookie import parse_cookie
 from frontierbolt.parse.urls import host_of, normalise
 from frontierbolt.textfile import read_lines
 
-# Pasting a file turns its tabs into spaces.
+logger = logging.getLogger(__name__)
+
+_START = (
+    r"(?P<domain>\S+)\s+(?P<subdomains>TRUE|FALSE)\s+(?P<path>/[^\t;]*?)\s+(?P<secure>TRUE|FALSE)"
+)
+_EXPIRES = r"(?P<expires>-?\d+(?:\.\d+)?)"
 _LINE = re.compile(
-    r"(?P<domain>\S+)\s+(?P<subdomains>TRUE|FALSE)\s+(?P<path>/[^\t]*?)\s+(?P<secure>TRUE|FALSE)"
-    r"\s+(?:(?P<expires>-?\d+(?:\.\d+)?)\s+)?(?P<name>[^\s=;]+)\s*(?P<value>.*)",
-    re.IGNORECASE,
+    rf"{_START}\t{_EXPIRES}?\t(?P<name>[^\t=;]*)(?:\t|$)(?P<value>[^;]*);?", re.IGNORECASE
+)
+# Pasting a file turns its tabs into spaces.
+_PASTED_LINE = re.compile(
+    rf"{_START}\s+(?:{_EXPIRES}\s+)?+(?P<name>[^\s=;]+)(?:\s+|$)(?P<value>[^;]*);?", re.IGNORECASE
 )
 
 
-def read_cookie_file(path: str) -> list[tuple[str, str]]:
-    """Return a URL and a Set-Cookie header for each cookie that has not expired."""
+def read_cookie_file(
+    path: str, notice: Callable[[str], None] = logger.info
+) -> list[tuple[str, str]]:
+    """Return a URL and a Set-Cookie header for each live cookie. Skip unusable lines."""
     try:
         with Path(path).expanduser().open("rb") as file:
             lines = [line.strip().removeprefix("#HttpOnly_") for line in read_lines(file, path)]
     except OSError as error:
         raise SettingsError(f"cannot read the cookies in {path}: {error.strerror}") from None
-    cookies = []
+    cookies, unusable = [], []
     for number, line in enumerate(lines, 1):
         if not line or line.startswith("#"):
             continue
-        match = _LINE.fullmatch(line)
+        match = _LINE.fullmatch(line) or _PASTED_LINE.fullmatch(line)
         if not match or not (url := normalise(f"https://{match['domain'].lstrip('.')}/")):
-            raise SettingsError(  # the line may hold a secret, so it is not quoted
-                f"{path}, line {number}: not a cookie in the Netscape format, which has seven "
-                "fields separated by tabs. Export the cookies as cookies.txt"
-            )
-        if header := _set_cookie(match, host_of(url)):
-            cookies.append((url, header))
+            unusable.append(number)
+        elif header := _set_cookie(match, host_of(url)):
+            if parse_cookie(header, url, host_of(url), time.time()):
+                cookies.append((url, header))
+            else:
+                unusable.append(number)
+    if unusable:  # such a line may hold a secret, so it is not quoted
+        more = f" and {len(unusable) - 1:,} more" if len(unusable) > 1 else ""
+        problem = (
+            f"{path}, line {unusable[0]}{more}: not a cookie in the Netscape format, which has "
+            "seven fields separated by tabs"
+        )
+        if not cookies:
+            raise SettingsError(f"{problem}. Export the cookies as cookies.txt")
+        notice(f"skipped {problem}")
     if not cookies:
         raise SettingsError(f"{path} has no cookies, or all have expired: export them again")
     return cookies

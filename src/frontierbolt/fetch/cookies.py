@@ -1,31 +1,26 @@
 """Keeps cookies in memory, by a browser's rules of domain, path, expiry and `Secure`.
 
-`http.cookiejar` applies the rules. Each registered domain has a jar of its own, so a cookie for a
-public suffix such as `co.uk` reaches no other site, and a look-up does not scan every domain.
+Each registered domain has a jar of its own, so a look-up does not scan every domain.
 """
 
 import functools
-import re
+import itertools
 import time
-import urllib.request
 from collections.abc import Iterable
-from http.cookiejar import Cookie, CookieJar, DefaultCookiePolicy
-from types import SimpleNamespace
 from typing import Any
 
 from cachetools import LRUCache
 from publicsuffixlist import PublicSuffixList
 
+from frontierbolt.fetch.set_cookie import Cookie, is_address, is_secure, parse_cookie, path_of
 from frontierbolt.parse.urls import host_of
 
-_MAX_HEADER_BYTES = 5 * 1024  # browsers allow 4096 for the name and value
 _MAX_PER_DOMAIN = 180
 _KEPT_AFTER_EVICTION = 150
 _MAX_TOTAL_BYTES = 64 * 2**20
 _OVERHEAD_BYTES = 1000  # the memory that a cookie or a jar takes, besides its text
 
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-_IP_ADDRESS = re.compile(r"\[.*|[\d.]+")
+_serials = itertools.count()
 
 
 class Cookies:
@@ -41,11 +36,12 @@ class Cookies:
 
     def header(self, url: str) -> str | None:
         """Return the Cookie header for a request to `url`."""
-        if (jar := self._jar(url)) is None:
+        if not (cookies := self.of_site(url)):
             return None
-        request = urllib.request.Request(url)
-        jar.add_cookie_header(request)
-        return request.get_header("Cookie")
+        host, path, secure = host_of(url), path_of(url), is_secure(url)
+        cookies = [cookie for cookie in cookies if cookie.goes_to(host, path, secure=secure)]
+        cookies.sort(key=lambda cookie: -len(cookie.path))
+        return "; ".join(f"{c.name}={c.value}" if c.name else c.value for c in cookies) or None
 
     def store(self, url: str, headers: Iterable[str]) -> None:
         """Apply the Set-Cookie headers of a response from `url`."""
@@ -57,8 +53,8 @@ class Cookies:
             self._jars[domain] = jar  # the cache measures it again
 
     def of_site(self, url: str) -> list[Cookie]:
-        """Return all the cookies under the registered domain of `url`."""
-        return list(self._jar(url) or ())
+        """Return the live cookies under the registered domain of `url`."""
+        return jar.alive() if (jar := self._jar(url)) else []
 
     def _jar(self, url: str) -> "_Jar | None":
         if not self._pinned and not self._jars:
@@ -67,38 +63,35 @@ class Cookies:
         return self._pinned[domain] if domain in self._pinned else self._jars.get(domain)
 
 
-class _Jar(CookieJar):
+class _Jar:
+    """One registered domain's cookies, the least recently set first."""
+
     def __init__(self) -> None:
-        # Without this flag, a cookie with no Domain would also go to its host's subdomains.
-        strict = DefaultCookiePolicy.DomainStrictNonDomain
-        super().__init__(DefaultCookiePolicy(strict_ns_domain=strict))
         self.pinned_names: set[str] = set()
+        self._cookies: dict[tuple[str, str, str], tuple[int, Cookie]] = {}  # with a serial number
+
+    def alive(self) -> list[Cookie]:
+        """Return the cookies that have not expired, in the order of their creation."""
+        now = time.time()
+        return [cookie for _, cookie in sorted(self._cookies.values()) if cookie.expires > now]
 
     def store(self, url: str, headers: Iterable[str]) -> None:
-        valid = [
-            h for h in headers if len(h) <= _MAX_HEADER_BYTES and not _CONTROL_CHARACTER.search(h)
-        ]
-        if "." not in (host := host_of(url)):  # http.cookiejar refuses a Domain with no dot
-            own_domain = re.compile(rf";\s*domain=\.?{re.escape(host)}\s*(?=;|$)", re.IGNORECASE)
-            valid = [own_domain.sub("", header) for header in valid]
-        message = SimpleNamespace(get_all=lambda name, _: valid if name == "Set-Cookie" else [])
-        response: Any = SimpleNamespace(info=lambda: message)
-        self.extract_cookies(response, urllib.request.Request(url))
-
-    def set_cookie(self, cookie: Cookie) -> None:
-        vars(cookie).setdefault("set_at", time.monotonic())
-        super().set_cookie(cookie)
+        now, site = time.time(), domain_of(url)
+        for header in headers:
+            if cookie := parse_cookie(header, url, site, now):
+                key = cookie.domain, cookie.path, cookie.name
+                serial, _ = self._cookies.pop(key, (next(_serials), None))
+                if cookie.expires > now:
+                    self._cookies[key] = serial, cookie
 
     def evict(self) -> None:
         """Drop the oldest cookies if there are too many."""
-        if len(self) > _MAX_PER_DOMAIN:
-            ranked = sorted(self, key=lambda c: (c.name in self.pinned_names, vars(c)["set_at"]))
-            self.clear()  # removing them one by one would leave an entry for each path
-            for cookie in ranked[-_KEPT_AFTER_EVICTION:]:
-                self.set_cookie(cookie)
+        if len(self._cookies) > _MAX_PER_DOMAIN:
+            ranked = sorted(self._cookies, key=lambda key: key[2] in self.pinned_names)
+            self._cookies = {key: self._cookies[key] for key in ranked[-_KEPT_AFTER_EVICTION:]}
 
     def size(self) -> int:
-        sizes = [len(cookie.name) + len(cookie.value or "") + len(cookie.path) for cookie in self]
+        sizes = [len(c.name) + len(c.value) + len(c.path) for _, c in self._cookies.values()]
         return sum(sizes) + _OVERHEAD_BYTES * (len(sizes) + 1)
 
 
@@ -109,7 +102,7 @@ def domain_of(url: str) -> str:
 
 @functools.lru_cache(maxsize=10_000)
 def _registered_domain(host: str) -> str:
-    return host if _IP_ADDRESS.fullmatch(host) else _public_suffixes().privatesuffix(host) or host
+    return host if is_address(host) else _public_suffixes().privatesuffix(host) or host
 
 
 @functools.cache

@@ -5,7 +5,7 @@ not turn the queue into 401 errors.
 """
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from frontierbolt.errors import SettingsError
@@ -79,7 +79,7 @@ class CrawlAccess:
             settings[_ORIGINS] = list(self._seed_origins or self._settings.origins or only_origin)
         return settings
 
-    def check(self) -> None:
+    def check(self, notice: Callable[[str], None] = lambda note: None) -> None:
         """Raise `SettingsError` if a file is unusable, or a secret of an earlier run is missing."""
         if self.settings().get(_ORIGINS) == []:
             raise SettingsError(
@@ -87,7 +87,7 @@ class CrawlAccess:
                 "or write each login into its URL, as in https://USER:PASSWORD@host/"
             )
         if self._settings.cookie_file:
-            read_cookie_file(self._settings.cookie_file)
+            read_cookie_file(self._settings.cookie_file, notice)
         if self._settings.ca_file:
             read_certificates(self._settings.ca_file)
         if missing := [*self._missing_for_origins(), *self._missing_settings()]:

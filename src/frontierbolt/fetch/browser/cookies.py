@@ -9,7 +9,6 @@ import time
 from typing import TYPE_CHECKING, Any
 
 from frontierbolt.fetch.cookies import Cookies, domain_of
-from frontierbolt.parse.urls import host_of
 
 if TYPE_CHECKING:
     from playwright.async_api import BrowserContext
@@ -29,16 +28,12 @@ class ScriptCookies:
         """Give the session's cookies to the browser."""
         if self._cookies is None:
             return
-        host = host_of(self._url)
         for cookie in self._cookies.of_site(self._url):
-            http_only = "httponly" in map(str.lower, vars(cookie)["_rest"])
-            if http_only or cookie.is_expired():
+            if cookie.http_only:
                 continue
-            # http.cookiejar appends .local to a host that has no dot.
-            domain = host if cookie.domain == f"{host}.local" else cookie.domain
-            copy: Any = {"name": cookie.name, "value": cookie.value or "", "domain": domain}
+            copy: Any = {"name": cookie.name, "value": cookie.value, "domain": cookie.domain}
             copy |= {"path": cookie.path, "secure": cookie.secure}
-            with contextlib.suppress(Exception):  # Chromium is stricter than http.cookiejar
+            with contextlib.suppress(Exception):  # Chromium refuses more cookies than the session
                 await self._context.add_cookies([copy])
         self._known = await self._read()
 
