@@ -24,7 +24,7 @@ from frontierbolt.fetch.hosts import FetchTarget, Hosts, Interrupted
 from frontierbolt.fetch.link_check import LinkChecks
 from frontierbolt.fetch.origins import split_origin
 from frontierbolt.fetch.queues import Turn
-from frontierbolt.fetch.redirects import MAX_REPEATS, Detours, url_to_repeat
+from frontierbolt.fetch.redirects import MAX_REPEATS, follow_detour, url_to_repeat
 from frontierbolt.fetch.results import FetchResult, ResponseRules
 from frontierbolt.fetch.robots import Robots
 from frontierbolt.fetch.robots_cache import RobotsCache
@@ -100,7 +100,6 @@ class Fetcher:
         session = Session(settings, access, open_transport(self._curl), lookup, prepare)
         self._keeps_cookies = session.cookies is not None
         self._admission = Admission.from_files(conf)
-        self._detours = Detours()
         self._scope = Scope(ParserSettings.read(conf))
         self._checks = LinkChecks(conf, self._scope, clock)
         self._hosts = Hosts(settings, self._backoff, session, deadline, clock, page_slots)
@@ -255,16 +254,16 @@ class Fetcher:
                 return None
             result = self._responses.result_of(url, metadata, response, sent_at)
             if keeps_cookies and policy.is_page:
-                result.retry = self._retry_after_detour(url, metadata, response)
+                result.retry = self._retry_after_detour(target, response, result)
         policy.finish(result, response)
         if pause is not None:
             self._block(result, pause.until)
         return result
 
     def _retry_after_detour(
-        self, url: str, metadata: Metadata, response: Response
+        self, target: FetchTarget, response: Response, result: FetchResult
     ) -> tuple[str, FetchResult] | None:
-        if (start := self._detours.record(url, metadata, response)) is None:
+        if (start := follow_detour(target.url, target.metadata, response, result.metadata)) is None:
             return None
         due = time.time() + _MIN_POSTPONEMENT_SECONDS
         return start[0], results.postponed(start[1], Cause.NEEDS_COOKIE, "it needed a cookie", due)

@@ -5,18 +5,20 @@ a cookie, or because it wants another spelling of the URL, such as `%c3%a9` for 
 may also lead back to the URL through other pages, one of which sets the cookie.
 """
 
+import json
+
+import msgspec
 from ada_url import join_url
-from cachetools import LRUCache
 
 from frontierbolt.fetch.origins import split_origin
 from frontierbolt.fetch.transport import Response
 from frontierbolt.parse.urls import normalise
+from frontierbolt.status.fetch_keys import DETOUR
 from frontierbolt.status.metadata import Metadata
 
 MAX_REPEATS = 3
 
-_MAX_REMEMBERED = 5000
-_MAX_HOPS = 10
+_MAX_CHAIN_BYTES = 64 * 1024
 
 
 def redirect_target(url: str, response: Response) -> str | None:
@@ -35,28 +37,37 @@ def url_to_repeat(url: str, response: Response, *, keeps_cookies: bool) -> str |
     return target if sets_cookie or target != url else None
 
 
-class Detours:
-    """Notices a chain of redirects that sets a cookie and returns to where it began."""
+class _Hop(msgspec.Struct, array_like=True):
+    url: str
+    sets_cookie: bool
+    metadata: Metadata
 
-    def __init__(self) -> None:
-        # For each URL that redirected: its target, whether it set a cookie, and its metadata.
-        self._hops: LRUCache[str, tuple[str, bool, Metadata]] = LRUCache(_MAX_REMEMBERED)
 
-    def record(
-        self, url: str, metadata: Metadata, response: Response
-    ) -> tuple[str, Metadata] | None:
-        """Remember a redirect. If it ends a detour, return the URL to fetch again."""
-        start = response.location and normalise(response.location, url)
-        if not start or start == url:
-            return None
-        self._hops[url] = start, response.header("Set-Cookie") is not None, metadata
-        hop, has_cookie = start, False
-        for _ in range(_MAX_HOPS):
-            if hop not in self._hops:
-                break
-            hop, sets_cookie, _ = self._hops[hop]
-            has_cookie |= sets_cookie
-            if hop == start:
-                del self._hops[url]  # so that a chain that still loops is not tried again
-                return (start, self._hops[start][2]) if has_cookie else None
+def follow_detour(
+    url: str, before: Metadata, response: Response, after: Metadata
+) -> tuple[str, Metadata] | None:
+    """Add a redirect to the chain in `after`. Return the URL to fetch again, if it ends a detour.
+
+    A detour is a chain that sets a cookie and returns to one of its URLs. The chain travels in the
+    metadata of each redirect's target, because another task may fetch that.
+    """
+    after.pop(DETOUR, None)
+    target = response.location and normalise(response.location, url)
+    if not target or target == url:
         return None
+    try:
+        hops = [msgspec.json.decode(hop, type=_Hop) for hop in before.get(DETOUR, ())]
+    except ValueError:
+        hops = []
+    if hops and hops[-1].url == url:  # from an earlier visit
+        hops.pop()
+    own = {key: values for key, values in before.items() if key != DETOUR}
+    hops.append(_Hop(url, response.header("Set-Cookie") is not None, own))
+    chain = [json.dumps(msgspec.to_builtins(hop), separators=(",", ":")) for hop in hops]
+    if sum(map(len, chain)) > _MAX_CHAIN_BYTES:
+        return None
+    after[DETOUR] = chain
+    visits = [position for position, hop in enumerate(hops) if hop.url == target]
+    if 0 < len(visits) < MAX_REPEATS and any(hop.sets_cookie for hop in hops[visits[-1] :]):
+        return target, hops[visits[-1]].metadata | {DETOUR: chain}
+    return None

@@ -15,4 +15,5 @@ SITEMAPS = "fetch.sitemaps"
 CRAWL_DELAY = "robots.crawl.delay"
 
 REPEATS = "frontierbolt.repeats"  # the spellings that a postponed URL had redirected itself to
+DETOUR = "frontierbolt.detour"  # the redirects that led to a URL, in case they lead back
 BLOCKED_UNTIL = "frontierbolt.blocked.until"  # when the host's pause ends, in epoch seconds

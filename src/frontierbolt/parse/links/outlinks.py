@@ -14,6 +14,7 @@ from frontierbolt.parse.links.url_filters import UrlFilters
 from frontierbolt.parse.urls import has_other_scheme, host_of
 from frontierbolt.settings.links import LinkSettings
 from frontierbolt.settings.parser import ParserSettings
+from frontierbolt.status.fetch_keys import DETOUR
 from frontierbolt.status.metadata import (
     DEPTH,
     MAX_DEPTH,
@@ -117,6 +118,8 @@ class Outlinks:
         self._note_if_rejected(url)
         own = self.same_depth()
         own |= {key: ["true"] for key in (IS_SITEMAP, IS_FEED) if is_flagged(self._metadata, key)}
+        if detour := self._metadata.get(DETOUR):
+            own[DETOUR] = detour
         if from_seed:
             # Add the target's host to the scope, or the crawl of a site that has moved would end.
             # Permission for private addresses is not extended: only the user can give that.
