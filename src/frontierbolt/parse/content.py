@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from w3lib.encoding import resolve_encoding
@@ -24,8 +24,8 @@ from frontierbolt.parse.urls import normalise
 from frontierbolt.settings.content import ContentSettings, parse_fields
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.parser import ParserSettings
-from frontierbolt.status.fetch_keys import TRIMMED
-from frontierbolt.status.metadata import OLD_SIGNATURE, SIGNATURE, put
+from frontierbolt.status.fetch_keys import TRIMMED, TRIMMED_REASON
+from frontierbolt.status.metadata import OLD_SIGNATURE, SIGNATURE, first, put
 from frontierbolt.text import how_to_install
 
 _HTML, _XHTML = "text/html", "application/xhtml+xml"
@@ -195,7 +195,11 @@ def _read_pdf(page: Page) -> str | None:
         page._is_skipped_pdf = True
         note_incomplete(page, f"the PDF's text was not read: {how_to_install('pdf')}")
         return None
-    with _noting_failure(page):
+    if TRIMMED in page.metadata:  # its index is at the end, so little or none of it can be read
+        is_too_long = first(page.metadata, TRIMMED_REASON) in (None, "length")
+        remedy = "raise http.content.limit" if is_too_long else "the connection was lost"
+        note_incomplete(page, f"the PDF was cut at {len(page.content):,} bytes: {remedy}")
+    with suppress(PageError) if TRIMMED in page.metadata else _noting_failure(page):
         pdf = read_pdf(page.content)
         page.record["title"] = pdf.title
         if pdf.truncated:
