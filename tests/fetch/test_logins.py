@@ -1,5 +1,6 @@
 """Who gets the user's headers and logins, and where they must not appear."""
 
+import time
 from base64 import b64encode
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from frontierbolt.errors import SettingsError
 from frontierbolt.fetch.credentials import Credentials
 from frontierbolt.settings.access import AccessSettings
+from support.digest import CHALLENGE, is_digest_of
 from support.servers import ROBOTS, Fetching, Site, reply
 
 ORIGINS = "frontierbolt.login.origins"
@@ -136,3 +138,45 @@ def test_a_line_break_from_the_hook_adds_no_header():
         metadata = fetcher.get(site.url).metadata
     assert metadata["error.message"] == ["the request header 'X-Key' is not one valid line"]
     assert site.paths == []
+
+
+def digest_site(login):
+    def answer():
+        visit = site.requests[-1]
+        if is_digest_of(login, "GET", visit.headers.get("Authorization")):
+            time.sleep(0.15)  # longer than the crawler waits for the body of an error
+            return reply(body="staff only")
+        return reply(401, "who are you?", WWW_Authenticate=CHALLENGE)
+
+    site = Site({"/a": answer, "/b?c": answer})
+    return site
+
+
+def test_digest_is_remembered_for_the_site_and_goes_to_no_other():
+    with (
+        digest_site("me:s3cret:é") as site,
+        digest_site("me:s3cret:é") as other,
+        Fetching(SECRETS | {ORIGINS: site.url}) as fetcher,
+    ):
+        bodies = [fetcher.get(site.url + path).body for path in ("/a", "/b?c")]
+        refused = fetcher.get(f"{other.url}/a")
+    assert bodies == [b"staff only"] * 2
+    assert "Basic" not in str(site.requests[2:])
+    assert refused.metadata["error.message"] == ["HTTP 401"]
+    assert "uthorization" not in str(other.requests)
+
+
+def test_a_wrong_password_for_digest_is_a_401():
+    with digest_site("me:other") as site, Fetching(SECRETS | {ORIGINS: site.url}) as fetcher:
+        assert fetcher.get(f"{site.url}/a").metadata["error.message"] == ["HTTP 401"]
+    assert site.paths.count("/a") == 3
+
+
+@pytest.mark.parametrize(
+    ("offered", "named"), [("NTLM", True), ("Negotiate, NTLM", True), ("NTLM, Basic", False)]
+)
+def test_a_login_that_is_not_supported_is_named(offered, named):
+    routes = {"/": reply(401, WWW_Authenticate=offered)}
+    with Site(routes) as site, Fetching(SECRETS | {ORIGINS: site.url}) as fetcher:
+        (message,) = fetcher.get(site.url).metadata["error.message"]
+    assert message.endswith("NTLM, which is not supported") is named

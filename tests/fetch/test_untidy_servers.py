@@ -161,3 +161,22 @@ def test_a_redirect_of_robots_txt_keeps_its_spelling():
         Fetching() as fetcher,
     ):
         assert fetcher.get(site.url).metadata["error.cause"] == ["robots.txt"]
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        b"HTTP/1.1 200 OK\r\n",
+        b'HTTP/1.1 200 OK\r\nETag: "1"\r\nContent-Ty',
+        b'HTTP/1.1 200 OK\r\nETag: "1"\r\nContent-Length: 0\r\n',
+        b'HTTP/1.1 304 Not Modified\r\nETag: "1"\r\n',
+        b"HTTP/1.1 404 Not Found\r\nServer: x\r\n",
+        b"HTTP/1.1 301 Moved\r\nLocation: /b\r\n",
+        b"HTTP/1.1 103 Early Hints\r\n\r\n",
+        b"HTTP/1.1 2",
+    ],
+)
+def test_a_connection_that_ends_inside_the_headers_is_a_failed_attempt(head):
+    result = fetch([head])
+    assert result.status == "FETCH_ERROR"
+    assert not result.metadata.keys() & {"protocol.etag", "fetch.statusCode"}

@@ -7,15 +7,19 @@ from base64 import b64encode
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import urlsplit
 
+from support.digest import is_digest_of
 from support.servers import reply
 from support.sites import Server
 
 
 class Proxy(Server):
-    """`sites` maps each `host:port` that it knows to a server. `requests` logs its input."""
+    """`sites` maps each `host:port` that it knows to a server. `requests` logs its input.
 
-    def __init__(self, sites, login=None, socks=False, **options):
-        self.sites, self.login = sites, login
+    In place of a server, a number is a refusal: an HTTP status, or a SOCKS reply code.
+    """
+
+    def __init__(self, sites, login=None, socks=False, challenge="Basic", **options):
+        self.sites, self.login, self.challenge = sites, login, challenge
         super().__init__(_Socks if socks else _Http, **options)
         self.address = self.url.removeprefix("http://")
 
@@ -38,12 +42,17 @@ class _Http(BaseHTTPRequestHandler):
         server = self.server
         server.requests.append((self.requestline, dict(self.headers)))
         expected = server.login and f"Basic {b64encode(server.login.encode()).decode()}"
-        if self.headers["Proxy-Authorization"] != expected:
-            self.wfile.write(reply(407, Proxy_Authenticate="Basic", Connection="close"))
-        elif address not in server.sites:
-            self.wfile.write(reply(502, Connection="close"))
+        given = self.headers["Proxy-Authorization"]
+        if server.challenge == "Basic":
+            is_admitted = given == expected
         else:
-            return server.sites[address]
+            is_admitted = is_digest_of(server.login, self.command, given)
+        if not is_admitted:
+            self.wfile.write(reply(407, Proxy_Authenticate=server.challenge, Connection="close"))
+        elif isinstance(site := server.sites.get(address, 502), int):
+            self.wfile.write(reply(site, Connection="close"))
+        else:
+            return site
         return None
 
 
@@ -54,8 +63,11 @@ class _Socks(socketserver.StreamRequestHandler):
         host = self.rfile.read(self.rfile.read(5)[4]).decode()
         address = f"{host}:{int.from_bytes(self.rfile.read(2))}"
         self.server.requests.append((address, {}))
-        self.wfile.write(b"\x05\x00\x00\x01" + bytes(6))
-        _relay(self.connection, self.server.sites[address])
+        site = self.server.sites[address]
+        code = site if isinstance(site, int) else 0
+        self.wfile.write(bytes([5, code, 0, 1]) + bytes(6))
+        if not code:
+            _relay(self.connection, site)
 
 
 def _relay(client, site, first=b"", one_way=False):

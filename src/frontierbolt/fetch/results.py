@@ -1,6 +1,7 @@
 """Builds the status and metadata that the fetcher emits for a URL. No I/O."""
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -36,6 +37,7 @@ _USEFUL_HEADERS = (
 )
 _VALIDATORS = (fetch_keys.ETAG, fetch_keys.LAST_MODIFIED)
 _GONE = (404, 410)
+_LOGIN_SCHEME = re.compile(r"(?:^|,)\s*(Basic|Digest|Bearer|NTLM|Negotiate)\b", re.IGNORECASE)
 
 # These keys describe one attempt, so they are removed before the next.
 _ATTEMPT_KEYS = frozenset(
@@ -138,7 +140,7 @@ class ResponseRules:
             status = Status.ERROR if code in _GONE else Status.FETCH_ERROR
             metadata |= {CAUSE: [Cause.HTTP.value], ERROR_CAUSE: [f"HTTP {code}"]}
             if status is Status.FETCH_ERROR:  # the last attempt's cause becomes maxFetchErrors
-                metadata[ERROR_MESSAGE] = [f"HTTP {code}"]
+                metadata[ERROR_MESSAGE] = [f"HTTP {code}{_unsupported_login(response)}"]
 
         # The next visit must not get a 304 for an error page, or for half a page.
         if status is not Status.FETCHED or response.truncated == "disconnect":
@@ -166,6 +168,15 @@ class ResponseRules:
                 key = fetch_keys.HEADER_PREFIX + heads.header_text(name).lower()
                 kept.setdefault(key, []).append(heads.header_text(value))
         return kept
+
+
+def _unsupported_login(response: Response) -> str:
+    """Return a remark if a 401 offers only logins that the crawler cannot make."""
+    challenges = ",".join(response.header_values("WWW-Authenticate"))
+    offered = {scheme.lower(): scheme for scheme in _LOGIN_SCHEME.findall(challenges)}
+    if response.status != 401 or not offered or offered.keys() & {"basic", "digest", "bearer"}:
+        return ""
+    return f": the site wants a login by {' or '.join(offered.values())}, which is not supported"
 
 
 def _without_headers(metadata: Metadata) -> Metadata:

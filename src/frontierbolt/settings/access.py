@@ -68,6 +68,11 @@ def _check_logins(urls: tuple[str, ...]) -> None:
         raise ValueError("a list of URLs such as https://user:password@intranet.example")
 
 
+def _check_versions(versions: tuple[str, ...]) -> None:
+    if not set(versions) <= {"h2", "h2c", "http/1.1", "http/1.0"}:
+        raise ValueError("a list of h2, h2c, http/1.1 and http/1.0")
+
+
 @dataclass(frozen=True)
 class AccessSettings(Group):
     """Logins, cookies, proxy and certificates (FetcherBolt)"""
@@ -79,7 +84,7 @@ class AccessSettings(Group):
         check=lambda headers: [split_header(header) for header in headers],
     )
     user: str = setting(
-        "http.basicauth.user", "", "The user for Basic authentication at the login origins."
+        "http.basicauth.user", "", "The user for Basic or Digest at the login origins."
     )
     password: str = setting("http.basicauth.password", "", "That user's password.")
     origins: tuple[str, ...] = setting(
@@ -115,6 +120,13 @@ class AccessSettings(Group):
     proxy_type: str = setting("http.proxy.type", "HTTP", "`HTTP`, `SOCKS`, or a scheme as above.")
     proxy_user: str = setting("http.proxy.user", "", "The proxy's user, if its URL has none.")
     proxy_password: str = setting("http.proxy.pass", "", "That user's password.")
+    http_versions: tuple[str, ...] = setting(
+        "http.protocol.versions",
+        (),
+        "Empty, or with `h2`: HTTP/2 where it works. `http/1.1` turns HTTP/2 off. `h2c` or "
+        "`http/1.0` counts only when alone.",
+        check=_check_versions,
+    )
     ca_file: str = setting(
         "frontierbolt.cacert.file",
         "",
