@@ -20,9 +20,10 @@ def test_each_waiting_host_has_its_own_reason():
         Site({"/": reply(429, Retry_After=600)}) as busy,
         Site({"/robots.txt": reply(body=b"User-agent: *\nCrawl-delay: 25")}) as slow,
         Site() as polite,
+        closed_port() as port,
         Fetching(config, names) as fetching,
     ):
-        down = f"http://down.test:{closed_port()}"
+        down = f"http://down.test:{port}"
         fetching.get_all([busy.url.replace("127.0.0.1", "busy.test") + "/", down + "/"])
         for number in range(20):
             for site, name in (slow, "slow.test"), (polite, "polite.test"):
