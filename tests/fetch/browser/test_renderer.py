@@ -8,6 +8,7 @@ import threading
 
 import pytest
 
+from frontierbolt.parse.html import read_document
 from support.rendering import HOSTS, RENDER, SEEDED, TRIMMED, page, script, shown
 from support.servers import ROBOTS, Fetching, Site, held_until, in_turn, reply, secure_site
 from support.tls import Authority
@@ -48,6 +49,17 @@ def test_what_has_no_script_to_run_skips_the_browser(site):
     with Fetching(RENDER | {"frontierbolt.browser.path": "false"}) as fetcher:
         results = fetcher.get_all([site.url + path for path in ("/text", "/static", "/missing")])
     assert [result.body for result in results] == [code, b"<p>Static", b""]
+
+
+def test_declared_closed_roots_and_slots_that_a_script_fills_are_kept_in_order(render):
+    result = render(
+        """const host = document.querySelector('div');
+        const root = host.attachShadow({mode: 'open', slotAssignment: 'manual'});
+        root.innerHTML = '<slot></slot>one <slot></slot> three';
+        root.children[1].assign(host.firstChild)""",
+        "<div><b>two</b></div><p><template shadowrootmode='closed'>four</template></p>",
+    )
+    assert read_document(result.body.decode()).text == "one two three four"
 
 
 def test_shadow_roots_and_the_url_of_relative_links_are_kept(site, render):

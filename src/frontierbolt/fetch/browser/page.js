@@ -114,11 +114,17 @@
     const html = document.documentElement;
     if (!html || !location.protocol.startsWith("http")) return null;
     const roots = [document];
+    let manualSlots = 0;
     for (const root of roots) {
       for (const element of root.querySelectorAll("*")) {
         const shadowRoot = element.shadowRoot ?? shadowRoots.get(element);
         if (shadowRoot) roots.push(shadowRoot);
         if (element.localName === "noscript") element.remove();
+        // Markup can tie a node to its slot only by name, so a slot that a script filled gets one.
+        if (root.slotAssignment === "manual" && element.localName === "slot") {
+          element.name = `manual-${++manualSlots}`;
+          for (const node of element.assignedElements()) node.slot = element.name;
+        }
       }
     }
     // The result is UTF-8, but a link's query is escaped in the page's original charset.

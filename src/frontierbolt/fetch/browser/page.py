@@ -8,6 +8,7 @@ import asyncio
 import base64
 import contextlib
 import json
+import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -42,6 +43,9 @@ _BLANK_IMAGE = Response(
     [("Content-Type", "image/gif"), ("Access-Control-Allow-Origin", "*")],
     base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7"),
 )
+
+# No script can reach a shadow root that markup declares as closed, so page.js would lose it.
+_CLOSED_ROOT = re.compile(rb"(?i)(<template\s[^<>]{0,200}?shadowrootmode=[\"']?)closed")
 
 _STATIC_TYPES = ("Script", "Stylesheet")
 _DATA_TYPES = ("XHR", "Fetch", "EventSource", "Preflight", "Other")  # a worker is "Other"
@@ -183,7 +187,9 @@ class Tab:
         reply = {"requestId": event["requestId"]}
         with contextlib.suppress(Exception):  # the page cancelled the request, or has gone
             if response := await self._response_to(event):
-                await self._devtools.send("Fetch.fulfillRequest", reply | _encoded(response))
+                await self._devtools.send(
+                    "Fetch.fulfillRequest", reply | _encoded(response, event["resourceType"])
+                )
             else:  # with any other reason, a navigation would show an error page
                 await self._devtools.send("Fetch.failRequest", reply | {"errorReason": "Aborted"})
 
@@ -302,7 +308,8 @@ def _decoded(request: dict[str, Any]) -> Request:
     return Request(request["url"], headers, request["method"], body)
 
 
-def _encoded(response: Response) -> dict[str, Any]:
+def _encoded(response: Response, kind: str) -> dict[str, Any]:
+    body = _CLOSED_ROOT.sub(rb"\1open", response.body) if kind == "Document" else response.body
     return {
         "responseCode": response.status,
         "responsePhrase": "OK",  # without one, Chromium refuses a status that it does not know
@@ -311,5 +318,5 @@ def _encoded(response: Response) -> dict[str, Any]:
             for name, value in response.headers
             if HEADER_NAME.fullmatch(name) and name.lower() not in _UNUSED_HEADERS
         ],
-        "body": base64.b64encode(response.body).decode(),
+        "body": base64.b64encode(body).decode(),
     }
