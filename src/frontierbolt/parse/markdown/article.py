@@ -15,8 +15,8 @@ from frontierbolt.parse.markdown.main_content import (
 )
 from frontierbolt.parse.markdown.outline import (
     PARAGRAPH_CHARACTERS,
-    Block,
     Outline,
+    TextBlock,
     blocks_in,
     ids_in,
     letters_of,
@@ -104,7 +104,7 @@ def _remove_repeated_captions(body: LexborNode) -> None:
         seen.add(text)
 
 
-def _matching(blocks: list[Block], chosen: str) -> set[int]:
+def _matching(blocks: list[TextBlock], chosen: str) -> set[int]:
     """Return the indexes of the chosen paragraphs, and of the chosen short blocks among them."""
     letters = [block.letters() for block in blocks]
     found = {index for index, text in enumerate(letters) if _is_mostly_in(text, chosen)}

@@ -32,7 +32,7 @@ _NOT_LETTERS = re.compile(r"\W+")
 
 
 @dataclass
-class Block:
+class TextBlock:
     """An element, with the text nodes that are not in a block inside it."""
 
     element: LexborNode
@@ -48,7 +48,7 @@ class Block:
 class Outline:
     """Where the article is in the page, judged by the paragraphs that trafilatura chose."""
 
-    def __init__(self, paragraphs: list[Block]) -> None:
+    def __init__(self, paragraphs: list[TextBlock]) -> None:
         letters: Counter[int] = Counter()
         for block in paragraphs:
             letters[_parent_id(block.element)] += len(block.letters())
@@ -64,7 +64,7 @@ class Outline:
         self._paragraph_tag = typical.tag
         self._paragraph_classes = {block.element.attrs.get("class") for block in paragraphs}
 
-    def continues(self, block: Block) -> bool:
+    def continues(self, block: TextBlock) -> bool:
         """Return whether `block` is one more paragraph, such as those after an advertisement."""
         element = block.element
         return (
@@ -75,7 +75,7 @@ class Outline:
             and not self.is_beside(block)
         )
 
-    def is_beside(self, block: Block) -> bool:
+    def is_beside(self, block: TextBlock) -> bool:
         """Return whether `block` is in a box that is not the article, or points to another one."""
         element = block.element
         if element.mem_id not in self._scope:
@@ -85,7 +85,7 @@ class Outline:
             return True
         return self._is_boxed(element)
 
-    def parts(self, blocks: list[Block]) -> set[int]:
+    def parts(self, blocks: list[TextBlock]) -> set[int]:
         """Return the ids of all that is in the lists, figures and lines among these blocks."""
         paragraphs = [b.element for b in blocks if b.element.tag == "p" and b.is_prose()]
         parents = {_parent_id(paragraph) for paragraph in paragraphs}
@@ -140,15 +140,15 @@ def ids_in(node: LexborNode) -> set[int]:
     return {part.mem_id for part in node.traverse()}
 
 
-def blocks_in(body: LexborNode) -> list[Block]:
-    blocks: dict[int, Block] = {}
+def blocks_in(body: LexborNode) -> list[TextBlock]:
+    blocks: dict[int, TextBlock] = {}
     for node in body.traverse(include_text=True):
         if node.is_text_node and (node.text_content or "").strip():
             element = node.parent
             while element is not None and element.tag in _INLINE:
                 element = element.parent
             assert element is not None
-            blocks.setdefault(element.mem_id, Block(element)).texts.append(node)
+            blocks.setdefault(element.mem_id, TextBlock(element)).texts.append(node)
     return list(blocks.values())
 
 
