@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
+
 from benchmarks.plan import require
 from frontierbolt.storm.local.child import ChildProcess
 
@@ -32,7 +34,9 @@ def running(
     try:
         yield crawler
     finally:
+        others = psutil.Process(crawler.pid).children(True) if crawler.poll() is None else []
         crawler.stop(grace_seconds)
+        psutil.wait_procs(others, timeout=10)  # tasks write to the folder as they exit
 
 
 def output(folder: Path) -> str:

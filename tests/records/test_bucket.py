@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import sys
 import threading
 from contextlib import suppress
@@ -27,6 +28,7 @@ from support.commands import record, run
 from support.crawls import until
 from support.parsing import SITE, read, store
 from support.servers import Site, reply
+from support.sites import serve
 
 
 def write(place, *paths):
@@ -165,6 +167,22 @@ def test_an_answer_that_repeats_the_request_is_not_shown(bucket, monkeypatch):
         with pytest.raises(BucketError, match="Expired") as caught:
             open_store("s3://b").open_bytes("name")
     assert KEY_ID not in str(caught.value) and "abc" not in str(caught.value)
+
+
+@pytest.mark.parametrize("scheme", ["gs", "az"])
+def test_the_other_schemes_go_to_the_endpoint_in_the_environment(monkeypatch, scheme):
+    for name in [name for name in os.environ if name.startswith(("AZURE_", "GOOGLE_"))]:
+        monkeypatch.delenv(name)
+    with serve(lambda path, headers: (403, {}, "")) as site:
+        account = dict.fromkeys(["private_key", "private_key_id", "client_email"], "")
+        account |= {"gcs_base_url": site.url, "disable_oauth": True}
+        monkeypatch.setenv("GOOGLE_SERVICE_ACCOUNT_KEY", json.dumps(account))
+        monkeypatch.setenv("AZURE_STORAGE_ACCOUNT_NAME", "account")
+        monkeypatch.setenv("AZURE_STORAGE_SAS_KEY", "sv=1&sig=signature")
+        monkeypatch.setenv("AZURE_STORAGE_ENDPOINT", site.url)
+        with pytest.raises(BucketError, match=f"cannot read from {scheme}://b/c: .*403") as caught:
+            open_store(f"{scheme}://b/c").open_bytes("name")
+    assert len(site.requests) == 1 and "signature" not in str(caught.value)
 
 
 @pytest.mark.parametrize(
