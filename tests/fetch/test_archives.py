@@ -10,7 +10,7 @@ from warcio import ArchiveIterator
 from frontierbolt.bolts import Page
 from frontierbolt.records.warc import WarcSink
 from support.cluster import free_ports
-from support.servers import Fetching, Site
+from support.servers import Fetching, Site, reply
 from support.tls import Authority, running_nginx
 
 WARC = {"frontierbolt.warc": True, "http.robots.file.skip": True}
@@ -55,3 +55,11 @@ def test_the_date_is_the_start_of_the_fetch_and_a_cut_gives_its_reason(tmp_path)
         fields, _, _ = archive(tmp_path, site.url, fetcher.get(site.url))
     assert before <= datetime.fromisoformat(fields["WARC-Date"]).timestamp() <= asked_at[0]
     assert fields["WARC-Truncated"] == "disconnect"
+
+
+def test_a_304_is_a_revisit(tmp_path):
+    with Site({"/": reply(304, ETag='"1"')}) as site, Fetching(WARC) as fetcher:
+        fields, head, body = archive(tmp_path, site.url, fetcher.get(site.url))
+    assert (fields["WARC-Type"], head.get_statuscode(), body) == ("revisit", "304", b"")
+    assert fields["WARC-Profile"].endswith("/revisit/server-not-modified")
+    assert "WARC-Payload-Digest" not in fields

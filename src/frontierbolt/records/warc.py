@@ -35,6 +35,7 @@ _GZIP_HEADER_BYTES = 10
 _CHUNK_BYTES = 64 * 1024
 # The body is stored decoded, so these no longer describe it. Common Crawl renames them likewise.
 _STALE = re.compile(r"(?:content-encoding|transfer-encoding|content-length)\s*:", re.IGNORECASE)
+_NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
 _UNPRINTABLE = re.compile(r"[^\t\x20-\x7e]")
 
 
@@ -67,7 +68,11 @@ class WarcSink:
         reason = first(page.metadata, TRIMMED_REASON) or "length"
         cut = {"WARC-Truncated": reason} if TRIMMED in page.metadata else {}
         own = {RECORD_TIME: str(page.record["fetched_at"])} if "fetched_at" in page.record else {}
-        response = self._record(url, "response", lines, page.content, fields | cut | own)
+        kind = "response"
+        if head.split(" ", 2)[1:2] == ["304"]:  # as a response, it would hide the page in a replay
+            kind = "revisit"
+            own |= {"WARC-Profile": _NOT_MODIFIED, "WARC-Refers-To-Target-URI": url}
+        response = self._record(url, kind, lines, page.content, fields | cut | own)
         members = self._member(response)
         if (head := first(page.metadata, REQUEST_HEAD)) is not None:
             fields["WARC-Concurrent-To"] = response.rec_headers.get_header("WARC-Record-ID")
