@@ -41,7 +41,6 @@ HTTP = {
     "requests",
     "urllib3",
     "yarl",
-    "protego",
     "selectolax",
     "lxml",
     "warcio",

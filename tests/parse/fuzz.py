@@ -11,7 +11,7 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["frontierbolt", "protego", "w3lib"]):
+with atheris.instrument_imports(include=["frontierbolt", "w3lib"]):
     from frontierbolt.parse import child
 
     # Coverage is only seen in this process. The modules imported below take the replacement.

@@ -6,6 +6,7 @@ import pytest
 
 from frontierbolt.parse.errors import PageError
 from frontierbolt.parse.pdf import MAX_PDF_BYTES, PdfText, can_read_pdf, read_pdf
+from support.parsing import read
 
 
 def lines(*texts):
@@ -93,3 +94,10 @@ def test_a_pdf_that_needs_a_password_is_an_error():
 def test_a_pdf_past_the_size_limit_is_an_error():
     with pytest.raises(PageError, match="larger than 100 MiB"):
         read_pdf(bytes(MAX_PDF_BYTES + 1))
+
+
+def test_a_pdf_that_was_cut_at_the_limit_names_the_setting():
+    cut = {"protocol.http.trimmed": ["true"], "protocol.http.trimmed.reason": ["length"]}
+    record = read(pdf(lines(b"One"))[:60], metadata=cut, kind="application/pdf").page.record
+    assert "cut at 60 bytes: raise http.content.limit" in str(record["incomplete"])
+    assert "format error" not in str(record)
