@@ -198,7 +198,7 @@ class Crawl:
         self._access = access = CrawlAccess(target.conf, merge(target.given), needed)
         if access.depends_on_seeds:
             seeds[:] = [list(access.watch(source)) for source in seeds]
-        access.check()
+        access.check(self._listener.notice)
 
     def _connect(self, conf: dict[str, Any], stack: ExitStack) -> None:
         """Connect to the frontier. The embedded one starts while the topology is imported."""
