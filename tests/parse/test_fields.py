@@ -170,3 +170,12 @@ def test_a_plain_crawl_imports_none_of_the_converters():
     probe = "import sys, frontierbolt.runner.topology, frontierbolt.cli.export; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
     assert not {"html_to_markdown", "trafilatura", "pypdfium2", "pyarrow"} & set(modules)
+
+
+def test_a_list_of_nested_matches_ends_at_a_limit_and_says_so():
+    markup = "<h1>Kept</h1>" + "<div>" * 1000 + "x" * 100_000
+    record = read(markup, conf={"frontierbolt.fields": ["x[]=div", "name=h1"]}).page.record
+    assert (len(record["x"]), record["name"]) == (10, "Kept")
+    assert record["incomplete"] == [
+        "the field x has only its first 10 values: all would be over 1,000,000 characters"
+    ]

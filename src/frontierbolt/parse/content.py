@@ -166,7 +166,10 @@ class ContentReader:
             from frontierbolt.parse.fields import select_fields
 
             with _noting_failure(page):
-                page.record |= select_fields(markup, self._fields)
+                selected = select_fields(markup, self._fields)
+                page.record |= selected.values
+                for note in selected.notes:
+                    note_incomplete(page, note)
 
     def _read_file(self, page: Page, url: str) -> None:
         """Add the text of a PDF, or of a text or Markdown file."""

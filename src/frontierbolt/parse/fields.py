@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -10,9 +11,18 @@ from frontierbolt.parse.composition import compose
 from frontierbolt.parse.html import text_of
 from frontierbolt.parse.trial import parse_tree
 from frontierbolt.settings.content import Field, Take
+from frontierbolt.text import counted
+
+_MIN_CHARACTERS = 1_000_000
+_CHARACTERS_PER_PAGE_CHARACTER = 2  # nested matches repeat their text, so a list can outgrow a page
 
 
-def select_fields(markup: str, fields: Sequence[Field]) -> dict[str, str | list[str] | None]:
+class Selected(NamedTuple):
+    values: dict[str, str | list[str] | None]
+    notes: list[str]  # about the lists that were cut short
+
+
+def select_fields(markup: str, fields: Sequence[Field]) -> Selected:
     """Return each field's value. Raise PageError if that takes too much time or memory."""
     return call_in_child(
         functools.partial(_select, markup, fields),
@@ -22,15 +32,26 @@ def select_fields(markup: str, fields: Sequence[Field]) -> dict[str, str | list[
     )
 
 
-def _select(markup: str, fields: Sequence[Field]) -> dict[str, str | list[str] | None]:
+def _select(markup: str, fields: Sequence[Field]) -> Selected:
     tree = parse_tree(markup)
     compose(tree)
-    return {
-        field.name: list(_values(tree, field))
-        if field.all_matches
-        else next(_values(tree, field), None)
-        for field in fields
-    }
+    limit = max(_MIN_CHARACTERS, _CHARACTERS_PER_PAGE_CHARACTER * len(markup))
+    selected = Selected({}, [])
+    for field in fields:
+        if not field.all_matches:
+            selected.values[field.name] = next(_values(tree, field), None)
+            continue
+        kept: list[str] = []
+        selected.values[field.name], size = kept, 0
+        for value in _values(tree, field):
+            if (size := size + len(value)) > limit:
+                selected.notes.append(
+                    f"the field {field.name} has only its first {counted(len(kept), 'value')}: "
+                    f"all would be over {limit:,} characters"
+                )
+                break
+            kept.append(value)
+    return selected
 
 
 def _values(tree: LexborHTMLParser, field: Field) -> Iterator[str]:

@@ -11,6 +11,8 @@ from frontierbolt.text import plain_json
 
 # A spreadsheet runs a cell that starts with one of these, or with its full-width form.
 _FORMULA_MARKS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+# A sign is harmless before digits, with any separators, exponent, currency symbol or percent sign.
+_NUMBER = re.compile(r"\s*[-+][$£€¥]?[.,]?[0-9][0-9., \xa0\u202f]*(?:[eE][-+]?[0-9]+)?[%$£€¥]?\s*")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # but not tab or newline
 
 
@@ -49,4 +51,5 @@ def _cell(value: object, formula_guard: bool) -> str:
     if not isinstance(value, str):
         return as_json(value)
     text = _CONTROL.sub(lambda match: ascii(match[0])[1:-1], value)
-    return f"'{text}" if formula_guard and text.lstrip().startswith(_FORMULA_MARKS) else text
+    is_formula = text.lstrip().startswith(_FORMULA_MARKS) and not _NUMBER.fullmatch(text)
+    return f"'{text}" if formula_guard and is_formula else text
