@@ -48,14 +48,14 @@ SITES = {
     "linked": ([home("/x"), failed("/x", "/")], ["/x"]),
     "link removed": ([home("/x"), failed("/x", "/"), home()], []),
     "link moved": ([home("/a"), failed("/x", "/"), visit("/a", "/", links=["/x"])], ["/x"]),
-    "through a redirect": ([home("/r"), moved("/r", "/", "/x"), failed("/x", "/r")], ["/x"]),
+    "through a redirect": ([home("/r"), moved("/r", "/", "/x"), failed("/x", "/r")], ["/r"]),
     "redirect unlinked": ([home(), moved("/r", "/", "/x"), failed("/x", "/r")], []),
-    "loop": ([home("/a"), moved("/a", "/", "/b"), moved("/b", "/a", "/a")], ["/a", "/b"]),
+    "loop": ([home("/a"), moved("/a", "/", "/b"), moved("/b", "/a", "/a")], ["/a"]),
     "loop unlinked": ([home(), moved("/a", "/", "/b"), moved("/b", "/a", "/a")], []),
     "page removed": ([home(), failed("/a", "/"), failed("/x", "/a")], []),
     "page failing": ([home("/a"), failed("/a", "/", 500), failed("/x", "/a")], ["/a", "/x"]),
     "seed": ([failed("/", None)], ["/"]),
-    "seed's redirect": ([moved("/", None, "/x"), failed("/x", "/")], ["/x"]),
+    "seed's redirect": ([moved("/", None, "/x"), failed("/x", "/")], ["/"]),
     "sitemap in robots.txt": ([home(), failed("/map", "/", isSitemap=["true"])], ["/map"]),
 }
 

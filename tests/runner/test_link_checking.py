@@ -17,6 +17,7 @@ from frontierbolt.records.lines import LinesSink
 from frontierbolt.records.link_report import LinkReport
 from frontierbolt.records.reading import latest_records
 from frontierbolt.runner.plan.records import Records
+from frontierbolt.settings.link_check import LinkCheckSettings
 from frontierbolt.settings.status import MetadataSettings
 from frontierbolt.status.checks import as_check
 from frontierbolt.status.metadata import AS_IS_DATE, Status
@@ -50,7 +51,7 @@ def check(seed, folder, conf=()):
                     queue.append((link, rules.inherited(url, metadata) | (own or {})))
     sink.close()
     with RecordIndex.open(folder) as index:
-        return LinkReport(index)
+        return LinkReport(index, settings=LinkCheckSettings.read(conf))
 
 
 def site(pages, host="127.0.0.1"):
@@ -98,13 +99,12 @@ def test_external_links_are_requested_once_without_secrets_and_lead_no_further(t
     assert far.visits() == {far.url + path: 1 for path in [*paths, "/gone", "/pool"]}
     assert not any({"X-Token", "Cookie"} & request.headers.keys() for request in far.requests)
     assert errors(report.broken) == {
-        f"{far.url}/gone": "HTTP 404",
+        f"{far.url}/moved": f"HTTP 404, after a redirect to {far.url}/gone",
         f"{far.url}/fault": "HTTP 500",
         f"{far.url}/loop": "a redirect loop of 2 URLs",
-        f"{far.url}/pool": "a redirect loop of 2 URLs",
     }
     pages = [f"{home.url}/", f"{home.url}/two"]
-    assert report.broken[1]["linked_from"] == pages
+    assert [row["linked_from"] for row in report.broken] == [pages] * 3
     assert list(errors(report.unchecked)) == [f"{far.url}/cookie", f"{far.url}/no"]
     assert [record["url"] for record in latest_records(tmp_path)] == pages
 
@@ -146,10 +146,77 @@ def test_anchors_resources_and_links_that_are_not_followed(tmp_path):
     missing = ["/lost.png", "/a,b.png", "/lost.js", "/lost.css", "/shy"]
     assert errors(report.broken) == {
         **{home.url + path: "HTTP 404" for path in missing},
-        **{home.url + path: "missing anchor" for path in ["/#nowhere", "/a#lost", "/deep#no"]},
+        **{home.url + path: "missing anchor" for path in ["/#nowhere", "/to-a#lost", "/deep#no"]},
         "http://bad:port/": "malformed URL",
     }
     assert all(row["linked_from"] for row in report.broken)
+
+
+def test_escaped_anchors_local_files_and_what_redirects_add(tmp_path):
+    local = ["file:///C:/notes.txt", "FILE://server/share", r"C:\notes.txt"]
+    fine = ["#café", "#a b", "mailto:a@site.test", "slack://open", "/src#2-3", "/to-src#7"]
+    pages = {
+        "/": '<meta charset=utf-8><p id="caf%C3%A9"><p id="a%20b"><img src="file:///a.png">'
+        + anchors(*local, *fine, "/src#lost", "/to-lost", "/to-file", "/gone#1"),
+        "/src": "<p id=a>",
+        "/to-src": moved("/src"),
+        "/to-lost": moved("/src#gone"),
+        "/to-file": moved("file:///notes.txt"),
+    }
+    with site(pages) as home:
+        conf = {"frontierbolt.check.ignore.anchors": r"#\d+(-\d+)?$"}
+        report = check(f"{home.url}/", tmp_path, conf)
+
+    own = [home.url + path for path in ("/src#lost", "/to-lost", "/to-file", "/gone")]
+    assert errors(report.broken).keys() == {*local, "file:///a.png", *own}
+    assert all(row["linked_from"] == [f"{home.url}/"] for row in report.broken)
+
+
+@pytest.mark.parametrize(
+    ("accept", "broken", "unchecked"),
+    [
+        ([], ["/403", "/500", "/to-403"], ["/999", "/challenge", "/waf"]),
+        (["403,999", "500-599"], [], ["/waf"]),
+    ],
+)
+def test_refusals_are_not_checked_and_statuses_can_be_accepted(tmp_path, accept, broken, unchecked):
+    pages = {f"/{status}": (status, {}, "") for status in (403, 500, 999)} | {
+        "/to-403": moved("/403"),
+        "/challenge": (403, {"Cf-Mitigated": "challenge"}, "Just a moment"),
+        "/waf": (202, {"X-Amzn-Waf-Action": "challenge"}, ""),
+    }
+    with site(pages, "127.0.0.2") as far:
+        links = anchors(*pages, *(far.url + path for path in pages))
+        with site(pages | {"/": links}) as home:
+            report = check(f"{home.url}/", tmp_path, {"frontierbolt.check.accept": accept})
+
+    for rows, paths in (report.broken, broken), (report.unchecked, unchecked):
+        assert list(errors(rows)) == [each.url + path for each in (home, far) for path in paths]
+
+
+@pytest.mark.parametrize("accept", ["4xx", "40", "599-500", ""])
+def test_a_status_that_cannot_be_read_is_refused(tmp_path, accept):
+    result = commands.run("crawl", "--demo", "--accept", accept, "--dir", tmp_path, code=2)
+    assert "HTTP statuses such as 403" in result.stderr
+
+
+@pytest.mark.parametrize("tag", ["<img src={}>", "<a href={}></a>"])
+@pytest.mark.parametrize(
+    ("folder", "limit", "checks"),
+    [("a" * 16_000, -1, 1047), ("a", 50, 50)],
+    ids=["length", "number"],
+)
+def test_checks_keep_to_the_limits_on_links(tag, folder, limit, checks):
+    markup = f"<base href=http://far.test/{folder}/>" + "".join(map(tag.format, range(2000)))
+    result = read(markup, conf=CHECKING | {"parser.emitOutlinks.max.per.page": limit})
+    assert len(result.followed) == checks
+    assert f"left {2000 - checks:,} links unchecked" in result.page.record["incomplete"][0]
+
+
+def test_a_page_over_the_limit_is_named(tmp_path):
+    with site({"/": "<img src=/a><img src=/b>", "/a": "x"}) as home:
+        report = check(f"{home.url}/", tmp_path, {"parser.emitOutlinks.max.per.page": 1})
+    assert (report.broken, report.pages_over_limit) == ([], [f"{home.url}/"])
 
 
 def test_sites_that_are_down_are_broken_and_a_busy_one_is_not(tmp_path):

@@ -86,6 +86,12 @@ def crawl_options(callback: Callback) -> Callback:
         metavar="PLACE",
         help="A folder, or an s3://, gs:// or az:// URL, for records.  [default: DIR/pages]",
     )
+    @click.option(
+        "--accept",
+        multiple=True,
+        metavar="STATUS",
+        help="With --check-links, an answer that is not broken: 403, or 500-599. Repeatable.",
+    )
     @click.option("--warc/--no-warc", default=None, help="Also write WARC files.")
     @content_options
     @click.option(

@@ -17,6 +17,7 @@ from frontierbolt.cli.options import target_options
 from frontierbolt.cli.records import latest_run_began, records_folder
 from frontierbolt.cli.terminal import note
 from frontierbolt.errors import FrontierboltError, SettingsError
+from frontierbolt.patterns import Pattern
 from frontierbolt.records.export import one_per_link, write_csv, write_lines
 from frontierbolt.records.files import remove_drafts, replacing
 from frontierbolt.records.index import RecordIndex
@@ -49,7 +50,7 @@ _OTHER_FORMATS = re.compile(
     help="Markdown is a file for each page.  [default: by the suffix of --output, else jsonl]",
 )
 @click.option("--fields", multiple=True, metavar="A,B", help="Only these fields, in this order.")
-@click.option("--match", metavar="REGEX", help="Only URLs that contain a match.")
+@click.option("--match", type=Pattern, metavar="REGEX", help="Only URLs that contain a match.")
 @click.option(
     "--unique",
     is_flag=True,
@@ -84,7 +85,7 @@ def command(
     target: Target,
     layout: str | None,
     fields: tuple[str, ...],
-    match: str | None,
+    match: Pattern | None,
     unique: bool,
     broken: bool,
     changed: bool,
@@ -94,17 +95,17 @@ def command(
     output: Path | None,
 ) -> None:
     """Write the latest record of each URL in a crawl folder."""
-    pages, pattern = records_folder(target), _pattern(match)
+    pages = records_folder(target)
     layout = layout or _format_of(output)
     if broken and (last_good or layout == "markdown"):
         other = "--last-good" if last_good else "--format markdown"
         raise click.UsageError(f"Broken links have no content, so --broken cannot have {other}.")
     _check_output(output, layout, pages)
-    checks_links = LinkCheckSettings.read(target.conf).enabled
+    links = LinkCheckSettings.read(target.conf)
     with RecordIndex.open(pages, note) as index:
         since = latest_run_began(target) if changed else None
         selection = Selection(
-            index, broken, pattern, unique, checks_links, changed, since, last_good
+            index, broken, match, unique, links.enabled, changed, since, last_good, links
         )
         chosen = _chosen_fields(fields, selection) if fields else None
         if output and layout == "markdown":
@@ -190,14 +191,6 @@ def _export_markdown(selection: Selection, folder: Path, fields: list[str] | Non
             f"{counted(as_text, 'page')} had no Markdown, so plain text was written instead. "
             "To get it, use --markdown with `crawl` or `reparse`"
         )
-
-
-def _pattern(text: str | None) -> re.Pattern[str] | None:
-    try:
-        return None if text is None else re.compile(text)
-    except re.error as error:
-        message = f"{text!r} is not a regular expression: {error}"
-        raise click.BadParameter(message, param_hint="--match") from None
 
 
 def _format_of(output: Path | None) -> str:

@@ -32,6 +32,11 @@ def why_incomplete(target: Target, selection: Selection) -> str | None:
             f"the links of {counted(pages, 'page')} were not checked, because --check-links was "
             "off then. Crawl into a new --dir"
         )
+    if selection.checks_links and (over := selection.link_report.pages_over_limit):
+        return (
+            f"{counted(len(over), 'page')} had more links than the limit, so some are unchecked. "
+            f"The first is {over[0]}"
+        )
     has_frontier = target.directory is not None or not target.is_embedded
     if not has_frontier or CrawlSettings.read(target.conf).continuous:
         return None

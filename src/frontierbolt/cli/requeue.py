@@ -1,6 +1,5 @@
 """`frontierbolt requeue`."""
 
-import re
 import time
 from contextlib import closing
 
@@ -12,6 +11,7 @@ from frontierbolt.cli.options import target_options
 from frontierbolt.client.admin import Admin
 from frontierbolt.errors import FrontierboltError, SettingsError
 from frontierbolt.fetch.admission import Admission
+from frontierbolt.patterns import Pattern
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.runner.plan.core import Plan
 from frontierbolt.runner.plan.dropped import DroppedUrls
@@ -28,22 +28,13 @@ from frontierbolt.text import counted
 _URLS_SHOWN = 5
 
 
-def _read_pattern(
-    _: click.Context, __: click.Parameter, text: str | None
-) -> re.Pattern[str] | None:
-    try:
-        return None if text is None else re.compile(text)
-    except re.error as error:
-        raise click.BadParameter(f"{text!r} is not a regular expression: {error}") from None
-
-
 @click.command("requeue")
 @click.argument("urls", nargs=-1, metavar="[URL]...")
 @click.option("--errors", is_flag=True, help="Each URL whose latest record is an error.")
 @click.option("--all", "everything", is_flag=True, help="Each URL that has a record or is waiting.")
 @click.option("--missing", is_flag=True, help="Each URL that was fetched, but has no record.")
 @click.option("--host", metavar="HOST", callback=read_host, help="Only URLs of this exact host.")
-@click.option("--match", metavar="REGEX", callback=_read_pattern, help="Only URLs that match.")
+@click.option("--match", metavar="REGEX", type=Pattern, help="Only URLs that match.")
 @click.option("--first", is_flag=True, help="Put them ahead of the other URLs in their queues.")
 @target_options
 def command(
@@ -53,7 +44,7 @@ def command(
     everything: bool,
     missing: bool,
     host: str | None,
-    match: re.Pattern[str] | None,
+    match: Pattern | None,
     first: bool,
 ) -> None:
     """Make URLs due again, with the depth and scope that they had.

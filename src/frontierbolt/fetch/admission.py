@@ -5,19 +5,22 @@ due a day later. It is then judged again, so it needs nothing from the frontier 
 fetched in the end if the settings come to allow it. `crawl` does not wait that day.
 """
 
-import re
+import functools
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, Self
 
 from frontierbolt.fetch.host_counts import HostCounts, counts_folder
-from frontierbolt.parse.links.scope import IS_SEED
+from frontierbolt.parse.links.scope import IS_SEED, UNDECIDED, Scope
+from frontierbolt.parse.links.url_filters import UrlFilters
+from frontierbolt.patterns import SlowPattern
+from frontierbolt.settings.links import LinkSettings
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.settings.revisits import RevisitSettings
 from frontierbolt.status.causes import cause_in
-from frontierbolt.status.checks import is_check
+from frontierbolt.status.checks import checked_link, is_check
 from frontierbolt.status.keys import host_of, normalise_host
-from frontierbolt.status.metadata import Metadata, first
+from frontierbolt.status.metadata import URL_PATH, Metadata, first, values_of
 from frontierbolt.status.outcome import Cause
 from frontierbolt.textfile import read_lines
 
@@ -67,7 +70,9 @@ class Admission:
         self, conf: Mapping[str, Any], counts: HostCounts, forgotten: Callable[[], Collection[str]]
     ) -> None:
         self._limit = RevisitSettings.read(conf).max_pages_per_host
-        self._exclude = [re.compile(pattern) for pattern in ParserSettings.read(conf).exclude]
+        self._parser = ParserSettings.read(conf)
+        self._scope = Scope(self._parser)
+        self._filters_file = LinkSettings.read(conf).filters_file
         self._counts = counts
         self._forgotten = forgotten
 
@@ -81,17 +86,24 @@ class Admission:
 
     @property
     def has_rules(self) -> bool:
-        return bool(self._limit >= 0 or self._exclude or self._forgotten())
+        return bool(self._limit >= 0 or self._parser.exclude or self._forgotten())
 
     def limits(self, url: str) -> bool:
         """Return whether the URL counts towards a limit on its host."""
         return self._limit >= 0 and not is_check(url)
 
     def refusal(self, url: str, metadata: Metadata) -> Cause | None:
+        """Return why the URL would be set aside. One that `admit` raises for would not be."""
+        try:
+            return self._refusal(url, metadata)
+        except SlowPattern:
+            return None
+
+    def _refusal(self, url: str, metadata: Metadata) -> Cause | None:
         host = host_name(url)
         if host in self._forgotten() or FORGOTTEN_MARK in metadata:
             return Cause.FORGOTTEN
-        if any(pattern.search(url) for pattern in self._exclude) and not first(metadata, IS_SEED):
+        if not first(metadata, IS_SEED) and self._scope.excludes(checked_link(url)):
             return Cause.EXCLUDED
         is_full = self.limits(url) and self._counts[host] >= self._limit
         if is_full and not self._counts.includes(host, url, metadata):
@@ -99,11 +111,27 @@ class Admission:
         return None
 
     def admit(self, url: str, metadata: Metadata) -> Cause | None:
-        """Return why the URL must not be requested, or else count it. This updates `metadata`."""
-        refusal = self.refusal(url, metadata)
+        """Return why the URL must not be requested, or else count it. This updates `metadata`.
+
+        Raise `SlowPattern` if one of the user's patterns takes too long on the URL.
+        """
+        refusal = self._refusal(url, metadata)
+        if refusal is None and UNDECIDED in metadata and not self._is_wanted(url, metadata):
+            return Cause.EXCLUDED
         if refusal is None and self.limits(url):
             self._counts.add(host_name(url), url, metadata)
         return refusal
+
+    def _is_wanted(self, url: str, metadata: Metadata) -> bool:
+        """Try the other patterns again on a link that the parser could not decide on."""
+        link, page = checked_link(url), [url, *values_of(metadata, URL_PATH)][-1]
+        if self._filters_file and self._filters.apply(link, page) is None:
+            return False
+        return is_check(url) or self._scope.includes(link)
+
+    @functools.cached_property
+    def _filters(self) -> UrlFilters:
+        return UrlFilters(self._filters_file)
 
 
 def host_name(url: str) -> str:

@@ -44,6 +44,7 @@ from frontierbolt.metrics import Metrics
 from frontierbolt.parse.links.scope import Scope
 from frontierbolt.parse.origin import keep_seed_fields
 from frontierbolt.parse.urls import host_of, normalise
+from frontierbolt.patterns import SlowPattern
 from frontierbolt.settings.access import AccessSettings
 from frontierbolt.settings.browser import BrowserSettings
 from frontierbolt.settings.fetcher import FetcherSettings
@@ -134,8 +135,11 @@ class Fetcher:
     async def fetch(self, url: str, metadata: Metadata, arrived_at: float) -> FetchResult:
         """Fetch `url`. Raise `Abandoned` if its tuple has timed out, or after `drain`."""
         keep_seed_fields(metadata)
-        if refusal := self._admission.admit(url, metadata):
-            return self._set_aside(metadata, refusal)
+        try:
+            if refusal := self._admission.admit(url, metadata):
+                return self._set_aside(metadata, refusal)
+        except SlowPattern as error:
+            return results.rejected(metadata, Cause.SLOW_PATTERN, "not requested", str(error))
         if (normalised := normalise(url)) is None:
             message = "not an http or https URL"
             result = results.rejected(metadata, Cause.MALFORMED_URL, "malformed URL", message)

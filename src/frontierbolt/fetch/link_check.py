@@ -21,7 +21,15 @@ from frontierbolt.parse.urls import host_of
 from frontierbolt.schema import SETS_COOKIE
 from frontierbolt.settings.link_check import LinkCheckSettings
 from frontierbolt.status.fetch_keys import REQUEST_HEAD, RESPONSE_HEAD
-from frontierbolt.status.metadata import SCOPE, URL_PATH, Status, first, remove, values_of
+from frontierbolt.status.metadata import (
+    HTTP_STATUS,
+    SCOPE,
+    URL_PATH,
+    Status,
+    first,
+    remove,
+    values_of,
+)
 from frontierbolt.status.outcome import Cause, Kind
 
 _GIVE_UP_SECONDS = 600
@@ -29,6 +37,8 @@ _MAX_FAULTS = 3  # busy answers or timeouts in a row, before a site gets no more
 _MAX_RETRY_AFTER_SECONDS = 10
 _BUSY = (429, 503)
 _BAD_GATEWAY = (502, 504)
+# The headers with which Cloudflare, Vercel, AWS WAF and DataDome mark a challenge.
+_CHALLENGE_HEADERS = ("cf-mitigated", "x-vercel-mitigated", "x-amzn-waf-action", "x-dd-b")
 
 
 class LinkChecks:
@@ -44,8 +54,9 @@ class LinkChecks:
 
     def policy_for(self, target: FetchTarget, kind: Kind) -> Policy:
         if kind is Kind.PAGE:
-            is_linked = self.settings.enabled and _is_on_another_site(target)
-            return _Link(self, target, may_give_up=True) if is_linked else PAGE
+            if not self.settings.enabled or first(target.metadata, IS_SEED):
+                return PAGE
+            return _Link(self, target, may_give_up=_is_on_another_site(target))
         if self._scope.covers(host_of(target.url), tuple(values_of(target.metadata, SCOPE))):
             return _Check(self, target, may_give_up=_is_on_another_site(target))
         return _ExternalCheck(self, target, may_give_up=True)
@@ -56,6 +67,13 @@ def _is_on_another_site(target: FetchTarget) -> bool:
     referrers = values_of(target.metadata, URL_PATH)
     changes_site = bool(referrers) and not referrers[-1].startswith(f"{target.site}/")
     return changes_site and not first(target.metadata, IS_SEED)
+
+
+def _turns_crawlers_away(response: Response) -> bool:
+    """Return whether this is a bot challenge, or a status that HTTP lacks, such as 999."""
+    if response.status in (200, 404, 410) or response.location:
+        return False
+    return response.status >= 600 or any(map(response.header, _CHALLENGE_HEADERS))
 
 
 class _Link(Policy):
@@ -87,6 +105,13 @@ class _Link(Policy):
         else:
             self._give_up(Cause.NOT_CHECKED, postponement.reason)
 
+    def finish(self, result: FetchResult, response: Response | None) -> None:
+        if response is not None and _turns_crawlers_away(response):
+            reason = f"the site turns crawlers away with HTTP {response.status}"
+            final = results.rejected(self._metadata, Cause.NOT_CHECKED, "not checked", reason)
+            result.status, result.body = final.status, b""
+            result.metadata = final.metadata | {HTTP_STATUS: [str(response.status)]}
+
     def _give_up(self, cause: Cause, reason: str) -> None:
         self._checks.given_up[self._site] = cause, reason
 
@@ -103,6 +128,7 @@ class _Check(_Link):
         return dataclasses.replace(request, size_limit=size_limit, wants_error_body=False)
 
     def finish(self, result: FetchResult, response: Response | None) -> None:
+        super().finish(result, response)
         remove(result.metadata, REQUEST_HEAD, RESPONSE_HEAD)
 
 

@@ -1,16 +1,17 @@
 """Chooses which of a folder's records to export."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from frontierbolt.patterns import Pattern
 from frontierbolt.records.changes import find_changes
 from frontierbolt.records.fingerprint import Fingerprint
 from frontierbolt.records.index import RecordIndex
 from frontierbolt.records.link_report import BROKEN_FIELDS, LinkReport
 from frontierbolt.records.visits import before_and_after
 from frontierbolt.schema import Record, default_columns
+from frontierbolt.settings.link_check import LinkCheckSettings
 from frontierbolt.status.outcome import Cause
 
 
@@ -20,16 +21,17 @@ class Selection:
 
     index: RecordIndex
     broken: bool = False
-    match: re.Pattern[str] | None = None
+    match: Pattern | None = None
     unique: bool = False
     checks_links: bool = False  # the crawl did, so more is known about what is broken
     changed: bool = False
     since: str | None = None  # when the latest run began
     last_good: bool = False
+    link_settings: LinkCheckSettings | None = None
 
     @cached_property
     def link_report(self) -> LinkReport:
-        return LinkReport(self.index, checks_links=self.checks_links)
+        return LinkReport(self.index, checks_links=self.checks_links, settings=self.link_settings)
 
     def __iter__(self) -> Iterator[Record]:
         if not self.unique:
@@ -45,7 +47,7 @@ class Selection:
         return ["change", *columns] if self.changed else columns
 
     def matches(self, record: Record) -> bool:
-        return self.match is None or bool(self.match.search(record["url"]))
+        return self.match is None or self.match.search(record["url"])
 
     def is_gone(self, url: str) -> bool:
         """Return whether a matching page has left the site, or may no longer be kept.

@@ -42,6 +42,7 @@ class CrawlOptions(TypedDict, total=False):
     warc: Annotated[bool | None, "frontierbolt.warc"]
     render: Annotated[bool | None, "frontierbolt.render"]
     check_links: Annotated[bool | None, "frontierbolt.check.links"]
+    accept: Annotated[int | str | Iterable[int | str] | None, "frontierbolt.check.accept"]
 
 
 SETTING_KEYS: dict[str, str] = {

@@ -1,19 +1,11 @@
 """The parser's settings: which links are followed, and where records go."""
 
-import re
 from dataclasses import dataclass
 from typing import Literal
 
+from frontierbolt.patterns import check_patterns
 from frontierbolt.settings.definition import Group, setting
 from frontierbolt.settings.places import check_spelling, is_bucket
-
-
-def _check_patterns(patterns: tuple[str, ...]) -> None:
-    for pattern in patterns:
-        try:
-            re.compile(pattern)
-        except re.error as error:
-            raise ValueError(f"regular expressions ({pattern!r}: {error})") from None
 
 
 @dataclass(frozen=True)
@@ -83,13 +75,13 @@ class ParserSettings(Group):
         "frontierbolt.include",
         (),
         "Regular expressions. If any are given, follow only URLs that contain a match for one.",
-        check=_check_patterns,
+        check=check_patterns,
     )
     exclude: tuple[str, ...] = setting(
         "frontierbolt.exclude",
         (),
         "Regular expressions. Never follow a URL that contains a match for one.",
-        check=_check_patterns,
+        check=check_patterns,
     )
     max_url_length: int = setting(
         "frontierbolt.max.url.length", 2048, "A longer URL is not followed.", at_least=1

@@ -34,6 +34,7 @@ class Cause(StrEnum):
     PARSING = "parsing"
     STORE_REFUSED = "store_refused"
     CRASH = "crash"
+    SLOW_PATTERN = "slow_pattern"
 
     # Only a link check ends so.
     NOT_CHECKED = "not_checked"

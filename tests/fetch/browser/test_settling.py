@@ -5,13 +5,14 @@ import signal
 import threading
 import time
 from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import psutil
 import pytest
 
 from frontierbolt.fetch.browser.settling import PageState, Polls, Settling
 from frontierbolt.fetch.transport import Request, Response
-from support.rendering import TRIMMED, script, shown
+from support.rendering import HOSTS, TRIMMED, page, script, shown
 from support.servers import ROBOTS, reply
 
 SVG = '<svg xmlns="http://www.w3.org/2000/svg" width="7" height="7"/>'
@@ -89,6 +90,35 @@ def test_a_page_that_polls_is_complete(site, render):
         (function again() { get('/poll').then(show).then(again) })()"""
     )
     assert (shown(result)[:3], result.metadata.get(TRIMMED)) == ("...", None)
+
+
+@pytest.mark.slow
+def test_a_page_gets_the_start_of_an_event_stream_and_is_complete(fetcher, site):
+    release = threading.Event()
+
+    class Events(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "text/event-stream")
+            self.send_header("Access-Control-Allow-Origin", "*")
+            self.end_headers()
+            if self.path != ROBOTS:
+                self.wfile.write(b"data: first\n\n")
+                release.wait(60)
+
+    with ThreadingHTTPServer((next(HOSTS), 0), Events) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        url = "http://{}:{}/events".format(*server.server_address)
+        site.routes["/"] = page(
+            f"""const events = new EventSource('{url}');
+            events.onmessage = event => show(event.data); events.onerror = () => show('lost')"""
+        )
+        try:
+            result = fetcher.get(site.url)
+        finally:
+            release.set()
+            server.shutdown()
+    assert (shown(result), result.metadata.get(TRIMMED)) == ("first", None)
 
 
 @pytest.mark.slow

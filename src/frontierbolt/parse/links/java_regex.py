@@ -1,37 +1,32 @@
-"""Compiles Java's regular expressions, and refuses those that Python would read differently."""
+"""Compiles Java's regular expressions. The `regex` library reads nearly all of their syntax."""
 
+import functools
 import re
-import warnings
 from collections.abc import Callable
 
-# One piece of a pattern: a quotation, an escape, a character class, or a named group's start.
-_PIECE = re.compile(r"\\Q(.*?)(?:\\E|$)|\\k<(\w+)>|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?<(?=\w)")
+import regex
+
+from frontierbolt.patterns import Pattern
+
+# One piece of a pattern: a quotation, a named reference, an escape or a character class.
+_PIECE = re.compile(r"\\Q(.*?)(?:\\E|$)|\\k<(\w+)>|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]")
+_SET_OPERATOR = re.compile(r"([-~|])\1")  # Java has only &&
 _REPLACEMENT_PIECE = re.compile(r"\\(.)|\$(\d)|\$\{(\w+)\}")
-_RESPELLED = {r"\z": r"\Z", "(?<": "(?P<"}
 
 
-def compile_java(pattern: str) -> re.Pattern[str]:
+def compile_java(pattern: str) -> Pattern:
     """Compile `pattern`, or raise ValueError with the syntax that Python lacks."""
-    try:
-        with warnings.catch_warnings(action="ignore", category=FutureWarning):
-            return re.compile(_PIECE.sub(_translate, pattern), re.ASCII)
-    except re.error as error:
-        hint = "; write (?i:...) around that part" if "global flags" in error.msg else ""
-        problem = f"{error.msg}{hint}"
-    except ValueError as error:
-        problem = str(error)
-    raise ValueError(f"Python cannot use the regular expression {pattern}: {problem}")
+    return Pattern(_PIECE.sub(_translate, pattern), regex.ASCII | regex.VERSION1)
 
 
 def java_replacer(pattern: str, replacement: str) -> Callable[[str], str]:
     """Return a function that does what Java's `replaceAll` does."""
     compiled = compile_java(pattern)
+    for _, number, name in _REPLACEMENT_PIECE.findall(replacement):
+        if (number or name) and not compiled.has_group(name or int(number)):
+            raise ValueError(f"the substitution {replacement} for {pattern}: no such group")
     template = _REPLACEMENT_PIECE.sub(_translate_replacement, replacement)
-    try:
-        compiled.sub(template, "")
-    except (re.error, IndexError) as error:
-        raise ValueError(f"the substitution {replacement} for {pattern}: {error}") from None
-    return lambda text: compiled.sub(template, text)
+    return functools.partial(compiled.replace, template)
 
 
 def _translate(piece: re.Match[str]) -> str:
@@ -40,9 +35,7 @@ def _translate(piece: re.Match[str]) -> str:
         return re.escape(quoted)
     if name is not None:
         return f"(?P={name})"
-    if text.startswith("[") and re.search(r"\[|&&", re.sub(r"\\.", "_", text[1:])):
-        raise ValueError(f"{text} nests or intersects character classes")
-    return _RESPELLED.get(text, text)
+    return _SET_OPERATOR.sub(r"\1\\\1", text)
 
 
 def _translate_replacement(piece: re.Match[str]) -> str:

@@ -1,15 +1,18 @@
 """The reader's side of link checking: which checks a page leads to, and what a check found."""
 
+import math
+
 from frontierbolt.parse.content import ContentReader, HtmlLinks
-from frontierbolt.parse.links.outlinks import Outlinks
+from frontierbolt.parse.links.outlinks import MAX_CHARACTERS, Outlinks
 from frontierbolt.parse.links.redirects import read_redirect
-from frontierbolt.parse.links.references import References, fragments_by_url
+from frontierbolt.parse.links.references import References, fragments_by_url, is_local_file
 from frontierbolt.parse.links.scope import Drop
-from frontierbolt.parse.page import Page
+from frontierbolt.parse.page import Page, note_incomplete
 from frontierbolt.parse.urls import has_other_scheme, host_of, normalise, stays_on_loopback
 from frontierbolt.schema import LINK_CHECK, SETS_COOKIE
 from frontierbolt.status.checks import as_check
 from frontierbolt.status.metadata import PRIVATE_HOSTS, REDIRECT_TO, Status, first, values_of
+from frontierbolt.text import counted
 
 _NEVER_CHECKED = (Drop.FILTER, Drop.LONG_CHAIN)
 
@@ -18,11 +21,35 @@ def add_checks(page: Page, outlinks: Outlinks, html: HtmlLinks | None) -> None:
     """Add a check for each of a page's resources, and for each link that is not followed."""
     if html is None:
         _note_fragment_of_redirect(page, outlinks)
-    else:
-        page.record[LINK_CHECK] = _details(html, outlinks)
-    resources = page.record.get(LINK_CHECK, {}).get("resources", ())
-    for url in dict.fromkeys([*outlinks.found, *resources]):
-        _add_check(page, outlinks, url)
+        for url in outlinks.found:
+            _add_check(page, outlinks, url)
+        return
+    references = References(html.markup)
+    links = list(dict.fromkeys([*html.links, *references.resources]))
+    urls = _within_limits(links, html, outlinks)
+    page.record[LINK_CHECK] = details = _details(html, references, urls)
+    if left_out := len(links) - len(urls):
+        details["over_limit"] = left_out
+        note_incomplete(page, f"the limit on links left {counted(left_out, 'link')} unchecked")
+    own = [page.record.get("redirect_to"), *urls.values()]
+    for url in dict.fromkeys(filter(None, own)):
+        if url != outlinks.url and not has_other_scheme(url):
+            _add_check(page, outlinks, url)
+
+
+def _within_limits(links: list[str], html: HtmlLinks, outlinks: Outlinks) -> dict[str, str | None]:
+    """Return each link's URL, until the URLs are more or longer than a page's links may be."""
+    urls: dict[str, str | None] = {}
+    distinct = {outlinks.url: outlinks.url}  # so links to a long URL's anchors share one string
+    limit, room = outlinks.settings.max_links, MAX_CHARACTERS
+    for link in links:
+        url = outlinks.url_of(link, html.resolve)
+        if url and url not in distinct:
+            room -= len(url)
+            if room < 0 or len(distinct) > (math.inf if limit < 0 else limit):
+                break
+        urls[link] = url and distinct.setdefault(url, url)
+    return urls
 
 
 def read_check(page: Page, status: Status, outlinks: Outlinks, content: ContentReader) -> None:
@@ -48,19 +75,21 @@ def _add_check(page: Page, outlinks: Outlinks, url: str) -> None:
         if stays_on_loopback(outlinks.url, url):
             hosts = [*values_of(page.metadata, PRIVATE_HOSTS), host_of(url)]
             own[PRIVATE_HOSTS] = list(dict.fromkeys(hosts))
-        outlinks.followed[as_check(url)] = own or None
+        outlinks.follow(as_check(url), own or None)
 
 
-def _details(html: HtmlLinks, outlinks: Outlinks) -> dict[str, object]:
+def _details(
+    html: HtmlLinks, references: References, urls: dict[str, str | None]
+) -> dict[str, object]:
     """Return what `export --broken` needs to know about an HTML page, besides its outlinks."""
-    references = References(html.markup)
-    links = [*html.links, *references.resources]
-    urls = {link: outlinks.url_of(link, html.resolve) for link in links}
+    unusable = [link for link, url in urls.items() if not url]
     return {
         "anchors": references.anchors,
         "fragments": fragments_by_url(html.links, urls.get),
         "resources": list(dict.fromkeys(filter(None, map(urls.get, references.resources)))),
-        "malformed": [link for link, url in urls.items() if not (url or has_other_scheme(link))],
+        "malformed": [
+            link for link in unusable if is_local_file(link) or not has_other_scheme(link)
+        ],
     }
 
 

@@ -8,12 +8,14 @@ from typing import Any
 from frontierbolt.parse.html import Document
 from frontierbolt.parse.links.parameters import ParameterStripper
 from frontierbolt.parse.links.resolve import Resolver
-from frontierbolt.parse.links.scope import IS_SEED, Drop, Scope
+from frontierbolt.parse.links.scope import IS_SEED, UNDECIDED, Drop, Scope
 from frontierbolt.parse.links.traps import TrapDetector
 from frontierbolt.parse.links.url_filters import UrlFilters
 from frontierbolt.parse.urls import has_other_scheme, host_of
+from frontierbolt.patterns import SlowPattern
 from frontierbolt.settings.links import LinkSettings
 from frontierbolt.settings.parser import ParserSettings
+from frontierbolt.status.checks import checked_link
 from frontierbolt.status.fetch_keys import DETOUR
 from frontierbolt.status.metadata import (
     DEPTH,
@@ -29,7 +31,7 @@ IS_SITEMAP = "isSitemap"
 IS_FEED = "isFeed"
 HOPS = "frontierbolt.hops"  # counts redirects and sitemap indexes in a row, which add no depth
 
-_MAX_CHARACTERS = 16 * 2**20  # of one page's URLs together: they cross Storm as one message
+MAX_CHARACTERS = 16 * 2**20  # of one page's URLs together: they cross Storm as one message
 
 
 def is_flagged(metadata: Metadata, key: str) -> bool:
@@ -68,6 +70,7 @@ class Outlinks:
         self._rules = rules
         self._scope = rules.scope
         self._rejected: set[str] = set()  # by the URL filters
+        self._undecided: set[str] = set()  # a pattern took too long on them
         self._accepts = accepts
         self._hosts = tuple(values_of(metadata, SCOPE))
         self._depth = count_of(metadata, DEPTH)
@@ -115,7 +118,7 @@ class Outlinks:
         It is never rewritten. A site that insists on a parameter would redirect again, to a URL
         that the frontier already knows, and the page would be lost.
         """
-        self._note_if_rejected(url)
+        self._filtered(url)  # only to note whether it is rejected
         own = self.same_depth()
         own |= {key: ["true"] for key in (IS_SITEMAP, IS_FEED) if is_flagged(self._metadata, key)}
         if detour := self._metadata.get(DETOUR):
@@ -128,21 +131,29 @@ class Outlinks:
         if from_seed or IS_SITEMAP in own:
             reason = self._drop_reason_with_host(url, host_of(url))
         else:
-            reason = self._scope.drop_reason(url, self._hosts)
+            reason = self._scope_reason(url, self._hosts)
         if not self.settings.follow_redirects:
             reason = Drop.SWITCHED_OFF
         self.found[url] = self._decide(url, reason or self._chain_drop_reason(), own, math.inf)
 
     def list_redirect(self, url: str) -> None:
         """List a redirect's target without following it."""
-        self._note_if_rejected(url)
+        self._filtered(url)  # only to note whether it is rejected
         self.found[url] = self._chain_drop_reason()
 
     def may_request(self, url: str) -> bool:
         """Return whether the user's filters allow a request for a URL that is not followed."""
-        if url in self._rejected or self._scope.excludes(url):
-            return False
+        try:
+            if url in self._rejected or self._scope.excludes(url):
+                return False
+        except SlowPattern:
+            self._undecided.add(url)
         return not self._scope.covers(host_of(url), self._hosts) or self._accepts(url)
+
+    def follow(self, url: str, own: Metadata | None) -> None:
+        """Queue a page or a check. If it is undecided, it gets an error from the fetcher."""
+        is_undecided = self._undecided and checked_link(url) in self._undecided
+        self.followed[url] = (own or {}) | {UNDECIDED: ["true"]} if is_undecided else own
 
     def same_depth(self) -> Metadata:
         """Return the metadata of a link that adds no depth."""
@@ -173,9 +184,12 @@ class Outlinks:
                 by_reason.setdefault(reason.value, []).append(url)
         return by_reason
 
-    def _note_if_rejected(self, url: str) -> None:
-        if self._rules.filters and self._rules.filters.apply(url, self.url) is None:
-            self._rejected.add(url)
+    def _scope_reason(self, url: str, hosts: tuple[str, ...]) -> Drop | None:
+        try:
+            return self._scope.drop_reason(url, hosts)
+        except SlowPattern:
+            self._undecided.add(url)
+            return None
 
     def _add_links(self, urls: Mapping[str, bool], page_reason: Drop | None, limit: int) -> None:
         capacity = self._capacity(limit)
@@ -184,7 +198,7 @@ class Outlinks:
             if url in self.followed:
                 self.found[url] = None
                 continue
-            reason = self._scope.drop_reason(url, self._hosts) or page_reason
+            reason = self._scope_reason(url, self._hosts) or page_reason
             if reason is None and not allowed and obey_nofollow:
                 reason = Drop.NOFOLLOW
             self.found[url] = self._decide(url, reason, None, capacity)
@@ -195,7 +209,7 @@ class Outlinks:
 
     def _resolved(self, links: Mapping[str, bool], resolve: Resolver) -> dict[str, bool]:
         urls: dict[str, bool] = {}
-        room = _MAX_CHARACTERS
+        room = MAX_CHARACTERS
         for position, (link, allowed) in enumerate(links.items()):
             url = resolve(link)
             if url is None:
@@ -212,10 +226,17 @@ class Outlinks:
 
     def _rewritten(self, url: str) -> str:
         """Strip the link's parameters and apply the URL filters, noting it if they reject it."""
-        url = self._rules.strip(url)
-        if self._rules.filters is None:
+        return self._filtered(self._rules.strip(url))
+
+    def _filtered(self, url: str) -> str:
+        if self._rules.filters is None or url in self._undecided:
             return url
-        if (filtered := self._rules.filters.apply(url, self.url)) is None:
+        try:
+            filtered = self._rules.filters.apply(url, self.url)
+        except SlowPattern:
+            self._undecided.add(url)
+            return url
+        if filtered is None:
             self._rejected.add(url)
         return filtered or url
 
@@ -229,7 +250,7 @@ class Outlinks:
         if reason is None and not self._accepts(url):
             reason = Drop.FILTER
         if reason is None:
-            self.followed[url] = own
+            self.follow(url, own)
         else:
             self.drops[reason] += 1
         return reason
@@ -250,5 +271,5 @@ class Outlinks:
 
     def _drop_reason_with_host(self, url: str, host: str) -> Drop | None:
         """Check a seed or sitemap as if `host` were in scope. `include` applies only to pages."""
-        reason = self._scope.drop_reason(url, (*self._hosts, host))
+        reason = self._scope_reason(url, (*self._hosts, host))
         return None if reason is Drop.NOT_INCLUDED else reason

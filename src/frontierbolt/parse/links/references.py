@@ -18,6 +18,7 @@ _RESOURCES = {  # attribute: the elements in which it names a resource
 }
 # A candidate's URL may hold commas. It ends at white space, and its size ends at a comma.
 _SRCSET_CANDIDATE = re.compile(r"([^\s,]\S*+)(?:(?<=,)|[^,]*+)")
+_LOCAL_FILE = re.compile(r"[\x00-\x20]*(?:file|[a-z]):", re.IGNORECASE)  # or a drive, as in C:\
 _ROUTE_MARKS = ("/", "!")  # a script reads such a fragment, and no element is named by it
 
 
@@ -30,6 +31,11 @@ class References:
         names = [*_values(tree, "[id]", "id"), *_values(tree, "a[name]", "name")]
         self.anchors = list(dict.fromkeys(names))
         self.resources = [link for link in _resources(tree) if link.partition("#")[0].strip()]
+
+
+def is_local_file(link: str) -> bool:
+    """Return whether the link names a file on a disk, which a page on the web cannot open."""
+    return bool(_LOCAL_FILE.match(link))
 
 
 def fragments_by_url(

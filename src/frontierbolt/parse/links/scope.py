@@ -5,16 +5,17 @@ list of seeds, and the scope is the same on a cluster, after `inject` and in a r
 """
 
 import functools
-import re
 from collections import Counter
 from enum import StrEnum
 from typing import Any
 
 from frontierbolt.parse.urls import host_of
+from frontierbolt.patterns import Pattern
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.status.metadata import PRIVATE_HOSTS, SCOPE, Metadata
 
 IS_SEED = "isSeed"
+UNDECIDED = "frontierbolt.undecided"  # a pattern took too long on the link, so the fetcher decides
 
 
 class Drop(StrEnum):
@@ -48,12 +49,15 @@ class Scope:
 
     def __init__(self, settings: ParserSettings) -> None:
         self._settings = settings
-        self._include = [re.compile(pattern) for pattern in settings.include]
-        self._exclude = [re.compile(pattern) for pattern in settings.exclude]
+        self._include = [Pattern(pattern) for pattern in settings.include]
+        self._exclude = [Pattern(pattern) for pattern in settings.exclude]
         self._cached_check = functools.lru_cache(maxsize=16_384)(self._check)
 
     def drop_reason(self, url: str, hosts: tuple[str, ...]) -> Drop | None:
-        """Return why `url` must not be followed, or None. `hosts` is its seed's scope."""
+        """Return why `url` must not be followed, or None. `hosts` is its seed's scope.
+
+        Raise `SlowPattern` if a pattern takes too long, as `excludes` and `includes` do.
+        """
         if len(url) > self._settings.max_url_length:
             return Drop.TOO_LONG
         return self._cached_check(url, hosts)
@@ -67,9 +71,10 @@ class Scope:
             return Drop.REPEATED_PATH
         if self.excludes(url):
             return Drop.EXCLUDED
-        if self._include and not any(pattern.search(url) for pattern in self._include):
-            return Drop.NOT_INCLUDED
-        return None
+        return None if self.includes(url) else Drop.NOT_INCLUDED
+
+    def includes(self, url: str) -> bool:
+        return not self._include or any(pattern.search(url) for pattern in self._include)
 
     def excludes(self, url: str) -> bool:
         return any(pattern.search(url) for pattern in self._exclude)

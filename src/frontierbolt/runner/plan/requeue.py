@@ -1,6 +1,5 @@
 """Chooses the URLs to queue again, by joining the records with the queue."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from dataclasses import dataclass
 from frontierbolt.client.admin import UnsupportedError
 from frontierbolt.fetch.admission import host_name
 from frontierbolt.parse.urls import host_of
+from frontierbolt.patterns import Pattern
 from frontierbolt.runner.plan.core import Entry, Plan, Recorded
 from frontierbolt.runner.plan.queue import Queue, in_portions
 from frontierbolt.runner.plan.records import Records
@@ -28,13 +28,13 @@ class UrlSelection:
     waiting: bool = False  # scheduled, with no record yet
     missing: bool = False  # completed, with no record
     host: str | None = None
-    pattern: re.Pattern[str] | None = None
+    pattern: Pattern | None = None
     first: bool = False  # whether they go ahead of their queues
 
     def includes(self, url: str) -> bool:
         if self.host and host_name(url) != self.host:
             return False
-        return not self.pattern or bool(self.pattern.search(checked_link(url)))
+        return not self.pattern or self.pattern.search(checked_link(url))
 
 
 class Requeuer:
