@@ -64,8 +64,8 @@ class Crawl(Deployment):
         return {h for h in self.site.hosts if fetchers[task_index(h, len(fetchers))] is machine}
 
     def spouts(self):
-        children = [child for worker in self.cluster.workers() for child in worker.children()]
-        return {child for child in children if "BroadSpout" in " ".join(child.cmdline())}
+        """The workers in which a spout's process has started."""
+        return {worker for worker, tasks in self.cluster.workers().items() if "BroadSpout" in tasks}
 
     def visits(self, since, hosts=None):
         """The times of each host's requests."""
