@@ -107,10 +107,10 @@ def test_export_as_csv_keeps_text_as_text(folder, tmp_path):
 def test_broken_links_have_every_page_that_leads_to_them(folder):
     broken = json_lines(run("export", "--broken", "--dir", folder).stdout)
     sources = {each["url"]: each["linked_from"] for each in broken}
-    assert sources == {GONE: [SITE, f"{SITE}b", MOVED], f"{SITE}stale": []}
+    assert sources == {GONE: [SITE], MOVED: [f"{SITE}b"], f"{SITE}stale": []}
     table = run("export", "--broken", "--format", "csv", "--dir", folder).stdout
     rows = [(row["http_status"], row["linked_from"]) for row in csv.DictReader(io.StringIO(table))]
-    assert rows == [("404", SITE), ("404", f"{SITE}b"), ("404", MOVED), ("", "")]
+    assert rows == [("404", SITE), ("404", f"{SITE}b"), ("", "")]
 
 
 def test_redirect_loops_are_broken_links(tmp_path):
@@ -133,9 +133,10 @@ def test_redirect_loops_are_broken_links(tmp_path):
     )
     rows = json_lines(run("export", "--broken", "--dir", folder).stdout)
     broken = {row["url"].removeprefix(SITE): row for row in rows}
-    assert broken.keys() == {"a", "b", "refresh", "back", *map(str, range(30))}
+    assert broken.keys() == {"a", "b", "entry", "refresh", "back", *map(str, range(30))}
     assert (broken["a"]["status"], broken["a"]["error"]) == ("ERROR", "a redirect loop of 2 URLs")
-    assert broken["a"]["linked_from"] == [SITE, f"{SITE}b", f"{SITE}entry"]
+    assert [broken[name]["linked_from"] for name in ("entry", "a", "b")] == [[SITE], [], [SITE]]
+    assert broken["entry"]["error"] == f"a redirect loop of 2 URLs, after a redirect to {SITE}a"
     assert broken["7"]["error"] == "a redirect loop of 30 URLs"
     assert explain_record(latest_record(folder / "pages", f"{SITE}b")).startswith("Failed: a redi")
 
