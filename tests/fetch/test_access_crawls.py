@@ -154,3 +154,22 @@ def test_a_component_reads_secrets_from_a_file_and_the_environment(tmp_path, mon
         with BoltHost("frontierbolt.bolts.FetcherBolt", ["url"], config=LOCAL | config) as host:
             host.outcome(host.send([site.url]))
     assert site.requests[-1].headers["Authorization"] == f"Basic {basic('me:b')}"
+
+
+@pytest.mark.storm
+@pytest.mark.slow
+def test_a_detour_through_a_sign_on_host_with_several_tasks(tmp_path):
+    def home():
+        if "state=1" in site.requests[-1].headers.get("Cookie", ""):
+            return reply(body="<title>Welcome</title>")
+        return reply(302, Location=f"{sign_on.url}/login", Set_Cookie="state=1")
+
+    (jar := tmp_path / "cookies.txt").write_text("127.0.0.2\tFALSE\t/\tFALSE\t0\tuser id\t7\njunk")
+    with Site({"/": home}) as site, Site(host="127.0.0.2") as sign_on:
+        sign_on.routes["/login"] = reply(302, Location=f"{site.url}/", Set_Cookie="seen=1")
+        options = ["--set", "frontierbolt.crawl.tasks=2", "--cookies", jar, "--delay", 0]
+        options += ["--set", "frontierbolt.private.allow=127.0.0.2"]
+        done = run("crawl", site.url, "--dir", tmp_path / "crawl", *options)
+    assert "Welcome" in run("export", "--dir", tmp_path / "crawl").out
+    assert sign_on.requests[-1].headers["Cookie"] == "user id=7"
+    assert "line 2" in done.out + done.err
