@@ -5,10 +5,12 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 pytestmark = [pytest.mark.install, pytest.mark.timeout(1200)]
 
@@ -36,10 +38,10 @@ def find_python(version):
     pytest.fail(f"{name} is not on PATH; `micromamba create -p DIR python={version}` gets one")
 
 
-def install(version, requirement, folder):
+def install(version, requirement, folder, *pins):
     """Return the `bin` folder of a new virtual environment."""
     run(find_python(version), "-m", "venv", "venv", cwd=folder)
-    run(folder / "venv/bin/pip", "install", "--no-compile", requirement, cwd=folder)
+    run(folder / "venv/bin/pip", "install", "--no-compile", requirement, *pins, cwd=folder)
     return folder / "venv/bin"
 
 
@@ -104,3 +106,25 @@ def test_the_extra_makes_sparse_work_where_a_venv_has_no_setuptools(wheel, repos
     (jar,) = project.glob("_build/*.jar")
     with zipfile.ZipFile(jar) as archive:
         assert "resources/bolts/fetcher.py" in archive.namelist()
+
+
+def lower_bounds():
+    """Pin each library of the package and of its `all` extra to the oldest version allowed."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    optional = [line for name in Requirement(*extras["all"]).extras for line in extras[name]]
+    for requirement in map(Requirement, project["dependencies"] + optional):
+        (oldest,) = (s.version for s in requirement.specifier if s.operator in (">=", "=="))
+        yield f"{requirement.name}=={oldest}"
+
+
+def test_the_oldest_allowed_libraries_work(wheel, repository, tmp_path):
+    tools = "pytest", "pytest-timeout", "hypothesis"
+    programs = install("3.11", wheel, tmp_path, *lower_bounds(), *tools)
+
+    run(programs / "frontierbolt", "crawl", "--demo", "--dir", "demo", "--warc", cwd=tmp_path)
+    run(programs / "frontierbolt", "export", "--dir", "demo", "-o", "demo.parquet", cwd=tmp_path)
+
+    assert len(run(programs / "frontierbolt", "list", "--dir", "demo", cwd=tmp_path).split()) > 10
+    tests = [f"tests/parse/test_{name}.py" for name in ("conformance", "listings", "pdf")]
+    run(programs / "pytest", *tests, cwd=repository)
