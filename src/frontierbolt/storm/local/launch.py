@@ -53,9 +53,9 @@ _CLUSTER = {
 def render(jvm: Jvm, topology_file: Path, scratch: Path) -> str:
     """Return a Flux definition that runs the topology in another one."""
     java = JavaCalls()
-    builder = _cluster_builder(java, _start_zookeeper(java, scratch / "zookeeper"))
+    zookeeper_port = _start_zookeeper(java, scratch / "zookeeper")
     start = _leave_to_daemons if public_mark(jvm).exists() else _call_each_step
-    start(java, builder, topology_file)
+    start(java, zookeeper_port, topology_file)
     return as_text({"name": "launch", "components": java.components})
 
 
@@ -69,15 +69,14 @@ def lacks_member(failure: str) -> bool:
     return _NO_SUCH_MEMBER.search(failure) is not None
 
 
-def _leave_to_daemons(java: JavaCalls, builder: JavaObject, topology_file: Path) -> None:
-    java.run(builder, "withDaemonConf", {"nimbus.monitor.freq.secs": 1})
-    java.get(java.get(builder, "build"), "addSupervisor", 1)
+def _leave_to_daemons(java: JavaCalls, zookeeper_port: JavaObject, topology_file: Path) -> None:
+    cluster = _build_cluster(java, zookeeper_port, {"nimbus.monitor.freq.secs": 1})
+    java.get(cluster, "addSupervisor", 1)
     _submit(java, topology_file)
 
 
-def _call_each_step(java: JavaCalls, builder: JavaObject, topology_file: Path) -> None:
-    java.run(builder, "withDaemonConf", {"NIMBUS-DO-NOT-REASSIGN": True})
-    cluster = java.get(builder, "build")
+def _call_each_step(java: JavaCalls, zookeeper_port: JavaObject, topology_file: Path) -> None:
+    cluster = _build_cluster(java, zookeeper_port, {"NIMBUS-DO-NOT-REASSIGN": True})
     slots = java.get(java.get(cluster, "addSupervisor", 1), "getReadClusterState")
     java.run(slots, "close")  # ends their polling
     _submit(java, topology_file)
@@ -97,12 +96,14 @@ def _start_zookeeper(java: JavaCalls, folder: Path) -> JavaObject:
     return java.get(listener, "getLocalPort")
 
 
-def _cluster_builder(java: JavaCalls, zookeeper_port: JavaObject) -> JavaObject:
+def _build_cluster(
+    java: JavaCalls, zookeeper_port: JavaObject, settings: dict[str, object]
+) -> JavaObject:
     builder = java.new(f"{_STORM}.LocalCluster$Builder")
     java.run(builder, "withSupervisors", 0)
-    java.run(builder, "withDaemonConf", _CLUSTER)
+    java.run(builder, "withDaemonConf", _CLUSTER | settings)  # a second map would replace this one
     java.run(builder, "withDaemonConf", "storm.zookeeper.port", zookeeper_port)
-    return builder
+    return java.get(builder, "build")
 
 
 def _submit(java: JavaCalls, file: Path) -> None:
