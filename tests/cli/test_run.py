@@ -36,7 +36,6 @@ COMPONENTS = """
         def initialize(self, conf, context):
             self.crash = conf.get("crash")
             seen = {key: conf.get(key) for key in ("text", "own", "count")}
-            seen["local"] = os.environ.get("FRONTIERBOLT_LOCAL_RUN")
             with open(f"task-{context['taskid']}.json", "w") as file:
                 json.dump(seen | {"env": os.environ.get("GREETING")}, file)
 
@@ -87,7 +86,7 @@ def test_settings_arrive_tuples_time_out_and_a_crash_is_shown(project):
     assert "\tat org." not in result.err
     assert "Halting process" in (project / "logs" / "storm.log").read_text()
     seen = [json.loads(path.read_text()) for path in project.glob("task-*.json")]
-    assert seen == [{"text": text, "own": [1, 2], "count": 2, "env": "hello", "local": "1"}] * 2
+    assert seen == [{"text": text, "own": [1, 2], "count": 2, "env": "hello"}] * 2
 
 
 @pytest.mark.slow
