@@ -157,3 +157,10 @@ def test_an_unusable_line_is_skipped_with_a_note(tmp_path):
     cookies = Cookies(read_cookie_file(str(path), notes.append))
     assert cookies.header("http://a.test/") == "user id=7; e="
     assert len(notes) == 1 and "line 2 and 1 more" in notes[0] and "s3cret" not in notes[0]
+
+
+def test_a_secure_cookie_for_loopback_does_not_pass_through_a_proxy_in_plain_text():
+    cookies = Cookies([("https://localhost/", "id=1; Secure")])
+    assert cookies.header("http://localhost/") == "id=1"
+    assert cookies.header("https://localhost/", by_proxy=True) == "id=1"
+    assert cookies.header("http://localhost/", by_proxy=True) is None

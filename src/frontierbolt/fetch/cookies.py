@@ -34,11 +34,13 @@ class Cookies:
             jar.store(url, [header])
             jar.pinned_names.add(header.partition("=")[0])
 
-    def header(self, url: str) -> str | None:
+    def header(self, url: str, *, by_proxy: bool = False) -> str | None:
         """Return the Cookie header for a request to `url`."""
         if not (cookies := self.of_site(url)):
             return None
-        host, path, secure = host_of(url), path_of(url), is_secure(url)
+        host, path = host_of(url), path_of(url)
+        # Plain HTTP to loopback is trusted only because it stays on this machine.
+        secure = url.startswith("https:") if by_proxy else is_secure(url)
         cookies = [cookie for cookie in cookies if cookie.goes_to(host, path, secure=secure)]
         cookies.sort(key=lambda cookie: -len(cookie.path))
         return "; ".join(f"{c.name}={c.value}" if c.name else c.value for c in cookies) or None

@@ -79,7 +79,7 @@ class Session:
         secrets = {} if request.anonymous else self._credentials.headers_for(origin)
         cookies = None if request.anonymous else self.cookies
         request.headers = _merged(self._default_headers, request.headers, secrets, from_hook)
-        if cookies and (stored := cookies.header(url)):
+        if cookies and (stored := cookies.header(url, by_proxy=self._has_proxy)):
             _add_cookies(request.headers, stored)
         response = await self._transport.send(request)
         response.request_headers = response.request_headers or request.headers
