@@ -10,7 +10,7 @@ import pytest
 
 from frontierbolt import topology_config
 from frontierbolt.settings.fetcher import FetcherSettings
-from frontierbolt.testing import BoltHost
+from frontierbolt.testing import BoltHost, ScriptedFrontier
 from support.components import Spout, Updater
 
 ROOT = Path(__file__).parents[2]
@@ -60,6 +60,12 @@ def test_the_table_of_the_config_line_is_whole_and_right():
     )
     actual = {key: str(value) for key, value in topology_config().items()}
     assert listed == actual | {"topology.kryo.register": "Yours, and Storm's JSON classes"}
+
+
+def test_a_topology_of_your_own_writes_only_its_urls_to_the_frontier():
+    with ScriptedFrontier() as frontier, Updater(frontier, topology_config()) as updater:
+        assert updater.outcome(updater.discovered("http://a.test/")) == "ack"
+    assert list(frontier.stored) == ["http://a.test/"]
 
 
 def test_the_paginators_links_inherit_from_their_page(component, embedded_frontier):

@@ -41,7 +41,7 @@ class StormSettings(Group):
         "frontierbolt.report.secs",
         0.0,
         "How often a task tells the frontier its state, for `health` and `stats`; 0 for never. "
-        "`topology_config()` and `crawl` make it 2.",
+        "`crawl`, `submit` and the sample topology make it 2.",
         at_least=0,
     )
     summary_interval_seconds: float = setting(

@@ -11,7 +11,10 @@ from frontierbolt.settings.status import MetadataSettings, ScheduleSettings
 from frontierbolt.settings.storm import StormSettings
 from frontierbolt.storm.defaults import topology_config
 
+REPORTING = {"frontierbolt.report.secs": 2}  # `submit`, `stop` and `health` read the reports
+
 _ALWAYS = {
+    **REPORTING,
     "urlfrontier.max.buckets": 500,
     "frontierbolt.spout.key.domain": True,
     "frontierbolt.spout.sole.reader": True,

@@ -23,7 +23,6 @@ def topology_config(overrides: Mapping[str, Any] | None = None) -> dict[str, Any
         "topology.spout.recvq.skips": 0,  # an idle spout answers slowly: look for acks every time
         "topology.shellbolt.max.pending": 1000,  # with Storm's 100, a page's links fill the queue
         "frontierbolt.revisit.failed": True,  # or three 5xx in a row end a page's visits for good
-        "frontierbolt.report.secs": 2,
         **(overrides or {}),
     }
     registered = config.get("topology.kryo.register") or []

@@ -41,7 +41,7 @@ from frontierbolt.settings.secret_sources import NEEDED_SECRETS, read_secrets
 from frontierbolt.settings.secrets import secret_keys, without_secrets
 from frontierbolt.settings.storm import StormSettings
 from frontierbolt.storm.cluster.nimbus import Nimbus, Running
-from frontierbolt.storm.crawl_defaults import in_force
+from frontierbolt.storm.crawl_defaults import REPORTING, in_force
 from frontierbolt.storm.defaults import topology_config
 
 _PAGES_DIR = "frontierbolt.pages.dir"
@@ -150,7 +150,7 @@ class Submission:
         if self._own_config is None:
             return settings.cluster_settings(chosen)
         own = {"urlfrontier.crawlid": DEFAULT_CRAWL_ID, **self._own_config}
-        return in_force(topology_config(own | chosen))
+        return in_force(topology_config(REPORTING | own | chosen))
 
     def _prepare(self, admin: Admin) -> None:
         """Save the settings, queue what follows from them, and store the seeds."""
