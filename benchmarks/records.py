@@ -18,7 +18,7 @@ from benchmarks.record_folders import CHANGED_EVERY, url_of, write_folder
 from benchmarks.report import Run, Target, section, side_by_side
 from benchmarks.requeue import requeueing
 from benchmarks.usage import Watch
-from frontierbolt.records.store import RecordStore
+from frontierbolt.records.places import open_store
 
 _VISITS = 200
 _CPU, _PEAK = "CPU s", "peak MB"
@@ -132,7 +132,7 @@ def _revisit(plan: Plan, urls: int, seconds: float) -> Run:
         command = [sys.executable, "-m", "frontierbolt", "crawl", address, "--dir", str(folder)]
         command += ["--continuous", "--delay", "0"]
         command += [f"--set={key}={value}" for key, value in (settings | plan.settings).items()]
-        store, sizes = RecordStore(folder / "pages"), list[float]()
+        store, sizes = open_store(folder / "pages"), list[float]()
         with subprocess.Popen(
             command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         ) as crawl:
