@@ -22,6 +22,7 @@ _SETTLE_SECONDS = 2.0  # for an error that a task meets with its first tuple
 _UNREPORTED_SETTLE_SECONDS = 15.0  # for the start of a component that makes no reports
 _DEACTIVATION_SECONDS = 15.0  # a worker looks at its topology's status every ten
 _REMOVAL_SECONDS = 60.0
+_LAST_WORDS_SECONDS = 20.0  # long enough for a worker to start and fail again
 
 
 def await_working(
@@ -34,8 +35,8 @@ def await_working(
         try:
             if (running := deployment.running(nimbus)) is None:
                 raise FrontierboltError(f"{deployment.name} was killed as it started")
-            if fatal := [error for error in running.errors if error.is_fatal]:
-                raise FrontierboltError(_shown(fatal[0]))
+            if any(error.is_fatal for error in running.errors):
+                raise FrontierboltError(_cause_of_death(nimbus, deployment, running))
             lacking = _lacking(running, admin, reporting)
         except NimbusUnreachable as error:
             lacking = str(error)
@@ -123,5 +124,16 @@ def _reports(running: Running, admin: Admin) -> dict[int, TaskReport]:
     return {each.task: each for each in read_reports(admin) if each.topology_id == running.id}
 
 
-def _shown(error: TaskError) -> str:
+def _cause_of_death(nimbus: Nimbus, deployment: Deployment, running: Running) -> str:
+    """Return a task's own error if one arrives. Java's, about the closed pipe, may come first."""
+    deadline = time.monotonic() + _LAST_WORDS_SECONDS
+    fatal = [error for error in running.errors if error.is_fatal]
+    while all(map(_is_closed_pipe, fatal)) and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+        fatal += [each for each in (deployment.running(nimbus) or running).errors if each.is_fatal]
+    error = min(fatal, key=_is_closed_pipe)
     return f"{error.component} on {error.host}: {error.text}"
+
+
+def _is_closed_pipe(error: TaskError) -> bool:
+    return "java.io.IOException" in error.text or "multilang.NoOutputException" in error.text
