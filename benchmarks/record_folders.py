@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from frontierbolt.parse.body import encode_body
+from frontierbolt.parse.hooks import PageHooks
 from frontierbolt.parse.page import Page
 from frontierbolt.parse.reader import PageReader
 from frontierbolt.records.folder import open_folder
@@ -50,7 +51,7 @@ def _pages(urls: int, visits: int) -> Iterator[Page]:
         "protocol.content-type": ["text/html"],
         "protocol.etag": ['"1"'],
     }
-    reader = PageReader({}, lambda url, page: True, lambda page: {})
+    reader = PageReader({}, PageHooks())
     model = reader.read(url_of(0), encode_body(markup.encode()), metadata, "FETCHED").page
     response = {"protocol._response.headers_": ["HTTP/1.1 200 OK\r\nContent-Type: text/html"]}
     for visit in range(visits):

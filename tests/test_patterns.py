@@ -6,6 +6,7 @@ import json
 import pytest
 
 from frontierbolt import patterns
+from frontierbolt.parse.hooks import PageHooks
 from frontierbolt.parse.reader import PageReader
 from frontierbolt.patterns import Pattern, SlowPattern
 from frontierbolt.status.checks import as_check
@@ -50,7 +51,7 @@ def test_the_link_gets_an_error_that_names_the_pattern_until_it_is_corrected(tmp
         assert not site.requests
         with Fetching(PLACES[place](tmp_path, "a!" if place == "include" else "zip$")) as fetcher:
             assert fetcher.get(url, failed.metadata).status == "FETCHED"
-    reader = PageReader({}, lambda url, page: True, lambda page: {})
+    reader = PageReader({}, PageHooks())
     record = reader.read(url, base64.b64encode(b""), failed.metadata, failed.status).page.record
     assert (record["status"], record["cause"]) == ("ERROR", "slow_pattern")
     assert SLOW in record["error"]

@@ -13,6 +13,7 @@ Type: TypeAlias = Literal["text", "integer", "flag", "time", "list", "lists by n
 
 CAUSE = "cause"
 SPARE_CAUSE = "frontierbolt.cause"
+DATA = "data"
 ORIGIN = "frontierbolt.origin"
 REPLACED = "frontierbolt.replaced"
 LINK_CHECK = "link_check"
@@ -75,6 +76,9 @@ _TABLE = (
     RecordField("content_hash", "text", _ALWAYS,
                 "Equal for pages with the same title and text, or other files with the same bytes",
                 _REPLACE, _LAST),
+    RecordField(DATA, "object", "The URL came with data",
+                "[What you gave](python.md#data) with it, or with a URL that redirects to it",
+                _REUSE),
     RecordField("dropped", "lists by name", "A link was not followed",
                 "Those links, by [reason](#why-a-link-is-dropped)"),
     RecordField("noindex", "flag", "The page forbids indexing", "Its content is null"),

@@ -7,6 +7,7 @@ import re
 from typing import NamedTuple
 
 from frontierbolt.fetch.robots import Robots
+from frontierbolt.parse.hooks import PageHooks
 from frontierbolt.parse.page import notes_of
 from frontierbolt.parse.reader import PageReader
 from frontierbolt.parse.urls import normalise
@@ -94,7 +95,7 @@ SPLICES = [
 
 def reader_for(sample):
     """A function that reads a body in the sample's place, checks its record and returns that."""
-    reader = PageReader(sample.conf, lambda url, page: True, lambda page: {})
+    reader = PageReader(sample.conf, PageHooks())
 
     def read(body):
         result = reader.read(*fetch(body, kind=sample.content_type, metadata=sample.metadata))

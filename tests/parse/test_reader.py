@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from frontierbolt.parse.body import decode_body, encode_body
+from frontierbolt.parse.hooks import PageHooks
 from frontierbolt.parse.mime import mime_type
 from frontierbolt.parse.reader import MAX_METADATA_BYTES, PageReader
 from frontierbolt.updater.wire import make_item
@@ -176,7 +177,7 @@ def test_metadata_too_large_to_store_is_the_pages_error():
     ],
 )
 def test_a_malformed_tuple_is_its_urls_error(fields):
-    result = PageReader({}, lambda url, page: True, lambda page: {}).read(*fields)
+    result = PageReader({}, PageHooks()).read(*fields)
     assert result.status == result.page.record["status"] == "ERROR"
 
 

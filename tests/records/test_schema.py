@@ -22,7 +22,7 @@ def test_the_reader_writes_only_the_schemas_fields_with_their_types():
         read("<meta name=robots content=none>"),
         read("text", extract=lambda page: {"title": "mine"}),
         read(url=f"{SITE}/a#frontierbolt-check", status="REDIRECTION", metadata=moved),
-        read(status="ERROR"),
+        read(status="ERROR", metadata={"frontierbolt.data": ['{"sku": 7}']}),
         read(status="ERROR", conf={"frontierbolt.fields": ["cause=h1"]}),
     ]
     always = {name for name, field in schema.FIELDS.items() if field.present == "Always"}

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from frontierbolt.parse.hooks import PageHooks
 from frontierbolt.parse.links.references import References
 from frontierbolt.parse.links.scope import seed_metadata
 from frontierbolt.parse.reader import PageReader
@@ -35,7 +36,7 @@ OUTSIDE = {"frontierbolt.scope": ["site.test"]}
 def check(seed, folder, conf=()):
     """Crawl without Storm, trying each URL once. Return the report."""
     conf = CHECKING | {"frontierbolt.private.allow": [], "max.fetch.errors": 1} | dict(conf)
-    reader = PageReader(conf, lambda url, page: True, lambda page: {})
+    reader = PageReader(conf, PageHooks())
     rules, sink = MetadataRules(MetadataSettings.read(conf)), LinesSink(folder, "1", 2**30)
     queue, seen = [(seed, seed_metadata(seed))], {seed}
     with Fetching(conf) as fetcher:

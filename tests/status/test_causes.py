@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from frontierbolt.parse.hooks import PageHooks
 from frontierbolt.parse.reader import PageReader
 from frontierbolt.status.causes import cause_in, cause_of
 from frontierbolt.status.outcome import CAUSE, Cause, as_error
@@ -34,7 +35,7 @@ def without(mapping, key):
 
 
 def test_an_error_has_the_same_cause_by_its_code_and_by_its_released_sentence():
-    reader = PageReader(ONE_TRY, lambda url, page: True, lambda page: {})
+    reader = PageReader(ONE_TRY, PageHooks())
     with serve(answer) as site, Fetching(ONE_TRY) as fetcher:
         expected = {
             f"{site.url}/gone": "http",

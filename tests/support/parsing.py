@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from frontierbolt.crashes.guard import Guard
+from frontierbolt.parse.hooks import PageHooks
 from frontierbolt.parse.reader import PageReader
 from frontierbolt.records.sink import SinkGroup
 
@@ -27,8 +28,9 @@ def fetch(content="", url=f"{SITE}/page", status="FETCHED", metadata=None, kind=
     return [url, base64.b64encode(body).decode(), usual | (metadata or {}), status]
 
 
-def read(*args, conf=None, follow=lambda url, page: True, extract=lambda page: {}, **kwargs):
-    return PageReader(conf or {}, follow, extract).read(*fetch(*args, **kwargs))
+def read(*args, conf=None, **options):
+    hooks = {name: options.pop(name) for name in PageHooks._fields if name in options}
+    return PageReader(conf or {}, PageHooks(**hooks)).read(*fetch(*args, **options))
 
 
 def anchors(*links):

@@ -1,6 +1,6 @@
 """The bolt that turns every fetch into a record and a page tuple."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from streamparse.thrift import storm_thrift
@@ -24,8 +24,8 @@ class ParserBolt(StageBolt):
     `metadata`, `status` and `outlinks`. The stream `records` has those fields and `record`, and is
     emitted only if a bolt subscribes to it.
 
-    Override `follow`, `extract` or `open_sinks` to customise it. These hooks and the sinks run on
-    one worker thread, so they may block.
+    Override `follow`, `discover`, `extract` or `open_sinks` to customise it. These hooks and the
+    sinks run on one worker thread, so they may block.
     """
 
     outputs: Any = ("url", "metadata", "status", "outlinks")
@@ -41,6 +41,13 @@ class ParserBolt(StageBolt):
     def follow(self, url: str, page: Page) -> bool:
         """Return whether to crawl `url`, a link from `page` that the settings allow."""
         return True
+
+    def discover(self, page: Page) -> Iterable[str | tuple[str, Any]] | None:
+        """Return more links of a fetched page: URLs, which may be relative, or (URL, data) pairs.
+
+        They are outlinks, so the scope, the limits and `follow` apply to them.
+        """
+        return None
 
     def extract(self, page: Page) -> Mapping[str, Any]:
         """Return more fields for a fetched page's record. They may replace `title` and `text`."""

@@ -4,7 +4,6 @@ A frontier keeps no metadata for a completed URL. With the origin in its record,
 queued again as it first was. The depth and the referrer are fields of the record itself.
 """
 
-import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,6 +15,13 @@ from frontierbolt.parse.links.outlinks import HOPS, IS_FEED, IS_SITEMAP, is_flag
 from frontierbolt.parse.links.scope import IS_SEED
 from frontierbolt.schema import ORIGIN
 from frontierbolt.settings.secrets import hide_secrets
+from frontierbolt.status.data import (
+    DATA,
+    SEED_FIELDS,
+    data_in,
+    fields_as_data,
+    with_data,
+)
 from frontierbolt.status.metadata import (
     DEPTH,
     MAX_DEPTH,
@@ -32,10 +38,6 @@ _HOSTS = {"scope": SCOPE, "private": PRIVATE_HOSTS}
 _FLAGS = {"seed": IS_SEED, "sitemap": IS_SITEMAP, "feed": IS_FEED}
 _NUMBERS = {"max_depth": MAX_DEPTH, "hops": HOPS}
 
-# The updater stores only the keys that the settings list, so a seed's own travel in this one.
-_SEED_FIELDS = "frontierbolt.seed.fields"
-_MAX_SEED_FIELDS_BYTES = 64 * 1024
-
 # Every other key in metadata is the user's own.
 _OUR_KEY = re.compile(
     r"""(error|fetch|frontierbolt|protocol|robots|scheduler|status)\..* | is(feed|seed|sitemap)
@@ -46,13 +48,14 @@ _OUR_KEY = re.compile(
 
 
 def keep_seed_fields(metadata: Metadata) -> None:
-    """Make a seed's own fields last until it has a record, however often it is tried."""
-    if _SEED_FIELDS in metadata:
+    """Make a seed's own fields its data, and keep them however often it is tried."""
+    if SEED_FIELDS in metadata:
         metadata |= _seed_fields(metadata) | metadata
     elif not count_of(metadata, DEPTH) and (fields := _own_fields(metadata)):
-        packed = json.dumps(fields)
-        if len(packed) <= _MAX_SEED_FIELDS_BYTES:
-            metadata[_SEED_FIELDS] = [packed]
+        with suppress(ValueError):  # they are too large, as reading the seed has said
+            metadata[SEED_FIELDS] = with_data(fields)[DATA]
+            if isinstance(data := data_in(metadata), dict | None):
+                metadata |= with_data(fields_as_data(fields) | (data or {}))
 
 
 def origin_from(metadata: Metadata, stored: Metadata) -> dict[str, Any]:
@@ -66,6 +69,8 @@ def origin_from(metadata: Metadata, stored: Metadata) -> dict[str, Any]:
             origin[name] = number
     if fields := _seed_fields(metadata) | _own_fields(stored):
         origin["fields"] = fields
+    if (data := data_in(metadata)) is not None:  # the record's `data` may be the user's own field
+        origin["data"] = data
     return origin
 
 
@@ -80,6 +85,8 @@ def metadata_from(record: Mapping[str, Any]) -> Metadata | None:
     metadata |= {key: list(origin[name]) for name, key in _HOSTS.items() if name in origin}
     metadata |= {key: ["true"] for name, key in _FLAGS.items() if name in origin}
     metadata |= {key: [str(origin[name])] for name, key in _NUMBERS.items() if name in origin}
+    if "data" in origin:
+        metadata[DATA] = [msgspec.json.encode(origin["data"]).decode()]
     metadata[DEPTH] = [str(record["depth"])]
     if referrer := record["referrer"]:
         metadata[URL_PATH] = [referrer]
@@ -104,5 +111,5 @@ def _own_fields(metadata: Metadata) -> Metadata:
 
 def _seed_fields(metadata: Metadata) -> Metadata:
     with suppress(KeyError, msgspec.DecodeError):
-        return _own_fields(msgspec.json.decode(metadata[_SEED_FIELDS][0], type=Metadata))
+        return _own_fields(msgspec.json.decode(metadata[SEED_FIELDS][0], type=Metadata))
     return {}

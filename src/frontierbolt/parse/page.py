@@ -10,8 +10,9 @@ from selectolax.lexbor import LexborHTMLParser
 
 from frontierbolt.parse.mime import mime_type
 from frontierbolt.parse.trial import parse_tree
-from frontierbolt.schema import CHECK_ONLY
+from frontierbolt.schema import CHECK_ONLY, DATA
 from frontierbolt.status.checks import checked_link, is_check
+from frontierbolt.status.data import data_in
 from frontierbolt.status.fetch_keys import FETCH_TIME
 from frontierbolt.status.metadata import (
     DEPTH,
@@ -76,6 +77,8 @@ def new_record(url: str, status: Status, metadata: Metadata) -> dict[str, Any]:
         "language": None,
         "content_hash": None,
     }
+    if (data := data_in(metadata)) is not None:
+        record[DATA] = data
     if is_check(url):
         record |= {"url": checked_link(url), CHECK_ONLY: True}
     return record

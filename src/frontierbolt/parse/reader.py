@@ -5,7 +5,7 @@ status. So the page is neither lost nor fetched again and again.
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
@@ -15,7 +15,9 @@ from frontierbolt.errors import FrontierboltError
 from frontierbolt.parse.body import decode_body
 from frontierbolt.parse.content import ContentReader
 from frontierbolt.parse.errors import ChildError, PageError, only_exceptions
+from frontierbolt.parse.hooks import PageHooks
 from frontierbolt.parse.links import link_check
+from frontierbolt.parse.links.discovered import discovered_links
 from frontierbolt.parse.links.outlinks import HOPS, IS_SITEMAP, LinkRules, Outlinks, is_flagged
 from frontierbolt.parse.links.redirects import read_redirect
 from frontierbolt.parse.links.resolve import Resolver
@@ -139,26 +141,21 @@ class ParseResult:
 
 
 class PageReader:
-    def __init__(
-        self,
-        conf: Mapping[str, Any],
-        follow: Callable[[str, Page], bool],
-        extract: Callable[[Page], Mapping[str, Any]],
-    ) -> None:
+    def __init__(self, conf: Mapping[str, Any], hooks: PageHooks) -> None:
         self._settings = ParserSettings.read(conf)
         self._rules = LinkRules(conf)
         content = ContentSettings.read(conf)
         self._content = ContentReader(self._settings, FetcherSettings.read(conf), content)
-        has_own_cause = any(each.name == schema.CAUSE for each in parse_fields(content.fields))
-        self._cause_field = schema.SPARE_CAUSE if has_own_cause else schema.CAUSE
+        own_fields = {each.name for each in parse_fields(content.fields)}
+        self._cause_field = schema.SPARE_CAUSE if schema.CAUSE in own_fields else schema.CAUSE
+        self._has_own_data = schema.DATA in own_fields
         self._checks_links = LinkCheckSettings.read(conf).enabled
         self._max_fetch_errors = ScheduleSettings.read(conf).max_fetch_errors
         metadata_settings = MetadataSettings.read(conf)
         self._tracks_depth = metadata_settings.track_depth
         self._stored = MetadataRules(metadata_settings).stored
         self._revisits = Revisits(conf)
-        self._follow = follow
-        self._extract = extract
+        self._hooks = hooks
 
     def read(self, url: str, content: Any, metadata: object, status: object) -> ParseResult:
         """Parse a tuple's fields, of which only `url` has been checked. `content` is base64."""
@@ -181,6 +178,8 @@ class PageReader:
             result.set_error(fault)
         if (oversized := self._remove_oversized(page.metadata)) is not None:
             result.set_error(PageError(f"the metadata {oversized!r:.80} is too large to store"))
+        if self._has_own_data and not schema.has_content(page.record):
+            page.record.pop(schema.DATA, None)
         page.record[schema.ORIGIN] = origin_from(page.metadata, self._stored(page.metadata))
         return result
 
@@ -202,7 +201,7 @@ class PageReader:
 
         if not values_of(metadata, SCOPE):
             put(metadata, SCOPE, host_of(url))
-        follow = self._follow
+        follow = self._hooks.follow
         outlinks = Outlinks(url, metadata, self._settings, self._rules, lambda u: follow(u, page))
         result.followed, result.drops = outlinks.followed, outlinks.drops
         if sitemaps := metadata.pop(SITEMAPS, None):
@@ -219,6 +218,10 @@ class PageReader:
             html = self._content.read(page, outlinks.url, outlinks, is_seed=is_seed)
         elif status is Status.REDIRECTION:
             read_redirect(page, outlinks, lambda url: outlinks.add_redirect(url, from_seed=is_seed))
+        if has_content:
+            page.record["outlinks"] = list(outlinks.found)  # for the hook to choose from
+            if links := discovered_links(self._hooks.discover(page)):
+                outlinks.add_discovered(links, html.resolve if html else Resolver(outlinks.url))
         if self._checks_links:
             link_check.add_checks(page, outlinks, html)
         page.record["outlinks"] = list(outlinks.found)
@@ -227,7 +230,7 @@ class PageReader:
         for reason, number in outlinks.unlisted.items():
             note_incomplete(page, f"some links are missing from outlinks ({number} {reason})")
         if has_content and "noindex" not in page.record:
-            _add_fields(page.record, self._extract(page))
+            _add_fields(page.record, self._hooks.extract(page))
 
     def _prepare_revisit(self, result: ParseResult) -> None:
         page = result.page
@@ -265,7 +268,9 @@ class PageReader:
         return largest_first[0]
 
 
-def _add_fields(record: dict[str, Any], fields: Mapping[str, Any]) -> None:
+def _add_fields(record: dict[str, Any], fields: Mapping[str, Any] | None) -> None:
+    if fields is None:
+        raise TypeError("extract returned None: return a dict, which may be empty")
     for name in fields:
         if name in _FIXED_FIELDS:
             raise PageError(f"extract returned {name!r}, which is a field of every record")

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from frontierbolt.errors import FrontierboltError, SettingsError
-from frontierbolt.seeds.items import Rejected, Seed, from_json, new_seed
+from frontierbolt.seeds.items import Rejected, Seed, data_in_row, from_json, new_seed
 from frontierbolt.seeds.layout import SeedText, find_seeds
 from frontierbolt.seeds.spelling import unwrap
 from frontierbolt.settings.secrets import hide_secrets
+from frontierbolt.status.data import fields_as_data, with_data
 from frontierbolt.status.metadata import Metadata
 from frontierbolt.textfile import MAX_LINE, read_lines
 
@@ -27,6 +28,13 @@ def parse_urls(
             hint = f"; {file_advice}" if _is_file(argument) else ""
             raise SettingsError(f"{hide_secrets('seed', argument)!r}: {error}{hint}") from None
     return seeds
+
+
+def _by_name(fields: Iterable[tuple[str, str]]) -> Metadata:
+    values: Metadata = {}
+    for name, value in fields:
+        values.setdefault(name, []).append(value)
+    return values
 
 
 def _is_file(name: str) -> bool:
@@ -69,14 +77,23 @@ class SeedFile:
         where = f"{self.name}, line {entry.line}"
         if entry.text in ("{", "[{"):  # its other lines could be mistaken for seeds
             raise FrontierboltError(f"{where}: JSON must have one object a line, as `jq -c` writes")
-        metadata: Metadata = {}
-        for name, value in entry.fields:
-            metadata.setdefault(name, []).append(value)
+
+        def carry(data: object) -> Metadata:
+            try:
+                return with_data(data)
+            except ValueError as error:
+                self._note(entry.line, f"only the URL is kept, since {error}")
+                return {}
+
+        if metadata := _by_name(entry.fields):
+            carry(metadata)  # for the note: it is the fetcher that makes these fields data
+        if entry.cells:
+            metadata |= carry(data_in_row(fields_as_data(_by_name(entry.cells))))
         try:
             if len(entry.text) > MAX_LINE // 2 and not entry.text.endswith("}"):
                 raise ValueError("too long")
             if entry.text.startswith("{"):
-                return from_json(where, entry.text)
+                return from_json(where, entry.text, carry)
             return new_seed(where, entry.text, metadata)
         except ValueError as error:
             return Rejected(where, entry.text, str(error))

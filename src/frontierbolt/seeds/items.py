@@ -1,6 +1,7 @@
 """A seed, and the JSON lines that `list` and the reference client write: one `URLItem` each."""
 
 import json
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
 from urllib.parse import quote
@@ -11,9 +12,11 @@ from google.protobuf import json_format
 from frontierbolt.client.admin import StoredUrl
 from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.parse.links.scope import seed_metadata
+from frontierbolt.schema import DATA
 from frontierbolt.seeds.spelling import to_url, unwrap
 from frontierbolt.settings.access import split_login
 from frontierbolt.settings.secrets import hide_secrets
+from frontierbolt.status.data import with_data
 from frontierbolt.status.keys import unescape
 from frontierbolt.status.metadata import Metadata
 from frontierbolt.status.transfer import overridden
@@ -77,14 +80,25 @@ def new_seed(where: str, text: str, metadata: Metadata) -> Seed:
     return Seed(where, url, metadata, login=login)
 
 
-def from_json(where: str, line: str) -> Seed:
-    """Return the seed for a JSON line, or raise ValueError with the reason."""
+def data_in_row(row: Mapping[str, Any]) -> Any:
+    """Return the data in the fields beside a seed's URL. A record of ours has it in `data`."""
+    if row.keys() != {DATA} and not {"status", "fetched_at"} <= row.keys():
+        return hide_secrets(DATA, row) or None
+    data = row.get(DATA)
+    if isinstance(data, str) and data.startswith(("{", "[")):  # as a CSV export writes it
+        with suppress(msgspec.DecodeError):
+            data = msgspec.json.decode(data)
+    return None if data == "" else hide_secrets(DATA, data)
+
+
+def from_json(where: str, line: str, carry: Callable[[Any], Metadata] = with_data) -> Seed:
+    """Return the seed for a JSON line, or raise ValueError. `carry` turns data into metadata."""
     with suppress(ValueError, msgspec.DecodeError):
         return _from_listed(where, _decode_listed(line).known)
     try:
         fields = json.loads(line.removesuffix(","))
-        if isinstance(fields.get("url"), str):  # a record, from pages/ or `export`
-            return new_seed(where, unwrap(fields["url"]), {})
+        if isinstance(fields.get("url"), str):
+            return new_seed(where, unwrap(fields.pop("url")), carry(data_in_row(fields)))
         item = json_format.ParseDict(fields, pb.URLItem(), ignore_unknown_fields=True)
     except (json.JSONDecodeError, RecursionError):
         raise ValueError("not a whole JSON object") from None

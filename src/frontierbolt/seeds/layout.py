@@ -8,7 +8,7 @@ semicolons and bars belong to the URL and only white space or another URL ends i
 import csv
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice, tee
+from itertools import chain, islice, tee, zip_longest
 from typing import NamedTuple
 
 from frontierbolt.seeds.spelling import has_scheme, looks_like_url, unwrap
@@ -41,11 +41,12 @@ Notify = Callable[[int, str], None]
 
 
 class SeedText(NamedTuple):
-    """The text of a URL or of a JSON item, with the `name=value` fields on its line."""
+    """The text of a URL or of a JSON item, with the `name=value` fields and cells beside it."""
 
     line: int
     text: str
     fields: tuple[tuple[str, str], ...] = ()
+    cells: tuple[tuple[str, str], ...] = ()  # each with its column's name
 
 
 def find_seeds(text: Iterable[str], notify: Notify) -> Iterator[SeedText]:
@@ -54,7 +55,7 @@ def find_seeds(text: Iterable[str], notify: Notify) -> Iterator[SeedText]:
     titles: list[tuple[int, str]] = []
     for number, line in lines:
         if header := _header(line, lines):
-            yield from _table(lines, *header)
+            yield from _table(lines, line, *header)
             return
         if _SKIPPED.match(line):
             continue
@@ -135,11 +136,16 @@ def _header(line: str, following: NumberedLines) -> tuple[str, int] | None:
     return (delimiter, columns[0]) if columns and not any(map(_holds_url, below)) else None
 
 
-def _table(lines: NumberedLines, delimiter: str, column: int) -> Iterator[SeedText]:
+def _table(lines: NumberedLines, header: str, delimiter: str, column: int) -> Iterator[SeedText]:
+    names = [name.strip() for name in _cells(header, delimiter)]
+    names[column] = ""
     for number, line in _content(lines):
         cells = [] if _is_json(line) else _cells(line, delimiter, lines)
         text = unwrap(cells[column]) if column < len(cells) else ""
-        yield SeedText(number, text or line.strip(), _fields(cells) if delimiter == "\t" else ())
+        fields = _fields(cells) if delimiter == "\t" else ()
+        row = zip_longest(names, cells, fillvalue="") if cells else ()
+        others = tuple((name, cell.strip()) for name, cell in row if name)
+        yield SeedText(number, text or line.strip(), fields, others)
 
 
 def _delimiter(lines: NumberedLines, notify: Notify) -> str | None:

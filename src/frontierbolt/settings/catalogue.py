@@ -10,6 +10,7 @@ from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.definition import Group, Setting
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.frontier import FrontierSettings
+from frontierbolt.settings.hooks import HookSettings
 from frontierbolt.settings.indexer import IndexerSettings
 from frontierbolt.settings.link_check import LinkCheckSettings
 from frontierbolt.settings.links import LinkSettings
@@ -34,6 +35,7 @@ GROUPS: tuple[type[Group], ...] = (
     BrowserSettings,
     RegulatorSettings,
     ParserSettings,
+    HookSettings,
     LinkSettings,
     LinkCheckSettings,
     RevisitSettings,

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 import pytest
 
+from frontierbolt.parse.hooks import PageHooks
 from frontierbolt.parse.links.families import family_of
 from frontierbolt.parse.links.traps import TrapDetector
 from frontierbolt.parse.reader import PageReader
@@ -22,7 +23,7 @@ DETECT = {"frontierbolt.traps.detect": True}
 
 def crawl(site, start="/", conf=DETECT, limit=4000, reads=1):
     """Return the paths that were fetched, and the families that were cut."""
-    reader = PageReader(conf, lambda url, page: True, lambda page: {})
+    reader = PageReader(conf, PageHooks())
     queue, known, fetched, cut = deque([SITE + start]), {SITE + start}, set(), set()
     while queue and len(fetched) < limit:
         url = queue.popleft()

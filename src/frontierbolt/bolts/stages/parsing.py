@@ -12,6 +12,7 @@ from streamparse import Tuple
 
 from frontierbolt.bolts.stages.task import BoltTask, Stage
 from frontierbolt.errors import FrontierboltError
+from frontierbolt.parse.hooks import PageHooks
 from frontierbolt.parse.reader import PageReader, ParseResult
 from frontierbolt.records import stream
 from frontierbolt.records.files import DiskError
@@ -51,12 +52,8 @@ class Parsing(Stage):
         self._task = task
         self._on_parsed = on_parsed
         self._metrics = task.metrics_for("parser")
-        self._reader = PageReader(
-            task.conf,
-            getattr(hooks, "follow", lambda url, page: True),
-            getattr(hooks, "extract", lambda page: {}),
-        )
-        self._reader_without_hooks = PageReader(task.conf, lambda url, page: True, lambda page: {})
+        self._reader = PageReader(task.conf, PageHooks.of(hooks, task.conf))
+        self._reader_without_hooks = PageReader(task.conf, PageHooks())
         self._emits_records = stream.is_wanted(task.context)
         self._unparsed: deque[tuple[Tuple, FetchedPage]] = deque()
         self._unparsed_bytes = 0

@@ -16,6 +16,7 @@ from frontierbolt.patterns import SlowPattern
 from frontierbolt.settings.links import LinkSettings
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.status.checks import checked_link
+from frontierbolt.status.data import DATA, SEED_FIELDS
 from frontierbolt.status.fetch_keys import DETOUR
 from frontierbolt.status.metadata import (
     DEPTH,
@@ -30,6 +31,8 @@ from frontierbolt.status.metadata import (
 IS_SITEMAP = "isSitemap"
 IS_FEED = "isFeed"
 HOPS = "frontierbolt.hops"  # counts redirects and sitemap indexes in a row, which add no depth
+
+_REDIRECTED = DETOUR, DATA, SEED_FIELDS  # a redirect passes these on, and a link does not
 
 MAX_CHARACTERS = 16 * 2**20  # of one page's URLs together: they cross Storm as one message
 
@@ -92,6 +95,25 @@ class Outlinks:
         urls = self._resolved(dict.fromkeys(links, True), resolve)
         self._add_links(urls, self._page_drop_reason(nofollow), self.settings.max_listed_links)
 
+    def add_discovered(self, links: Mapping[str, Metadata], resolve: Resolver) -> None:
+        """Add the links that the `discover` hook returned, each with its own metadata.
+
+        The user asked for these, so the page's own `nofollow` and the trap rules do not apply.
+        """
+        too_deep = self._page_drop_reason(nofollow=False)
+        capacity = self._capacity(self.settings.max_links)
+        for link, own in links.items():
+            url = self.url_of(link, resolve)
+            if url is None:
+                self.add_unusable(link)
+            elif url in self.followed:
+                self.followed[url] = own | (self.followed[url] or {}) or None
+            elif url != self.url:
+                if earlier := self.found.get(url):
+                    self.drops -= Counter([earlier])
+                reason = self._scope_reason(url, self._hosts) or too_deep
+                self.found[url] = self._decide(url, reason, own or None, capacity)
+
     def add_sitemaps(self, links: Iterable[str], resolve: Resolver, *, listed: bool) -> None:
         """Add sitemaps, which are `listed` in this page or else named by its site's robots.txt.
 
@@ -113,7 +135,7 @@ class Outlinks:
                 self.unlisted[reason] += 1
 
     def add_redirect(self, url: str, *, from_seed: bool) -> None:
-        """Add a redirect's target. It keeps the page's depth and its seed or sitemap flag.
+        """Add a redirect's target. It keeps the page's depth, data, and seed or sitemap flag.
 
         It is never rewritten. A site that insists on a parameter would redirect again, to a URL
         that the frontier already knows, and the page would be lost.
@@ -121,8 +143,7 @@ class Outlinks:
         self._filtered(url)  # only to note whether it is rejected
         own = self.same_depth()
         own |= {key: ["true"] for key in (IS_SITEMAP, IS_FEED) if is_flagged(self._metadata, key)}
-        if detour := self._metadata.get(DETOUR):
-            own[DETOUR] = detour
+        own |= {key: self._metadata[key] for key in _REDIRECTED if key in self._metadata}
         if from_seed:
             # Add the target's host to the scope, or the crawl of a site that has moved would end.
             # Permission for private addresses is not extended: only the user can give that.

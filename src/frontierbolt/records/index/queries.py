@@ -18,7 +18,7 @@ from frontierbolt.records.index.update import HISTORIES, OFFSET_BITS, by_url
 from frontierbolt.records.places import open_store
 from frontierbolt.records.store import RecordStore, StoredFile, UnreadableFileError
 from frontierbolt.records.visits import Visit
-from frontierbolt.schema import CAUSE, SPARE_CAUSE, Record
+from frontierbolt.schema import CAUSE, DATA, ORIGIN, SPARE_CAUSE, Record
 from frontierbolt.status.causes import cause_of
 from frontierbolt.status.outcome import Cause, as_error
 from frontierbolt.text import counted
@@ -191,6 +191,8 @@ class RecordIndex:
     def read(self, row: Row) -> Record:
         """Return a row's whole record. It is fastest to read rows in the order that they came."""
         record = self._find(row.url, row.is_check, row.place)
+        if row.url in self._data_of_targets and not row.is_check:
+            record.setdefault(DATA, self._data_of_targets[row.url])
         return self._with_our_cause_apart(_as_shown(record, row.fetched_at, row.loop_length))
 
     def cut_links(self) -> Iterator[tuple[Row, str]]:
@@ -248,6 +250,26 @@ class RecordIndex:
         if is_ours and self._has_users_cause:
             record[SPARE_CAUSE] = record.pop(CAUSE)
         return record
+
+    @cached_property
+    def _data_of_targets(self) -> dict[str, Any]:
+        """The data that redirects pass on. A target that a link led to first was stored without."""
+        redirects = self._query(
+            """SELECT urls.url, urls.redirect_to, iif(instr(summary, '"data":'), summary, '{}')
+            FROM urls INDEXED BY redirects CROSS JOIN visits ON visits.place = urls.place
+            WHERE urls.is_check = 0 AND urls.redirect_to NOT NULL"""
+        )
+        targets = {
+            url: (target, msgspec.json.decode(summary).get(ORIGIN, {}).get("data"))
+            for url, target, summary in redirects
+        }
+        found: dict[str, Any] = {}
+        for target, data in targets.values():
+            while data is not None and target and target not in found:
+                found[target] = data
+                target, own = targets.get(target, (None, None))
+                data = data if own is None else own
+        return found
 
     @cached_property
     def _has_users_cause(self) -> bool:

@@ -1,0 +1,58 @@
+"""Finds a user's hooks: a subclass's methods, and the functions and classes that settings name."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+from frontierbolt.errors import SettingsError
+
+
+def import_named(label: str, name: str) -> Any:
+    """Return the object named `module:name`, or None if the module lacks it."""
+    module_name, _, member = name.partition(":")
+    here = Path.cwd()
+    if str(here) not in sys.path:
+        sys.path.append(str(here))
+    try:
+        module = import_module(module_name)
+    except SettingsError as error:
+        raise SettingsError(f"{label}: {error}") from error
+    except Exception as error:
+        raise SettingsError(f"{label} {name}: cannot import it from {here}: {error!r}") from error
+    return getattr(module, member, None)
+
+
+def takes(function: object, arguments: int) -> bool:
+    """Return whether `function` can be called with this many arguments."""
+    try:
+        inspect.signature(function).bind(*range(arguments))  # type: ignore[arg-type]
+    except TypeError:
+        return False
+    except ValueError:  # a built-in may have no signature
+        pass
+    return True
+
+
+def method_hook(bolt: object, name: str, arguments: int) -> Callable[..., Any] | None:
+    """Return the bolt's method `name`, unless the subclass has its own use for that name.
+
+    A subclass may be older than the hook. Its member is its own if it does not take the hook's
+    arguments, or if another of its methods uses it.
+    """
+    method = getattr(bolt, name, None)
+    if not takes(method, arguments):
+        return None
+    for cls in type(bolt).__mro__:
+        for other, member in vars(cls).items():
+            if other != name and inspect.isfunction(member) and _uses(member.__code__, name):
+                return None
+    return method
+
+
+def _uses(code: CodeType, name: str) -> bool:
+    inner = (each for each in code.co_consts if isinstance(each, CodeType))
+    return name in code.co_names or any(_uses(each, name) for each in inner)
