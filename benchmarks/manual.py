@@ -1,6 +1,5 @@
 """Debian's PostgreSQL manual on many loopback hosts, and what a crawl of it must find."""
 
-import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from pathlib import Path
 from lxml import html
 
 from benchmarks.plan import BenchmarkError, program
+from benchmarks.ports import reserved_port
 from frontierbolt.storm.local.child import ChildProcess
 
 MANUAL = Path("/usr/share/doc/postgresql-doc-15/html")
@@ -49,25 +49,24 @@ def titles() -> dict[str, str]:
 @contextmanager
 def serve(hosts: int, scratch: Path) -> Iterator[list[str]]:
     """Run nginx, and give each host's root URL."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    addresses = [f"127.0.0.{n}:{port}" for n in range(1, hosts + 1)]
-    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    (scratch / "nginx.conf").write_text(
-        _NGINX_CONF.format(
-            temporary_paths=" ".join(f"{kind}_temp_path temporary;" for kind in kinds),
-            listen=" ".join(f"listen {address};" for address in addresses),
-            root=MANUAL,
+    with reserved_port() as port:
+        addresses = [f"127.0.0.{n}:{port}" for n in range(1, hosts + 1)]
+        kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        (scratch / "nginx.conf").write_text(
+            _NGINX_CONF.format(
+                temporary_paths=" ".join(f"{kind}_temp_path temporary;" for kind in kinds),
+                listen=" ".join(f"listen {address};" for address in addresses),
+                root=MANUAL,
+            )
         )
-    )
-    nginx = ChildProcess(
-        [program("nginx", "nginx-light"), "-p", scratch, "-c", "nginx.conf", "-e", "stderr"]
-    )
-    try:
-        while not (scratch / "nginx.pid").exists():  # written once it is listening
-            if nginx.poll() is not None:
-                raise BenchmarkError("nginx did not start")
-            time.sleep(0.05)
-        yield [f"http://{address}/" for address in addresses]
-    finally:
-        nginx.stop()
+        nginx = ChildProcess(
+            [program("nginx", "nginx-light"), "-p", scratch, "-c", "nginx.conf", "-e", "stderr"]
+        )
+        try:
+            while not (scratch / "nginx.pid").exists():  # written once it is listening
+                if nginx.poll() is not None:
+                    raise BenchmarkError("nginx did not start")
+                time.sleep(0.05)
+            yield [f"http://{address}/" for address in addresses]
+        finally:
+            nginx.stop()

@@ -4,9 +4,11 @@ import os
 import socket
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
+
+from benchmarks.ports import reserved_port
 
 KEY_ID, SECRET = "TESTKEYID0000000", "test-secret-key-0123456789"
 
@@ -17,8 +19,8 @@ class S3Server:
     def __init__(self, root: Path) -> None:
         self.url, self.folder = "s3://bucket", root / "bucket"
         self.folder.mkdir(parents=True)
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self._address = free.getsockname()
+        self._stack = ExitStack()
+        self._address = "127.0.0.1", self._stack.enter_context(reserved_port())
         endpoint = "http://{}:{}".format(*self._address)
         # With a key and these endpoints, no client looks for credentials anywhere else.
         self.environment = {
@@ -36,6 +38,7 @@ class S3Server:
 
     def __exit__(self, *_: object) -> None:
         self.kill()
+        self._stack.close()
 
     def start(self) -> None:
         options = "--addr={}:{}".format(*self._address), f"--auth-key={KEY_ID},{SECRET}"

@@ -9,9 +9,8 @@ from warcio import ArchiveIterator
 
 from frontierbolt.bolts import Page
 from frontierbolt.records.warc import WarcSink
-from support.cluster import free_ports
 from support.servers import Fetching, Site, reply
-from support.tls import Authority, running_nginx
+from support.tls import ADDRESS, Authority, running_nginx
 
 WARC = {"frontierbolt.warc": True, "http.robots.file.skip": True}
 
@@ -29,15 +28,15 @@ def archive(folder, url, result):
 
 
 def test_an_http2_response(tmp_path):
-    authority, (port,) = Authority(tmp_path), free_ports(1)
+    authority = Authority(tmp_path)
     chain, key = authority.issue()
     server = f"""server {{
-        listen 127.0.0.1:{port} ssl http2; ssl_certificate {chain}; ssl_certificate_key {key};
+        listen {ADDRESS} ssl http2; ssl_certificate {chain}; ssl_certificate_key {key};
         return 200 $request_uri;
     }}"""
     config = WARC | {"frontierbolt.cacert.file": str(authority.certificate)}
-    url = f"https://127.0.0.1:{port}/a?b"
-    with running_nginx(tmp_path, server, port), Fetching(config) as fetcher:
+    with running_nginx(tmp_path, server) as address, Fetching(config) as fetcher:
+        url = f"https://{address}/a?b"
         fields, head, body = archive(tmp_path, url, fetcher.get(url))
     assert (fields["WARC-Protocol"], head.get_statuscode(), body) == ("h2", "200", b"/a?b")
 

@@ -2,15 +2,14 @@
 
 import pytest
 
-from support.cluster import free_ports
 from support.servers import Fetching, Site, reply
-from support.tls import Authority, running_nginx
+from support.tls import ADDRESS, Authority, running_nginx
 
 
 @pytest.fixture(scope="module")
 def versions(tmp_path_factory):
     """Returns the HTTP version of each request that fetching some paths takes, through nginx."""
-    folder, (port,) = tmp_path_factory.mktemp("nginx"), free_ports(1)
+    folder = tmp_path_factory.mktemp("nginx")
     authority = Authority(folder)
     chain, key = authority.issue()
     # HTTP/2 forbids this header, and nginx passes it on.
@@ -21,15 +20,15 @@ def versions(tmp_path_factory):
         trust = {"frontierbolt.cacert.file": str(authority.certificate)}
         with Fetching({"http.robots.file.skip": True, **trust, **dict(config)}) as fetcher:
             for path in paths:
-                assert fetcher.get(f"https://127.0.0.1:{port}{path}").body == b"page"
+                assert fetcher.get(f"https://{address}{path}").body == b"page"
         return [visit.headers["X-Version"].removeprefix("HTTP/") for visit in site.requests]
 
     with Site(routes) as site:
         server = f"""server {{
-            listen 127.0.0.1:{port} ssl http2; ssl_certificate {chain}; ssl_certificate_key {key};
+            listen {ADDRESS} ssl http2; ssl_certificate {chain}; ssl_certificate_key {key};
             location / {{ proxy_pass {site.url}; proxy_set_header X-Version $server_protocol; }}
         }}"""
-        with running_nginx(folder, server, port):
+        with running_nginx(folder, server) as address:
             yield fetch
 
 

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 from contextlib import contextmanager, suppress
@@ -13,6 +12,7 @@ from pathlib import Path
 import psutil
 import psycopg
 import pytest
+from benchmarks.ports import reserved_port
 
 from frontierbolt.records import stream
 from frontierbolt.testing import BoltHost
@@ -29,7 +29,7 @@ EXAMPLE = ROOT / "examples/postgres-index"
 class Postgres:
     """A server of the test's own, on loopback. PostgreSQL refuses to run as root."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, port):
         initdb = shutil.which("initdb") or max(
             Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None
         )
@@ -48,8 +48,7 @@ class Postgres:
             "--no-locale",
         ]
         subprocess.run([*self._as_user, initdb, *arguments, "data"], check=True, cwd=folder)
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self._port = free.getsockname()[1]
+        self._port = port
         self.dsn = f"host=127.0.0.1 port={self._port} user=test dbname=postgres"
 
     def start(self):
@@ -101,8 +100,9 @@ class Postgres:
 
 @pytest.fixture
 def postgres():
-    with tempfile.TemporaryDirectory() as folder:  # another user cannot enter pytest's folders
-        server = Postgres(folder)
+    # Another user cannot enter pytest's folders.
+    with tempfile.TemporaryDirectory() as folder, reserved_port() as port:
+        server = Postgres(folder, port)
         try:
             server.start()
             server.query((EXAMPLE / "schema.sql").read_text())

@@ -36,12 +36,6 @@ def network_is_private():
     return [name for name, state in psutil.net_if_stats().items() if state.isup] == ["lo"]
 
 
-def free_ports(count):
-    with contextlib.ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server((LOOPBACK, 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in sockets]
-
-
 def is_listening(port, host=LOOPBACK):
     with socket.socket() as probe:
         return probe.connect_ex((host, port)) == 0

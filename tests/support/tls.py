@@ -12,14 +12,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+from benchmarks.ports import reserved_port
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from support.cluster import LOOPBACK, free_ports, is_listening
+from support.cluster import LOOPBACK, is_listening
 from support.crawls import until
 
-MANUAL = Path(__file__).parents[2] / "docs/cluster.md"
+MANUAL = Path(__file__).parents[2] / "docs/frontiers.md"
+ADDRESS = "<address>"
 
 NGINX_CONFIG = """
 daemon off;
@@ -95,35 +97,36 @@ def _unique_name():
 @contextlib.contextmanager
 def tls_proxy(folder, upstream, server, clients_of=None):
     """Yield the proxy's address. With `clients_of`, it admits only that authority's clients."""
-    (port,) = free_ports(1)
-    address = f"{LOOPBACK}:{port}"
     block = re.search(r"```nginx\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
     if clients_of is None:
         block = re.sub(r".*# mutual TLS", "", block)
     for example, actual in {
         "127.0.0.1:7071": upstream,
-        "listen 7443": f"listen {address}",
+        "listen 7443": f"listen {ADDRESS}",
         "/etc/frontier/server.pem": server.chain,
         "/etc/frontier/server.key": server.key,
         "/etc/frontier/ca.pem": clients_of and clients_of.certificate,
     }.items():
         assert example in block or actual is None
         block = block.replace(example, str(actual))
-    with running_nginx(folder, block, port):
+    with running_nginx(folder, block) as address:
         yield address
 
 
 @contextlib.contextmanager
-def running_nginx(folder, block, port):
+def running_nginx(folder, block):
+    """Yield the address on which nginx listens. In `block`, that is written as `ADDRESS`."""
     nginx = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
     if nginx is None:
         pytest.skip("nginx is not installed, and this test needs it")
     config = folder / "nginx.conf"
-    config.write_text(NGINX_CONFIG.format(server=block))
-    with subprocess.Popen([nginx, "-p", folder, "-c", config, "-e", "stderr"]) as process:
-        try:
-            until(lambda: process.poll() is not None or is_listening(port), "nginx")
-            assert process.poll() is None
-            yield
-        finally:
-            process.kill()
+    with reserved_port() as port:
+        address = f"{LOOPBACK}:{port}"
+        config.write_text(NGINX_CONFIG.format(server=block.replace(ADDRESS, address)))
+        with subprocess.Popen([nginx, "-p", folder, "-c", config, "-e", "stderr"]) as process:
+            try:
+                until(lambda: process.poll() is not None or is_listening(port), "nginx")
+                assert process.poll() is None
+                yield address
+            finally:
+                process.kill()
