@@ -1,8 +1,8 @@
 """`health` and `stats --watch`, on reports that the test writes."""
 
 import json
-import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,6 +10,7 @@ from frontierbolt.client.stubs import urlfrontier_pb2 as pb
 from frontierbolt.metrics import WaitingHost
 from frontierbolt.runner.cluster.deployment import Deployment
 from frontierbolt.runner.folder import CrawlFolder
+from frontierbolt.runner.health import probe
 from frontierbolt.runner.health.probe import check_health
 from frontierbolt.runner.target import Target
 from frontierbolt.settings.layers import Layer
@@ -76,23 +77,19 @@ def test_with_no_topology_only_a_due_url_is_a_problem(either_frontier):
     assert conditions(frontier) == ["idle"]
 
 
-def test_a_task_whose_clock_is_behind_is_not_silent(embedded_frontier):
+def test_a_task_whose_clock_is_behind_is_not_silent(embedded_frontier, monkeypatch):
     def late():
         return report(age=3600, interval_seconds=0.4)
 
-    def keep_reporting():
-        while not done.wait(0.05):
-            publish(embedded_frontier, late())
+    def report_meanwhile(seconds):
+        assert seconds > late().interval_seconds
+        publish(embedded_frontier, late())
 
     embedded_frontier.update("http://a.test/later", LATER)
     publish(embedded_frontier, late())
-    done, task = threading.Event(), threading.Thread(target=keep_reporting)
-    task.start()
-    try:
+    with monkeypatch.context() as patch:
+        patch.setattr(probe, "time", SimpleNamespace(time=time.time, sleep=report_meanwhile))
         assert conditions(embedded_frontier) == ["idle"]
-    finally:
-        done.set()
-        task.join()
     assert conditions(embedded_frontier) == ["silent"]
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import threading
 
 import pytest
 from benchmarks.s3_server import KEY_ID, SECRET
@@ -62,18 +63,28 @@ def test_an_outage_is_reported_from_the_start_and_is_no_pages_error(bucket, tmp_
 @pytest.mark.slow
 def test_a_crawl_moves_to_a_bucket_outlasts_an_outage_and_is_read_from_anywhere(bucket, tmp_path):
     tree, folder = Tree(150, branches=12), tmp_path / "crawl"
-    with serve(tree) as site:
+    killed = threading.Event()
+
+    def answer(path, headers):
+        # /13 is found on /1, and so is asked for only after this crawl has uploaded that page.
+        if path == "/13" and not killed.is_set():
+            bucket.server.kill()
+            killed.set()
+        return tree(path, headers)
+
+    def failures():
+        return read_metrics(folder / "metrics").get("parser", {}).get("bucket_failures")
+
+    with serve(answer) as site:
         common = "crawl", "--dir", folder, "--warc", "--delay=0", "--max-pages-per-host=500"
         run(*common, f"{site.url}/0", "--max-pages=1")
         patience = "--set=frontierbolt.crawl.patience.secs=3"
         with Command(*common, "--pages", bucket.url, "--max-pages=-1", patience) as crawl:
-            crawl.until(lambda: len(bucket.names("*.jsonl.gz")) > 1, "an upload", poll=0.01)
-            bucket.server.kill()
             try:
-                metrics = folder / "metrics"
-                crawl.until(lambda: read_metrics(metrics)["parser"]["bucket_failures"], "failure")
+                crawl.until(lambda: killed.is_set() and failures(), "an upload to fail")
             finally:
-                bucket.server.start()
+                if killed.is_set():
+                    bucket.server.start()
             crawl.finish()
     assert "Copied 2 files" in crawl.err and bucket.url in crawl.out + crawl.err
     assert len(bucket.names()) < 40

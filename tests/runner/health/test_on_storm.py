@@ -17,11 +17,17 @@ pytestmark = [pytest.mark.storm, pytest.mark.slow]
 RULES = Path(__file__).parents[3] / "examples/prometheus/alerts.yml"
 
 
+def shows_everything(frame):
+    causes = [each["cause"] for each in frame["waiting_hosts"]]
+    return frame["errors"].get("http_410") and frame["pages_per_second"] and "backoff" in causes
+
+
 def test_a_continuous_crawl_from_start_to_stop(tmp_path):
-    def awaiting(condition):
+    def awaiting(condition, reason=""):
         def found():
             health = check_health(Target(tmp_path, []))
-            return health.findings[0].condition == condition and health
+            first = health.findings[0]
+            return first.condition == condition and reason in first.reason
 
         return crawl.until(found, condition, poll=0.5)
 
@@ -35,8 +41,8 @@ def test_a_continuous_crawl_from_start_to_stop(tmp_path):
             awaiting("working")
             with running("stats", "--watch", "--json", "--dir", tmp_path) as watch:
                 frames = map(json.loads, watch.stdout)
-                frame = next(each for each in frames if each["errors"].get("http_410"))
-            assert 0 < frame["pages_per_second"] <= 6
+                frame = next(filter(shows_everything, frames))
+            assert frame["pages_per_second"] <= 6
             assert frame["waiting_hosts"][0]["host"] == "127.0.0.2"
             assert frame["waiting_hosts"][0]["cause"] == "backoff"
 
@@ -47,7 +53,7 @@ def test_a_continuous_crawl_from_start_to_stop(tmp_path):
             updater = crawl.find("StatusUpdaterBolt")
             updater.suspend()
             try:
-                assert "updater task" in awaiting("silent").findings[0].reason
+                awaiting("silent", "updater task")
             finally:
                 updater.resume()
             awaiting("working")
