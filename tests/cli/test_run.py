@@ -9,7 +9,7 @@ import pytest
 from support.crawls import Command, is_alive, run, until
 
 COMPONENTS = """
-    import json, os, time
+    import glob, json, os, time
     from streamparse import Bolt, Spout
 
     print("this line must not reach Storm's pipe", flush=True)
@@ -36,11 +36,14 @@ COMPONENTS = """
         def initialize(self, conf, context):
             self.crash = conf.get("crash")
             seen = {key: conf.get(key) for key in ("text", "own", "count")}
-            with open(f"task-{context['taskid']}.json", "w") as file:
+            with open(name := f"task-{context['taskid']}", "w") as file:
                 json.dump(seen | {"env": os.environ.get("GREETING")}, file)
+            os.rename(name, f"{name}.json")
 
         def process(self, tup):
             if tup.values.number == 2 and self.crash:
+                while len(glob.glob("task-*.json")) < 2:  # the other task may still be starting
+                    time.sleep(0.05)
                 raise ValueError("two is too many")
 """
 TOPOLOGY = """
@@ -101,7 +104,7 @@ def test_ctrl_c_ends_every_process(project):
 
 @pytest.mark.slow
 def test_a_time_limit_ends_it_well(project):
-    assert "1 timed out" in run("run", "topologies/words.py", "--time", 8, cwd=project).err
+    assert "1 timed out" in run("run", "topologies/words.py", "--time", 20, cwd=project).err
 
 
 @pytest.mark.slow

@@ -19,7 +19,7 @@ from jupyter_client.manager import start_new_kernel
 import frontierbolt
 from frontierbolt import FrontierboltError
 from support.crawls import PATIENCE_SECONDS, is_alive, lines_written, records, until
-from support.sites import Tree, serve
+from support.sites import GrowingTree, Tree, serve
 
 pytestmark = pytest.mark.storm
 
@@ -184,7 +184,7 @@ def test_ctrl_c_during_start_up_leaves_no_process(tmp_path, stage):
 
 @pytest.mark.slow
 def test_in_a_thread_a_restart_loses_nothing_and_another_thread_can_stop_it(tmp_path):
-    tree, seen = Tree(60), set()
+    tree, seen = GrowingTree(60), set()
 
     def read():
         with crawl as pages:
@@ -197,6 +197,7 @@ def test_in_a_thread_a_restart_loses_nothing_and_another_thread_can_stop_it(tmp_
         try:
             until(lambda: seen, "a record")
             next(each for each in descendants() if each.name() == "java").kill()
+            tree.stop_growing()
             until(lambda: seen == tree.urls(site), "every page")
         finally:
             crawl.stop()

@@ -9,10 +9,11 @@ from contextlib import suppress
 
 import psutil
 import pytest
+from benchmarks.ports import reserved_port
 
 from frontierbolt.embedded import EmbeddedFrontier
 from support.crawls import Command, lines_written, records, run
-from support.sites import Tree, serve
+from support.sites import GrowingTree, Tree, serve
 
 pytestmark = pytest.mark.storm
 
@@ -36,7 +37,7 @@ def advance(crawl, folder, pages=10):
 
 
 def test_a_dead_frontier_and_a_dead_bolt_busy_or_idle_are_restarted(tmp_path):
-    tree, folder = Tree(150), tmp_path / "crawl"
+    tree, folder = GrowingTree(150), tmp_path / "crawl"
     answering, held = threading.Event(), []
     answering.set()
 
@@ -50,12 +51,15 @@ def test_a_dead_frontier_and_a_dead_bolt_busy_or_idle_are_restarted(tmp_path):
         serve(answer) as site,
         Command("crawl", f"{site.url}/0", "--delay", 0.02, cwd=tmp_path) as crawl,
     ):
-        for victim in "frontier", "StatusUpdaterBolt":
+        for victim, notice in ("frontier", "frontier died"), ("StatusUpdaterBolt", "topology died"):
             advance(crawl, folder)
             crawl.find(victim).kill()
+            # Until then, the old topology may still be writing pages.
+            crawl.until(lambda notice=notice: notice in crawl.err, notice)
         advance(crawl, folder)
         answering.clear()
         crawl.until(lambda: held, "a request to hold")
+        tree.stop_growing()
         time.sleep(1)  # for the earlier pages to be written
         crawl.find("StatusUpdaterBolt").kill()
         crawl.until(lambda: crawl.err.count("The topology died") == 2, "the second death")
@@ -71,7 +75,7 @@ def test_a_dead_frontier_and_a_dead_bolt_busy_or_idle_are_restarted(tmp_path):
 
 @pytest.mark.slow
 def test_a_frontier_killed_while_it_restarts_is_restarted_again(tmp_path):
-    tree, folder = Tree(150), tmp_path / "crawl"
+    tree, folder = GrowingTree(150), tmp_path / "crawl"
     with (
         serve(tree) as site,
         Command("crawl", f"{site.url}/0", "--delay", 0.02, cwd=tmp_path) as crawl,
@@ -81,6 +85,8 @@ def test_a_frontier_killed_while_it_restarts_is_restarted_again(tmp_path):
         first.kill()
         crawl.until(lambda: crawl.find("frontier") not in (first, None), "its restart", poll=0.002)
         crawl.find("frontier").kill()
+        crawl.until(lambda: crawl.err.count("The frontier died") == 2, "the second death")
+        tree.stop_growing()
         crawl.finish()
 
     assert crawl.err.count("The frontier died, and is being restarted") == 2
@@ -153,13 +159,18 @@ def test_a_topology_that_keeps_dying_is_given_up_with_its_python_error(tmp_path)
 
 @pytest.mark.slow
 def test_an_outage_of_many_tuple_timeouts_causes_no_error(tmp_path):
-    tree, folder = Tree(200), tmp_path / "crawl"
-    with serve(tree) as site, EmbeddedFrontier(tmp_path / "other.db", queue_delay=0) as frontier:
+    tree, folder = GrowingTree(200), tmp_path / "crawl"
+    with (
+        serve(tree) as site,
+        reserved_port() as port,
+        EmbeddedFrontier(tmp_path / "other.db", port=port, queue_delay=0) as frontier,
+    ):
         flags = "--frontier", frontier.address, "--delay", 0.03, *SHORT_TIMEOUTS
         patience = "--set", "frontierbolt.crawl.patience.secs=10"  # an outage does not use it up
         with Command("crawl", f"{site.url}/0", *flags, *patience, cwd=tmp_path) as crawl:
             advance(crawl, folder)
             frontier.stop()
+            tree.stop_growing()
             time.sleep(8 * TUPLE_SECONDS)
             crawl.until(lambda: "waiting: the frontier is down" in crawl.err, "the explanation")
             frontier.start()
@@ -171,7 +182,7 @@ def test_an_outage_of_many_tuple_timeouts_causes_no_error(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("asleep", ["everything", "frontier"])
 def test_a_sleep_causes_no_error(tmp_path, asleep):
-    tree, folder = Tree(200), tmp_path / "crawl"
+    tree, folder = GrowingTree(200), tmp_path / "crawl"
 
     def unhurried(path, headers):  # so that a request is in flight when the sleep comes
         time.sleep(0.03)
@@ -188,6 +199,7 @@ def test_a_sleep_causes_no_error(tmp_path, asleep):
         try:
             for process in sleepers:
                 process.suspend()
+            tree.stop_growing()
             time.sleep(8 * TUPLE_SECONDS)
         finally:
             for process in sleepers:

@@ -3,6 +3,7 @@
 With FRONTIERBOLT_TEST_FRONTIER set, they use that frontier instead of the embedded one.
 """
 
+import itertools
 import json
 import os
 import shutil
@@ -145,12 +146,18 @@ def test_a_refresh_keeps_a_seeds_depth_and_ends_though_a_host_is_down(tmp_path, 
 @pytest.mark.slow
 def test_a_host_limit_holds_across_a_restart_and_a_link_check_names_it(tmp_path, options):
     flags = "--check-links", "--max-pages-per-host", 12, *options, "--delay", 0.2
-    with serve(Tree(40)) as site:
+    tree, requests = Tree(40), itertools.count(1)
+    restarts = options == ["--delay", 0]  # another frontier would keep the leases for minutes
+
+    def answer(path, headers):
+        if restarts and next(requests) == 6:
+            crawl.find("jvm").kill()
+        return tree(path, headers)
+
+    with serve(answer) as site:
         with Command("crawl", f"{site.url}/0", *flags, cwd=tmp_path) as crawl:
-            crawl.until(lambda: len(site.visits()) > 4, "the first pages")
-            if options == ["--delay", 0]:  # another frontier would keep the leases for minutes
-                crawl.find("jvm").kill()
             assert crawl.finish().out.startswith("Stopped at --max-pages-per-host")
+        assert ("The topology died" in crawl.err) == restarts
         assert len(site.visits()) == len(exported(tmp_path)) == 12
     report = run("export", "--broken", "--fail", cwd=tmp_path, code=1).err
     assert "the crawl stopped at --max-pages-per-host" in report

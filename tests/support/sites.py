@@ -117,6 +117,24 @@ class Tree:
         return {f"{server.url}/{number}" for number in range(self.pages)}
 
 
+class GrowingTree(Tree):
+    """A `Tree` with no end until `stop_growing`, so that a crawl cannot finish before its fault."""
+
+    def __init__(self, pages):
+        super().__init__(pages)
+        self._growing, self._lock = True, threading.Lock()
+
+    def __call__(self, path, headers):
+        with self._lock:
+            if self._growing and path[1:].isdigit():
+                self.pages = max(self.pages, (int(path[1:]) + 1) * self._branches + 1)
+            return super().__call__(path, headers)
+
+    def stop_growing(self):
+        with self._lock:
+            self._growing = False
+
+
 def wget_reaches(server, path, *options):
     """The status of each URL that `wget -r -l inf` asks for. The server then forgets them."""
     if shutil.which("wget") is None:
