@@ -1,11 +1,13 @@
 # Every target makes the virtual environment first, if it is missing or out of date.
+# `demo` installs only frontierbolt in it. The others add the extras and the development tools.
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALLED := .venv/.installed
 READY := .venv/.ready
 
 .PHONY: demo test test-slow test-cluster test-faults test-install chaos bench lint format generated
 
-demo: $(READY)
+demo: $(INSTALLED)
 	$(BIN)/frontierbolt crawl --demo
 
 test: $(READY)
@@ -47,9 +49,11 @@ generated: $(READY)
 	$(BIN)/python scripts/settings_reference.py
 	$(BIN)/python scripts/record_reference.py
 
-$(READY): pyproject.toml
+$(INSTALLED): PACKAGE := .
+$(READY): PACKAGE := .[dev]
+$(INSTALLED) $(READY): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: try make PYTHON=python3.11")'
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '$(PACKAGE)'
 	$(BIN)/python -m compileall -q src/frontierbolt  # as pip does for a wheel
-	touch $@
+	touch $(INSTALLED) $@
