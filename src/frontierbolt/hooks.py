@@ -1,6 +1,8 @@
 """Finds a user's hooks: a subclass's methods, and the functions and classes that settings name."""
 
+import base64
 import inspect
+import pickle
 import sys
 from collections.abc import Callable
 from importlib import import_module
@@ -9,6 +11,9 @@ from types import CodeType
 from typing import Any
 
 from frontierbolt.errors import SettingsError
+
+# The parser's hooks that may be plain functions.
+ARGUMENTS = {"follow": ("url", "page"), "extract": ("page",), "discover": ("page",)}
 
 
 def import_named(label: str, name: str) -> Any:
@@ -26,7 +31,29 @@ def import_named(label: str, name: str) -> Any:
     return getattr(module, member, None)
 
 
-def takes(function: object, arguments: int) -> bool:
+def unpickle(module: str, python: tuple[int, int], pickled: str) -> Any:
+    """Return the hook in a module that `frontierbolt.crawl` wrote."""
+    if python != sys.version_info[:2]:
+        raise SettingsError(
+            f"the hook was saved by Python {python[0]}.{python[1]}, and runs only there: "
+            "give it to frontierbolt.crawl again with this Python"
+        )
+    hook = pickle.loads(base64.b64decode(pickled))
+    if isinstance(hook, type):  # a task is told its class's module and name
+        return type(hook.__name__, (hook,), {"__module__": module})
+    return hook
+
+
+def check_function(label: str, function: object, arguments: tuple[str, ...]) -> None:
+    """Raise `SettingsError` unless the function can be called as a hook with these arguments."""
+    is_async = inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
+    if is_async or isinstance(function, type) or not _takes(function, len(arguments)):
+        raise SettingsError(
+            f"{label} must be a function that takes ({', '.join(arguments)}), and is not async"
+        )
+
+
+def _takes(function: object, arguments: int) -> bool:
     """Return whether `function` can be called with this many arguments."""
     try:
         inspect.signature(function).bind(*range(arguments))  # type: ignore[arg-type]
@@ -44,7 +71,7 @@ def method_hook(bolt: object, name: str, arguments: int) -> Callable[..., Any] |
     arguments, or if another of its methods uses it.
     """
     method = getattr(bolt, name, None)
-    if not takes(method, arguments):
+    if not _takes(method, arguments):
         return None
     for cls in type(bolt).__mro__:
         for other, member in vars(cls).items():

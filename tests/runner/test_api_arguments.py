@@ -1,8 +1,10 @@
 """`frontierbolt.crawl` until Storm would start, and `read_pages`."""
 
+import asyncio
 import inspect
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import psutil
@@ -11,11 +13,15 @@ import pytest
 import frontierbolt
 from frontierbolt import FrontierboltError, SettingsError
 from frontierbolt.api.arguments import make_request
+from frontierbolt.api.wording import with_argument_names
 from frontierbolt.bolts import ParserBolt
 from frontierbolt.cli.crawl import command
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.runner.options import SETTING_KEYS
+from frontierbolt.status.data import data_in
 from support.commands import dead_address, make_folder, record
+
+LOCK = threading.Lock()
 
 
 @pytest.fixture(autouse=True)
@@ -45,7 +51,8 @@ def local_class():
 def test_every_flag_is_an_option():
     flags = {option.opts[0].removeprefix("--").replace("-", "_") for option in command.params[1:]}
     keywords = {*inspect.signature(frontierbolt.crawl).parameters, *SETTING_KEYS}
-    assert flags - {"set"} == keywords - {"settings", "progress", "options"}
+    functions = {"extract", "follow", "discover"}
+    assert flags - {"set"} == keywords - {"settings", "progress", "options"} - functions
 
 
 @pytest.mark.parametrize(
@@ -83,9 +90,17 @@ def test_options_override_settings_which_override_files():
 
 
 def test_a_string_is_one_seed_and_a_path_is_a_file(tmp_path):
-    assert request("http://a.test/").arguments["urls"] == ["http://a.test/"]
+    assert [seed.url for seed in request("http://a.test/").arguments["seeds"]] == ["http://a.test/"]
     both = request(iter(["a.test", Path("-")])).arguments
-    assert (both["urls"], both["seed_files"]) == (["a.test"], [str(tmp_path / "-")])
+    assert [seed.url for seed in both["seeds"]] == ["https://a.test/"]
+    assert both["seed_files"] == [str(tmp_path / "-")]
+
+
+@pytest.mark.parametrize("form", [dict, list, iter, lambda pairs: pairs[0]])
+def test_a_seed_may_come_with_data(form):
+    (seed,) = request(form([("a.test", {"sku": 7})])).arguments["seeds"]
+    assert (seed.url, data_in(seed.metadata)) == ("https://a.test/", {"sku": 7})
+    assert seed.metadata["frontierbolt.scope"] == ["a.test"]
 
 
 @pytest.mark.parametrize(
@@ -107,12 +122,18 @@ def test_a_string_is_one_seed_and_a_path_is_a_file(tmp_path):
         ({"settings": ["a=b"]}, "must be a dict"),
         ({"settings": {"fetcher.server.dely": 1}}, "did you mean fetcher.server.delay"),
         ({"settings": {"mine": object()}}, "mine must be a JSON value"),
-        ({"settings": {"frontierbolt.fetcher.headers": "Authorization: hunter2"}}, "--header"),
+        ({"settings": {"frontierbolt.fetcher.headers": "Authorization: hunter2"}}, "use header="),
         ({"seeds": "ftp://a.test/"}, "ftp://a.test/"),
         ({"seeds": ["a.test", float("nan")]}, "seed 2 is of type float"),
         ({"seeds": __file__}, "as a Path"),
-        ({"parser": local_class()}, "defined in a function"),
-        ({"fetcher": type("Mine", (), {"__module__": "__main__"})}, "main script or a notebook"),
+        ({"seeds": {"a.test": {"when": object()}}}, "https://a.test/: its data is not JSON"),
+        ({"fetcher": local_class()}, "fetcher must be a subclass of .*FetcherBolt"),
+        ({"parser": print}, "parser must be a subclass of .*ParserBolt"),
+        ({"extract": dict}, r"extract must be a function that takes \(page\)"),
+        ({"follow": asyncio.sleep}, r"follow .* \(url, page\), and is not async"),
+        ({"discover": ["/a"]}, "discover must be a function"),
+        ({"indexer": lambda records: None}, r"indexer .* \(records, gone\)"),
+        ({"extract": lambda page, lock=LOCK: {}}, r"extract .*cannot pickle '_thread.lock'"),
         ({"parser": "__main__:Mine"}, "main script or a notebook"),
     ],
 )
@@ -154,7 +175,33 @@ def test_a_folder_in_use_raises_and_gets_no_position(url):
         assert not folder.reader_position.exists()
 
 
+@pytest.mark.parametrize(
+    ("message", "worded"),
+    [
+        ("give a URL or --seeds FILE, or try --demo", "give a URL or seeds=FILE, or try demo=True"),
+        ("--refresh does it: leave out --retry", "refresh=True does it: leave out retry=True"),
+        ("at --max-pages-per-host. Raise it", "at max_pages_per_host=. Raise it"),
+        ("again:\n  --user USER:PASSWORD for x", "again:\n  user=USER:PASSWORD for x"),
+        ("use --set a.b=false", "use settings={'a.b': False}"),
+        ("run `stop --dir x`, or use --dir", "run `stop --dir x`, or use dir="),
+        ("to go on: frontierbolt crawl --dir x", None),
+        ("http://a.test/--delay and '--delay' and --colour", None),
+    ],
+)
+def test_a_message_names_arguments_and_keeps_commands(message, worded):
+    assert with_argument_names(message) == (worded or message)
+
+
+def test_an_error_from_the_crawls_process_names_arguments():
+    with pytest.raises(SettingsError, match=r"seeds=FILE, or try demo=True$"), frontierbolt.crawl():
+        pass
+    with pytest.raises(FrontierboltError, match=r"another folder with dir=$"):
+        frontierbolt.read_pages("absent")
+
+
 def test_iterating_without_a_block_raises(url):
+    with pytest.raises(FrontierboltError, match=r"with frontierbolt\.crawl"):
+        frontierbolt.crawl(url).add(url)
     with pytest.raises(FrontierboltError, match=r"with frontierbolt\.crawl"):
         list(frontierbolt.crawl(url))
 

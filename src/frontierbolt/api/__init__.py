@@ -6,12 +6,15 @@ gRPC's threads and log lines, and keeps its own signal handlers, scheduling and 
 """
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Unpack
 
-from frontierbolt.api.arguments import make_request, to_path
+from frontierbolt.api.arguments import Urls, make_request, to_path
 from frontierbolt.api.messages import CrawlSummary
 from frontierbolt.api.running import RunningCrawl
+from frontierbolt.api.wording import with_argument_names
+from frontierbolt.errors import FrontierboltError
 from frontierbolt.records.reading import latest_records
 from frontierbolt.runner.options import CrawlOptions, PathName
 from frontierbolt.runner.target import Target
@@ -20,7 +23,7 @@ __all__ = ["CrawlSummary", "RunningCrawl", "crawl", "read_pages"]
 
 
 def crawl(
-    seeds: str | Path | Iterable[str | Path] = (),
+    seeds: Urls | Path | Iterable[str | Path] = (),
     *,
     dir: PathName = "crawl",
     demo: bool = False,
@@ -37,18 +40,31 @@ def crawl(
             for page in pages:
                 print(page["url"], page["title"])
 
-    A seed is a URL, or the `Path` of a file of seeds. Options are the flags of `frontierbolt
-    crawl`, and `settings` is its `--set`. The same call resumes the crawl in `dir`.
+    A seed is a URL, or the `Path` of a file of seeds. In a dict, each URL has the data that comes
+    back in its record. Options are the flags of `frontierbolt crawl`, and `settings` is its
+    `--set`. `extract`, `follow`, `discover` and `indexer` take functions. The same call resumes the
+    crawl in `dir`.
     """
     switches = {"demo": demo, "retry": retry, "refresh": refresh}
-    request = make_request(
-        seeds, dir, switches=switches, config=config, settings=settings, options=options
-    )
+    with _naming_arguments():
+        request = make_request(
+            seeds, dir, switches=switches, config=config, settings=settings, options=options
+        )
     return RunningCrawl(request, progress=progress)
 
 
 def read_pages(dir: PathName = "crawl") -> Iterator[dict[str, Any]]:
     """Return an iterator over the latest record of each URL in a crawl folder, in use or not."""
-    pages = Target(to_path("dir", dir), []).pages
+    with _naming_arguments():
+        pages = Target(to_path("dir", dir), []).pages
     assert pages is not None
     return latest_records(pages)
+
+
+@contextmanager
+def _naming_arguments() -> Iterator[None]:
+    try:
+        yield
+    except FrontierboltError as error:
+        error.args = (with_argument_names(str(error)),)
+        raise

@@ -5,15 +5,19 @@ import os
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from frontierbolt.api.messages import CrawlRequest
+from frontierbolt.api.pickled import pickle_hooks
 from frontierbolt.errors import SettingsError
 from frontierbolt.runner.options import CrawlOptions, option_layers
 from frontierbolt.runner.target import Target
-from frontierbolt.seeds import parse_urls
+from frontierbolt.seeds import Seed, parse_urls
 from frontierbolt.settings.files import read_config_file
 from frontierbolt.settings.layers import Layer, checked_layer
+from frontierbolt.status.data import urls_with_data, with_data
+
+Urls: TypeAlias = str | Mapping[str, Any] | Iterable[str | tuple[str, Any]]
 
 _KEYWORDS = ("demo", "retry", "refresh", "config", "settings", "progress")
 _OPTIONS = [*CrawlOptions.__annotations__, "dir", *_KEYWORDS]
@@ -34,13 +38,17 @@ def make_request(
             close = get_close_matches(name, _OPTIONS, n=1)
             advice = f"did you mean {close[0]}?" if close else "other settings go in settings="
             raise SettingsError(f"{name} is not an option of crawl(): {advice}")
-    urls, files = _split_seeds(seeds)
+    files: list[str] = []
+    urls = checked_seeds(seeds, files)
+    options, hook_sources = pickle_hooks(options)
     if switches["demo"] and (urls or files):
         raise SettingsError("demo=True has its own seed, and takes no others")
     layers = [read_config_file(to_path("config", file)) for file in _one_or_many(config)]
     layers += [_settings_layer(settings), *option_layers(options, spell=str)]
     target = Target(to_path("dir", directory).absolute(), layers)
-    return CrawlRequest(target, {"urls": urls, "seed_files": files, **switches})
+    return CrawlRequest(
+        target, {"seeds": urls, "seed_files": files, "hook_sources": hook_sources, **switches}
+    )
 
 
 def to_path(name: str, value: object) -> Path:
@@ -55,21 +63,23 @@ def _one_or_many(value: object) -> list[object]:
     return [] if value is None else [value]
 
 
-def _split_seeds(seeds: object) -> tuple[list[str], list[str]]:
-    """Return the URLs, and the files of seeds."""
-    urls, files = [], []
-    for number, seed in enumerate(_one_or_many(seeds), 1):
-        if isinstance(seed, os.PathLike):
-            files.append(str(to_path("seeds", seed).absolute()))
-        elif isinstance(seed, str):
-            urls.append(seed)
-        else:
-            raise SettingsError(
-                f"seed {number} is of type {type(seed).__name__}: "
-                "give a URL as a str, or a file of seeds as a Path"
-            )
-    parse_urls(urls, file_advice="give a file of seeds as a Path")
-    return urls, files
+def checked_seeds(given: object, files: list[str] | None = None) -> list[Seed]:
+    """Return the seeds, or raise `SettingsError`. With `files`, each `Path` is put there."""
+    seeds = []
+    as_file = "" if files is None else ", or a file of seeds as a Path"
+    for number, (url, data) in enumerate(urls_with_data(given), 1):
+        if isinstance(url, os.PathLike) and files is not None and data is None:
+            files.append(str(to_path("seeds", url).absolute()))
+            continue
+        if not isinstance(url, str):
+            kind = type(url).__name__
+            raise SettingsError(f"seed {number} is of type {kind}: give a URL as a str{as_file}")
+        (seed,) = parse_urls([url], file_advice="give a file of seeds to crawl() as a Path")
+        try:
+            seeds.append(seed._replace(metadata=seed.metadata | with_data(data)))
+        except ValueError as error:
+            raise SettingsError(f"{seed.url}: {error}") from None
+    return seeds
 
 
 def _settings_layer(settings: object) -> Layer:

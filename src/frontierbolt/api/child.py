@@ -1,17 +1,20 @@
 """The process that runs a crawl for `frontierbolt.crawl`. SIGTERM stops it as it stops the command.
 
-Standard output is a socket. The process receives a `CrawlRequest` on it, and sends back each call
-to its listener, then the summary or the error.
+Standard output is a socket. The process receives a `CrawlRequest` on it, and then the URLs that
+the caller adds. It sends back each call to its listener, then the summary or the error.
 """
 
 import os
 import sys
 import threading
 import traceback
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any, cast
 
+from frontierbolt.api.additions import CallersAdditions
 from frontierbolt.api.messages import CrawlRequest, CrawlSummary
+from frontierbolt.api.wording import with_argument_names
 from frontierbolt.cli.crawl import stop_on_signals
 from frontierbolt.cli.summary import Summary
 from frontierbolt.cli.terminal import plain
@@ -36,6 +39,7 @@ class _Sender(Listener):
             self._connection.send((event, arguments))
 
     def notice(self, text: str) -> None:
+        text = with_argument_names(text)
         if len(self.notices) < _NOTICES_KEPT:
             self.notices.append(text)
         self.send("notice", text)
@@ -52,23 +56,36 @@ def main() -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # the module of a user's class may print
     sender = _Sender(connection)
     try:
-        sender.send("summary", *_run(connection.recv(), sender))
-    except SettingsError as error:
-        sender.send("error", SettingsError(str(error)))
+        request, additions = connection.recv(), CallersAdditions(sender.send, sender.notice)
+        threading.Thread(target=_receive, args=(connection, additions), daemon=True).start()
+        sender.send("summary", *_run(request, sender, additions))
     except (FrontierboltError, OSError) as error:
-        sender.send("error", FrontierboltError(str(error)))
+        kind = SettingsError if isinstance(error, SettingsError) else FrontierboltError
+        sender.send("error", kind(with_argument_names(str(error))))
     except (Exception, SystemExit):
         sender.send("error", FrontierboltError(f"the crawl failed:\n{traceback.format_exc()}"))
 
 
-def _run(request: CrawlRequest, sender: _Sender) -> tuple[CrawlSummary, str | None]:
+def _receive(connection: "Connection[Any, Any]", additions: CallersAdditions) -> None:
+    with suppress(EOFError, OSError):
+        while True:
+            match connection.recv():
+                case "add", seeds:
+                    additions.add(seeds)
+                case "release", pause:
+                    additions.release(pause)
+
+
+def _run(
+    request: CrawlRequest, sender: _Sender, additions: CallersAdditions
+) -> tuple[CrawlSummary, str | None]:
     """Return the summary, and why nothing could be fetched if nothing could."""
     target = request.target
     target_flags.set(target.flags)
     if unused := unused_keys(target.given):
         sender.notice(f"frontierbolt does not use these settings: {', '.join(unused)}")
     work_in_batches()
-    crawl = Crawl(target, sender, **request.arguments)
+    crawl = Crawl(target, sender, additions=additions, **request.arguments)
     stop_on_signals(crawl)
     result = crawl.run()
 
@@ -84,7 +101,7 @@ def _run(request: CrawlRequest, sender: _Sender) -> tuple[CrawlSummary, str | No
         notices=tuple(sender.notices),
         _text="\n".join(map(plain, report.lines())),
     )
-    return summary, report.failure()
+    return summary, (failure := report.failure()) and with_argument_names(failure)
 
 
 if __name__ == "__main__":

@@ -39,13 +39,14 @@ def command(
         raise click.UsageError("--demo has its own seed, and takes no others")
 
     from frontierbolt.runner.crawl import Crawl  # slow to import, and --help needs none of it
+    from frontierbolt.seeds import parse_urls
 
     work_in_batches()  # the JVM and the frontier inherit this
     with closing(open_display()) as display:
         crawl = Crawl(
             target,
             display,
-            urls=urls,
+            seeds=parse_urls(urls),
             seed_files=seed_files,
             demo=demo,
             retry=retry,
@@ -69,7 +70,7 @@ def stop_on_signals(crawl: "Crawl") -> None:
     presses = itertools.count(1)
 
     def on_signal(*_: object) -> None:
-        if next(presses) > 2 or not crawl.storm_started:
+        if next(presses) > 2 or not crawl.heeds_stop:
             raise KeyboardInterrupt
         crawl.stop()
 

@@ -1,15 +1,11 @@
 """The user's code that the parser calls for a page."""
 
-import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
-from frontierbolt.errors import SettingsError
-from frontierbolt.hooks import import_named, method_hook, takes
+from frontierbolt.hooks import ARGUMENTS, check_function, import_named, method_hook
 from frontierbolt.parse.page import Page
 from frontierbolt.settings.hooks import HookSettings
-
-_ARGUMENTS = {"follow": ("url", "page"), "extract": ("page",), "discover": ("page",)}
 
 
 class PageHooks(NamedTuple):
@@ -26,14 +22,5 @@ class PageHooks(NamedTuple):
         hooks["discover"] = method_hook(bolt, "discover", 1)
         for name, function in HookSettings.read(conf).named.items():
             hooks[name] = import_named(name, function)
-            check_function(f"{name} {function}", hooks[name], _ARGUMENTS[name])
+            check_function(f"{name} {function}", hooks[name], ARGUMENTS[name])
         return cls(**{name: hook for name, hook in hooks.items() if hook is not None})
-
-
-def check_function(label: str, function: object, arguments: tuple[str, ...]) -> None:
-    """Raise `SettingsError` unless the function can be called as a hook with these arguments."""
-    is_async = inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
-    if is_async or not takes(function, len(arguments)):
-        raise SettingsError(
-            f"{label} must be a function that takes ({', '.join(arguments)}), and is not async"
-        )

@@ -3,7 +3,7 @@
 import codecs
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -60,9 +60,14 @@ class RecordFollower:
 
     It starts at the saved position, or else skips the files that exist. The position is kept only
     while there may be unread records. An old position repeats records, and never skips one.
+    `may_save` can wait for the work that the records read so far led to, or refuse.
     """
 
-    def __init__(self, place: str | Path, position_file: Path) -> None:
+    def __init__(
+        self, place: str | Path, position_file: Path, may_save: Callable[[], bool] = lambda: True
+    ) -> None:
+        self._may_save = may_save
+        self._last_line = "", 0  # its file and length
         self.poll_seconds = 1.0 if is_bucket(place) else 0.05  # each read lists the files
         self._store = open_store(place)
         self._position_file = position_file
@@ -85,9 +90,17 @@ class RecordFollower:
                 logger.warning("%s/%s is damaged: %s", self._store.place, file.name, error)
                 self._finished.add(file)
 
+    def put_back(self) -> None:
+        """Make the last record unread. The caller must then call `read` again."""
+        key, length = self._last_line
+        self._offsets[key] -= length
+        self._position.lines_read[key] -= 1
+
     def save(self) -> None:
         """Save the position, so that the next follower goes on from it."""
-        self._saved_at = time.monotonic()
+        may_save, self._saved_at = self._may_save(), time.monotonic()
+        if not may_save:
+            return
         try:
             replace_file(self._position_file, msgspec.json.encode(self._position))
         except OSError as error:
@@ -97,7 +110,7 @@ class RecordFollower:
     def close(self) -> None:
         """Save the position, or delete it if every record has been read."""
         with suppress(FrontierboltError, OSError):  # the older position will do
-            if self._unread_files():
+            if self._unread_files() or not self._may_save():
                 self.save()
             else:
                 self._position_file.unlink(missing_ok=True)
@@ -112,6 +125,7 @@ class RecordFollower:
                 self._save_if_due()
                 offsets[key] += len(line)
                 lines_read[key] += 1
+                self._last_line = key, len(line)
                 if record := self._decode(line, stored.name, lines_read[key]):
                     yield record
                 if not self._has_more(stored):  # later lines wait, so that every file gets a turn

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
@@ -20,11 +20,12 @@ from frontierbolt.parse.links.url_filters import UrlFilters
 from frontierbolt.records.index import RecordIndex
 from frontierbolt.records.places import check_place, copy_records, open_store
 from frontierbolt.records.reading import has_body
-from frontierbolt.runner import settings
+from frontierbolt.runner import saved_hooks, settings
 from frontierbolt.runner.access import CrawlAccess
 from frontierbolt.runner.cluster.deployment import Deployment
+from frontierbolt.runner.defaults import has_own_code
 from frontierbolt.runner.demo import DEMO_SETTINGS, prepare_demo
-from frontierbolt.runner.events import CrawlResult, Ending, FailedPage, Listener
+from frontierbolt.runner.events import Additions, CrawlResult, Ending, FailedPage, Listener
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.runner.frontier import ManagedFrontier
 from frontierbolt.runner.hosts_left import list_hosts_left
@@ -60,6 +61,7 @@ if TYPE_CHECKING:
 
 _EXTRA_STARTS = 2  # if the embedded frontier is killed before Storm has started
 _FAILURES_REPORTED = 5
+_ADDITIONS_POLL_SECONDS = 0.05
 _PAGES_DIR = "frontierbolt.pages.dir"
 _MISCOUNTING = (
     "The reference frontier miscounts URLs that are queued again, so the numbers of queued and "
@@ -68,28 +70,35 @@ _MISCOUNTING = (
 
 
 class Crawl:
-    """A crawl in the folder of `target`. `run` blocks its thread, and any other may call `stop`."""
+    """A crawl in the folder of `target`. `run` blocks its thread, and any other may call `stop`.
+
+    `hook_sources` has the source of each module that the settings name, and the folder is to keep.
+    """
 
     def __init__(
         self,
         target: Target,
         listener: Listener,
         *,
-        urls: Sequence[str] = (),
+        seeds: Sequence[Seed] = (),
         seed_files: Sequence[str] = (),
         demo: bool = False,
         retry: bool = False,
         refresh: bool = False,
+        hook_sources: Mapping[str, str] | None = None,
+        additions: Additions | None = None,
     ) -> None:
         if retry and refresh:
             raise SettingsError("--refresh fetches the errors again too, so leave out --retry")
         assert target.directory is not None
-        self.storm_started = False
+        self.heeds_stop = False  # until then, only an exception ends it
         secrets = Layer("the secrets file or variable", read_secrets(target.conf))
         self._target = Target(target.directory, [secrets, *target.given])
         self._directory = target.directory
         self._listener = listener
-        self._urls = urls
+        self._seeds = seeds
+        self._hook_sources = hook_sources or {}
+        self._additions = additions or Additions()
         self._seed_files = seed_files
         self._demo = demo
         self._action = Task.RETRY if retry else Task.REFRESH if refresh else None
@@ -112,7 +121,7 @@ class Crawl:
     def _run_once(self) -> CrawlResult:
         self._began_at = time.monotonic()
         notice = self._listener.notice
-        seeds: list[Iterable[Seed | Rejected]] = [parse_urls(self._urls)] if self._urls else []
+        seeds: list[Iterable[Seed | Rejected]] = [self._seeds] if self._seeds else []
         seeds += [SeedFile(file, notice) for file in self._seed_files]
         self._check_request(has_seeds=bool(seeds))
         self._check_access(seeds)
@@ -120,6 +129,7 @@ class Crawl:
         with ExitStack() as stack:
             self._folder = folder = stack.enter_context(CrawlFolder.claim(self._directory))
             self._check_folder()
+            saved_hooks.save(folder, self._hook_sources)
             self._bring_records()
             seeded = not self._demo and (bool(seeds) or not self._target.is_embedded)
             site = prepare_demo(folder, stack, notice, wanted=self._demo, seeded=seeded)
@@ -164,8 +174,8 @@ class Crawl:
             )
         if self._demo and not Target(None, target.given).is_embedded:
             raise SettingsError("--demo has a frontier of its own, and takes no other")
-        given = CrawlSettings.read(merge(target.given))
-        if given.parser or given.fetcher:  # the import is slow, so it usually waits
+        saved_hooks.make_importable(folder, self._hook_sources)
+        if has_own_code(merge(target.given)):  # the import is slow, so it usually waits
             settings.bolt_classes(merge(target.given))
         settings.indexer_class(merge(target.given))
         if (browser := BrowserSettings.read(target.conf)).render:
@@ -239,6 +249,7 @@ class Crawl:
         if unused := settings.unused_intervals(merge(self._target.given), self._conf):
             notice(f"No page is revisited without --continuous, despite {', '.join(unused)}")
         self._save_manifest(chosen)
+        saved_hooks.remove_unused(self._folder, chosen.values())
 
     def _save_manifest(self, chosen: dict[str, Any]) -> None:
         needed = None if self._demo else self._access.to_save()
@@ -280,7 +291,10 @@ class Crawl:
     def _fetch_queued(self) -> CrawlResult:
         before = self._review()
         is_continuous = CrawlSettings.read(self._conf).continuous
-        if not is_continuous and (not before.fetchable if before else self._is_finished()):
+        while not is_continuous and (not before.fetchable if before else self._is_finished()):
+            if self._await_additions():
+                before = self._review()
+                continue
             if before and before.set_aside[Cause.HOST_LIMIT]:
                 advice = "Every host with URLs left is at --max-pages-per-host. Raise it to go on"
             else:
@@ -295,6 +309,15 @@ class Crawl:
             with suppress(FrontierboltError), self._planner() as planner:
                 after = planner.review()  # if this fails, the next run does it as it starts
         return self._ended(replace(result, set_aside=before.dropped if before else {}), after)
+
+    def _await_additions(self) -> bool:
+        """Return whether the caller adds URLs to a crawl that has nothing to fetch."""
+        while not (self._stop_requests or self._additions.allow_end(is_done=True)):
+            self.heeds_stop = True
+            if self._additions.store(self._conf):
+                return True
+            time.sleep(_ADDITIONS_POLL_SECONDS)
+        return False
 
     def _review(self) -> QueueCounts | None:
         try:
@@ -362,9 +385,10 @@ class Crawl:
             ) as supervisor,
             keeping_up(conf, self._folder, listener.notice),
         ):
-            self.storm_started = True
+            self.heeds_stop = True
+            stops, began_at = lambda: self._stop_requests, self._began_at
             ending = CrawlLoop(
-                conf, supervisor, monitor, listener, lambda: self._stop_requests, self._began_at
+                conf, supervisor, monitor, listener, self._additions, stops, began_at
             ).run()
 
         frontier, pages = monitor.state, supervisor.pages

@@ -9,6 +9,7 @@ from frontierbolt.settings.cluster import ClusterSettings
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.frontier import DEFAULT_CRAWL_ID, names_a_frontier
+from frontierbolt.settings.hooks import HookSettings
 from frontierbolt.storm.crawl_defaults import urls_per_host
 
 _MAX_TASKS = 8  # one spout and one updater cannot keep more busy
@@ -19,11 +20,16 @@ _TASKS_PER_WORKER = 2  # Storm never adds tasks, so a rebalance can only spread 
 _CLUSTER_SLOTS = 1000  # within a limit of 4,096 open files
 
 
+def has_own_code(chosen: Mapping[str, Any]) -> bool:
+    """Return whether fetching or parsing runs a class or a function of the user's."""
+    crawl = CrawlSettings.read(chosen)
+    return bool(crawl.parser or crawl.fetcher or HookSettings.read(chosen).named)
+
+
 def local_defaults(chosen: Mapping[str, Any]) -> dict[str, Any]:
     """Return the further defaults of a crawl on this machine."""
-    crawl, fetcher = CrawlSettings.read(chosen), FetcherSettings.read(chosen)
-    # A user's class may keep state, and hosts that share an address must share a task.
-    one_task = crawl.parser or crawl.fetcher or fetcher.queue_mode == "byIP"
+    # A user's code may keep state, and hosts that share an address must share a task.
+    one_task = has_own_code(chosen) or FetcherSettings.read(chosen).queue_mode == "byIP"
     tasks = 1 if one_task else min(usable_cores(), _MAX_TASKS)
     open_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]  # the JVM takes the hard limit
     slots = _MAX_SLOTS if open_files < 0 else min(open_files // 3, _MAX_SLOTS)

@@ -1,10 +1,10 @@
-"""What a crawl reports to its caller, while it runs and when it ends."""
+"""What a crawl reports to its caller, while it runs and when it ends, and asks of it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from frontierbolt.runner.hosts_left import HostLeft
 from frontierbolt.runner.state import PageCounts
@@ -38,6 +38,18 @@ class Listener:
 
     def progress(self, progress: Progress) -> None:
         """Receive the crawl's progress, a few times a second while Storm runs."""
+
+
+class Additions:
+    """The URLs that a crawl's caller adds while it runs. This base class has none."""
+
+    def store(self, conf: Mapping[str, Any]) -> bool:
+        """Write the URLs that are waiting to the frontier. Return whether there were any."""
+        return False
+
+    def allow_end(self, *, is_done: bool) -> bool:
+        """Return whether the crawl ends now. It `is_done` if it has nothing more to fetch."""
+        return is_done
 
 
 class Ending(Enum):

@@ -45,6 +45,7 @@ class CrawlFolder:
         self.retry_view = self.path / ".retry.db"  # there only while --retry runs
         self.scratch = self.path / ".storm"  # there only while a topology runs
         self.reader_position = self.path / "reader.json"  # how far `frontierbolt.crawl` has read
+        self.hooks = self.path / "saved-hooks"  # those from a script or a notebook
         self.lock_fds: tuple[int, ...] = ()  # for children that must keep the folder claimed
         self._manifest = self.path / "crawl.json"
         self._lock = self.path / "crawl.lock"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from frontierbolt.runner.events import Ending, Listener, Progress
+from frontierbolt.runner.events import Additions, Ending, Listener, Progress
 from frontierbolt.runner.monitor import FrontierMonitor
 from frontierbolt.runner.state import CrawlState
 from frontierbolt.runner.supervisor import Supervisor
@@ -30,12 +30,15 @@ class CrawlLoop:
         supervisor: Supervisor,
         monitor: FrontierMonitor,
         listener: Listener,
+        additions: Additions,
         stop_requests: Callable[[], int],
         began_at: float,
     ) -> None:
         self._supervisor = supervisor
         self._monitor = monitor
+        self._conf = conf
         self._listener = listener
+        self._additions = additions
         self._stop_requests = stop_requests
         self._began_at = began_at
         self._spouts = len(FrontierSettings.read(conf).addresses)
@@ -45,11 +48,14 @@ class CrawlLoop:
         self._recent_reason = "", 0.0
 
     def run(self) -> Ending:
-        tracker, cleared_at = self._tracker, 0.0
+        tracker, cleared_at, ending = self._tracker, 0.0, None
         while not self._stop_requests():
             self._update(restart=True)
-            if ending := tracker.ending(time.time()):
-                return ending
+            if self._additions.store(self._conf):
+                tracker.urls_added(time.monotonic())
+            ending = tracker.ending(time.time())
+            if self._additions.allow_end(is_done=ending is not None):
+                break
             self._monitor.listing_request = tracker.listing_request
             # After an outage the spout has dropped URLs whose leases still have minutes to run.
             now = time.monotonic()
@@ -57,6 +63,8 @@ class CrawlLoop:
                 self._supervisor.clear_leases()
                 cleared_at = now
             self._report(self._steady_reason())
+        if ending is not None:
+            return ending
         with suppress(OSError):  # the drain file cannot be written
             self._drain()
         return Ending.INTERRUPTED

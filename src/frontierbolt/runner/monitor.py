@@ -71,8 +71,9 @@ class FrontierMonitor(threading.Thread):
             self._changed_at, self._confirm_at = now, 0.0
         if _size(stats) != _size(self._state.stats) or active != self._state.active:
             self._state = replace(self._state, listed_for=None)
+        finished = self._is_finished(stats)
         self._state = replace(
-            self._state, stats=stats, active=active, trouble=None, finished=self._is_finished(stats)
+            self._state, stats=stats, asked_at=now, active=active, trouble=None, finished=finished
         )
         if now >= self._rank_at and stats != self._ranked_stats:
             self._state = replace(self._state, busiest_hosts=self._busiest(stats))

@@ -11,10 +11,11 @@ from frontierbolt.settings.layers import Layer, checked_layer
 PathName: TypeAlias = str | os.PathLike[str]
 Texts: TypeAlias = str | Iterable[str]
 NamedTexts: TypeAlias = Texts | Mapping[str, str]
+Hook: TypeAlias = Callable[..., Any] | str
 
 
 class CrawlOptions(TypedDict, total=False):
-    """Each flag that stands for a setting, with its type in Python and the setting's key."""
+    """Each option that stands for a setting, with its type in Python and the setting's key."""
 
     frontier: Annotated[Texts | None, "urlfrontier.address"]
     crawl_id: Annotated[str | None, "urlfrontier.crawlid"]
@@ -31,7 +32,10 @@ class CrawlOptions(TypedDict, total=False):
     markdown: Annotated[bool | None, "frontierbolt.markdown"]
     parser: Annotated[type | str | None, "frontierbolt.crawl.parser"]
     fetcher: Annotated[type | str | None, "frontierbolt.crawl.fetcher"]
-    indexer: Annotated[type | str | None, "frontierbolt.crawl.indexer"]
+    indexer: Annotated[type | Hook | None, "frontierbolt.crawl.indexer"]
+    extract: Annotated[Hook | None, "frontierbolt.hooks.extract"]
+    follow: Annotated[Hook | None, "frontierbolt.hooks.follow"]
+    discover: Annotated[Hook | None, "frontierbolt.hooks.discover"]
     user: Annotated[str | tuple[str, str] | None, "http.basicauth.user"]
     header: Annotated[NamedTexts | None, "http.custom.headers"]
     cookies: Annotated[PathName | None, "frontierbolt.cookies.file"]
@@ -72,8 +76,11 @@ def _setting_value(name: str, value: object) -> object:
     match value:
         case os.PathLike():
             return os.fspath(value)
-        case type() | str() if name in ("parser", "fetcher", "indexer"):
-            return _class_name(value)
+        case str() if value.startswith("__main__:"):
+            raise ValueError(
+                f"{value} is in the main script or a notebook, which Storm's workers cannot "
+                "import: give the object itself, and not its name"
+            )
         case str() if name == "frontier":
             return value.split(",")
         case str() if takes_list:
@@ -87,22 +94,6 @@ def _setting_value(name: str, value: object) -> object:
         case Iterable() if takes_list and not isinstance(value, bytes):
             return list(value)
     return value
-
-
-def _class_name(value: type | str) -> str:
-    """Return `module:Class`, by which the workers import the class."""
-    name = value if isinstance(value, str) else f"{value.__module__}:{value.__qualname__}"
-    module, _, qualified_name = name.partition(":")
-    if module in ("__main__", "__mp_main__"):
-        place = "the main script or a notebook"
-    elif isinstance(value, type) and "." in qualified_name:
-        place = "a function or another class"
-    else:
-        return name
-    raise ValueError(
-        f"{name} is defined in {place}, where Storm's workers cannot import it: "
-        "move it to the top level of a module, and import it from there"
-    )
 
 
 def _login(value: object) -> dict[str, str]:

@@ -18,7 +18,7 @@ from frontierbolt.records.index import RecordIndex, Row
 from frontierbolt.records.matching import responses_with_rows
 from frontierbolt.records.places import open_store
 from frontierbolt.records.replacing import ReparseCounts, replace_records
-from frontierbolt.runner import settings
+from frontierbolt.runner import saved_hooks, settings
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.runner.target import Target
 from frontierbolt.settings.layers import check_values
@@ -35,6 +35,7 @@ def reparse(target: Target, notice: Callable[[str], None]) -> ReparseCounts:
     assert target.directory is not None
     conf = settings.topology_settings(target.conf, CrawlFolder.open(target.directory))
     check_values(conf)
+    saved_hooks.make_importable(CrawlFolder(target.directory))
     parser, _ = settings.bolt_classes(conf | {"frontierbolt.crawl.fetcher": None})
     max_tasks = conf.get("frontierbolt.crawl.parsers") or usable_cores()
     with CrawlFolder.claim(target.directory) as folder:

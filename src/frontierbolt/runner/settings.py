@@ -4,11 +4,11 @@ import json
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from frontierbolt.errors import SettingsError
+from frontierbolt.hooks import import_named
 from frontierbolt.runner.defaults import cluster_defaults, local_defaults
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.settings.cluster import ClusterSettings
@@ -110,9 +110,11 @@ def topology_for(conf: Mapping[str, Any]) -> "type[Topology]":
 
 
 def bolt_classes(conf: Mapping[str, Any]) -> "tuple[type[ParserBolt], type[FetcherBolt]]":
-    """Import the classes as their tasks will, so that a mistake is reported before they start."""
+    """Import the user's code as the tasks will, so that a mistake is reported before they start."""
     from frontierbolt.bolts import FetcherBolt, ParserBolt
+    from frontierbolt.parse.hooks import PageHooks
 
+    PageHooks.of(None, conf)
     settings = CrawlSettings.read(conf)
     parser = _subclass("--parser", settings.parser, ParserBolt)
     return parser, _subclass("--fetcher", settings.fetcher, FetcherBolt)
@@ -135,18 +137,11 @@ def indexer_class(conf: Mapping[str, Any]) -> "type[IndexerBolt] | None":
 def _subclass(flag: str, name: str, base: type[T]) -> type[T]:
     if not name:
         return base
-    module_name, _, class_name = name.partition(":")
-    here = Path.cwd()
-    if str(here) not in sys.path:
-        sys.path.append(str(here))
-    try:
-        module = import_module(module_name)
-    except Exception as error:
-        raise SettingsError(f"{flag} {name}: cannot import it from {here}: {error!r}") from error
-    found = getattr(module, class_name, None)
+    found = import_named(flag, name)
     if not (isinstance(found, type) and issubclass(found, base)):
+        module_name, _, class_name = name.partition(":")
         raise SettingsError(
-            f"{flag} {name}: {module!r} has no subclass of frontierbolt.bolts.{base.__name__} "
-            f"named {class_name}"
+            f"{flag} {name}: {sys.modules[module_name]!r} has no subclass of "
+            f"frontierbolt.bolts.{base.__name__} named {class_name}"
         )
     return found

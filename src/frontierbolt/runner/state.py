@@ -91,6 +91,7 @@ class FrontierState:
     """What the frontier last reported."""
 
     stats: Stats
+    asked_at: float = 0.0
     active: bool = True
     finished: bool = False
     trouble: str | None = None  # why it cannot be reached

@@ -27,6 +27,12 @@ class Tracker:
         self._history: deque[tuple[float, int]] = deque()  # (time, record count)
         self._activity: object = None
         self._at_last_page = PageCounts()
+        self._added_at = 0.0
+
+    def urls_added(self, now: float) -> None:
+        """Note that the frontier has new URLs, which the earlier states do not show."""
+        self._added_at = now
+        self._quiet_seconds = self._idle_seconds = 0.0
 
     def update(self, state: CrawlState, now: float) -> None:
         self.state, records = state, state.pages.records
@@ -87,7 +93,7 @@ class Tracker:
     def ending(self, wall_time: float) -> Ending | None:
         """Return why the crawl should end now, if it should."""
         frontier, topology = self.state.frontier, self.state.topology
-        if frontier.trouble:
+        if frontier.trouble or frontier.asked_at < self._added_at:
             return None
         # A page's status is written last, so a finished frontier means no pending writes.
         if frontier.finished and not self._settings.continuous:

@@ -12,6 +12,7 @@ from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.runner.topology_file import project_sources
 from frontierbolt.settings.browser import BrowserSettings
 from frontierbolt.settings.cluster import ClusterSettings
+from frontierbolt.settings.hooks import HookSettings
 from frontierbolt.settings.places import is_bucket
 from frontierbolt.storm import serializer
 from frontierbolt.storm.cluster.jar import Contents, serializer_jar, write_jar
@@ -47,11 +48,12 @@ def pack(
     wants_ours = serializer.is_in_use(conf) or not conf.get(serializer.SETTING)
     if wants_ours and (classes := serializer_jar(notice)):
         settings[serializer.SETTING] = serializer.CLASS_NAME
+    functions = HookSettings.read(conf).named.values()
     contents = Contents(
         Platform.named(cluster.platform),
         cluster.python,
         project_sources(Path(cluster.topology)) if cluster.topology else None,
-        cluster.modules,
+        [*cluster.modules, *(name.partition(":")[0] for name in functions)],
         extras=["browser"] if BrowserSettings.read(conf).render else [],
         files=files.carried,
         required_files=required,

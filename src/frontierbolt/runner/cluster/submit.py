@@ -15,7 +15,7 @@ from typing import Any
 from frontierbolt.client.admin import Admin, UnsupportedError
 from frontierbolt.errors import FrontierboltError, SettingsError
 from frontierbolt.records.places import check_place
-from frontierbolt.runner import settings
+from frontierbolt.runner import saved_hooks, settings
 from frontierbolt.runner.access import CrawlAccess
 from frontierbolt.runner.cluster import control
 from frontierbolt.runner.cluster.checks import check_cluster, check_settings, reporting_components
@@ -78,6 +78,7 @@ class Submission:
         if (self._folder.path / "demo.url").exists():
             raise SettingsError(f"{target.directory} holds the demo, whose site is on this machine")
 
+        saved_hooks.make_importable(self._folder)
         self._own_config: Mapping[str, Any] | None = None
         if name := self._cluster.topology:
             self._topology = load_topology(Path(name), project_sources(Path(name)))
