@@ -56,4 +56,4 @@ $(INSTALLED) $(READY): pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable '$(PACKAGE)'
 	$(BIN)/python -m compileall -q src/frontierbolt  # as pip does for a wheel
-	touch $(INSTALLED) $@
+	@touch $(INSTALLED) $@

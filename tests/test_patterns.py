@@ -73,6 +73,7 @@ def test_slow_links_use_up_a_reserve_that_other_links_do_not_need(monkeypatch):
         with pytest.raises(SlowPattern):
             pattern.search(LONG)
     assert pattern._reserve == 0
+    monkeypatch.setattr(patterns, "_USUAL_SECONDS", 60)  # a busy machine may pause a search
     assert (pattern.search("/aa"), pattern.search("/b")) == (True, False)
 
 

@@ -14,7 +14,7 @@ from frontierbolt.errors import FrontierboltError
 
 T = TypeVar("T")
 
-_USUAL_SECONDS = 0.0005  # all these are CPU time
+_USUAL_SECONDS = 0.0005
 _MAX_SECONDS = 1.0
 _RESERVE_SECONDS = 3.0
 _REFILL_RATE = 0.2
@@ -54,15 +54,17 @@ class Pattern:
             now, started = time.monotonic(), time.process_time()
         refill = (now - self._refilled_at) * _REFILL_RATE
         self._reserve, self._refilled_at = min(self._reserve + refill, _RESERVE_SECONDS), now
+        limit = min(self._reserve, _MAX_SECONDS)
         try:
-            return attempt(min(max(self._reserve, 0), _MAX_SECONDS))
+            result = attempt(limit)
         except TimeoutError:
+            self._reserve -= limit  # not its CPU time, which is less on a busy machine
             raise SlowPattern(
                 f"the regular expression {self._compiled.pattern} takes too long on {url:.100}: "
                 "rewrite it so that there is only one way for it to match"
             ) from None
-        finally:
-            self._reserve = max(self._reserve - (time.process_time() - started), 0)
+        self._reserve = max(self._reserve - (time.process_time() - started), 0)
+        return result
 
 
 def check_patterns(texts: Iterable[str]) -> None:

@@ -166,7 +166,7 @@ class Planner:
 
     def _queue_cut_links(self) -> None:
         if added := sum(map(self._queue.discover, in_portions(self._records.allowed_cut_links()))):
-            self._listener.notice(f"Queued {counted(added, 'link')} that had been cut as traps")
+            self._listener.notice(f"Queued {counted(added, 'link')} that had been dropped as traps")
 
 
 def count_scheduled(queue: Queue) -> QueueCounts:
