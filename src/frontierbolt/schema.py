@@ -1,7 +1,8 @@
 """The fields of a record. Reserved names, export's columns and types, and the docs derive from it.
 
 Users add fields of their own beside these, so a new field's name starts with `frontierbolt.`, which
-`--field` cannot spell. The exception is a field that only records without content have.
+`--field` cannot spell. The exceptions are fields that only records without content have, and
+those that a flag asks for.
 """
 
 from collections.abc import Mapping
@@ -16,6 +17,8 @@ SPARE_CAUSE = "frontierbolt.cause"
 DATA = "data"
 ORIGIN = "frontierbolt.origin"
 REPLACED = "frontierbolt.replaced"
+ITEMS = "items"
+JSON_LD = "json_ld"
 LINK_CHECK = "link_check"
 CHECK_ONLY = "check_only"
 SETS_COOKIE = "sets_cookie"
@@ -28,7 +31,7 @@ class User(Enum):
 
     NOTHING = auto()
     REPLACE = auto()  # `extract` may replace the value, but `--field` may not
-    REUSE = auto()  # ours is only in records without content, so a page's own field may have it
+    REUSE = auto()  # a page's own field may have it: ours is in other records, or is asked for
 
 
 class Column(Enum):
@@ -88,6 +91,10 @@ _TABLE = (
                 "What, and why", _REPLACE, _LAST),
     RecordField("markdown", "text", "With `--markdown`", "The [main content](corpus.md)",
                 _REPLACE, _LAST),
+    RecordField(ITEMS, "list", "With `--each`",
+                "An object of your fields for [each match](scraping.md#rows)", _REUSE),
+    RecordField(JSON_LD, "list", "With `--json-ld`",
+                "The page's [JSON-LD objects](scraping.md#json-ld)", _REUSE),
     RecordField(CAUSE, "text", "An `ERROR`",
                 "What went wrong, as a [code](#causes)", _REUSE, _LAST),
     RecordField("validators", "object", "The site sent any",

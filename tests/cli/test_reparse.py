@@ -1,6 +1,8 @@
 """`reparse`, on folders that the parser and its sinks have written."""
 
 import json
+import re
+import shlex
 import shutil
 import time
 from pathlib import Path
@@ -84,7 +86,7 @@ def test_a_released_folder_gains_fields_and_changes_nothing_else(tmp_path):
     before = list(all_records(folder / "pages"))
     shown = run("reparse", "--markdown", "--field", "name=title", cwd=tmp_path).stdout
     after = list(all_records(folder / "pages"))
-    assert shown == "Rebuilt 14 records\n"
+    assert shown.startswith("Rebuilt 14 records\n  noindex     the text and fields of 1 page were")
     assert [
         {name: new[name] for name in old} for old, new in zip(before, after, strict=True)
     ] == before
@@ -105,6 +107,20 @@ def test_each_record_is_rebuilt_from_its_own_response(folder):
     names = [after[path].get("name") for path in ("0", "1", "2", "3", "failed")]
     assert names == ["Page 0", "Changed", None, "Page 3", "Fixed"]
     assert after["2"]["text"] == "Not archived"
+
+
+def test_the_summary_names_what_stayed_empty_and_its_remedy_works(folder):
+    visit(folder, "hidden", "<meta name=robots content=noindex><h1>Page 99</h1>")
+    flags = "--each", "h1", "--field", "number=::number", "--field", "price=.price"
+    shown = run("reparse", "--dir", folder, *flags).stdout
+    assert re.findall("no match +(.*)", shown) == [
+        "--field price=.price matched nothing on 25 pages"
+    ]
+    assert by_path(folder)["hidden"]["items"] is None
+
+    remedy = re.search("to keep them: frontierbolt (.*)", shown)[1]
+    assert "noindex" not in run(*shlex.split(remedy)).stdout
+    assert by_path(folder)["hidden"]["items"] == [{"number": 99, "price": None}]
 
 
 def test_hooks_run_as_in_a_crawl_and_a_failure_keeps_the_record(folder):

@@ -1,5 +1,7 @@
 """What the summary says about content that a crawl did not get."""
 
+import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,7 @@ from frontierbolt.runner.crawl import _failed_pages
 from frontierbolt.runner.events import CrawlResult, Ending
 from frontierbolt.runner.state import PageCounts
 from support.commands import make_folder, record
+from support.parsing import read
 
 
 @pytest.fixture(autouse=True)
@@ -30,12 +33,39 @@ def summary(counters, conf=None):
         ("empty_shells", "--render"),
         ("pdfs_skipped", '3 PDFs skipped; to read PDFs, run `pip install ".[pdf]"`'),
         ("incomplete", "export --fields url,incomplete --dir c"),
+        ("fields_noindex", "fields of 3 pages were withheld"),
+        ("fields_noindex", "crawl --refresh --set http.robots.meta.skip=true"),
         ("parse_exception", "parsing failed on 3 pages"),
     ],
 )
 def test_missing_content_is_reported(counter, phrase):
     assert phrase in summary({counter: 3})
     assert phrase not in summary({})
+
+
+@pytest.mark.parametrize(
+    ("each", "fields", "named"),
+    [
+        ("", ["a-b=h1", "a_b=h2", "c[]=li", "d[]=dd"], ["--field a_b=h2", "--field 'd[]=dd'"]),
+        ("li", ["a=b::number", "b=h1", "c=:root h1"], ["--field b=h1"]),
+        ("li", ["a=i::number"], ["--field a=i::number"]),
+        (".product", ["a=b", "c=:root h2"], ["--field 'c=:root h2'", "--each .product"]),
+    ],
+)
+def test_a_selector_that_matched_on_no_page_is_named(each, fields, named):
+    conf = {"frontierbolt.each": each, "frontierbolt.fields": fields}
+    pages = "<h1>Shop</h1><li><i>Ask</i><li><b>0</b>", "<p>About us"
+    counters = sum((read(page, conf=conf).counts() for page in pages), Counter())
+    shown = summary(counters, conf)
+    assert re.findall("no match +(.*) matched nothing.* on 2 pages", shown) == named
+
+
+def test_no_selector_is_blamed_if_no_page_was_read():
+    conf = {"frontierbolt.fields": ["a=h1"], "frontierbolt.json.ld": True}
+    unmodified = read(conf=conf, metadata={"fetch.statusCode": ["304"]}).counts()
+    hidden = read("<meta name=robots content=noindex><h1>Shop", conf=conf).counts()
+    assert "no match" not in summary(unmodified + hidden, conf)
+    assert "--json-ld matched nothing" in summary(read("<h1>Shop", conf=conf).counts(), conf)
 
 
 def test_pages_that_the_indexer_did_not_store_are_reported():

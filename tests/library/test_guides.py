@@ -21,6 +21,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.storm]
 
 ROOT = Path(__file__).parents[2]
 TEA = """<html lang=en><title>Tea</title><nav><a href="/">Back to the shop</a></nav>
+<link rel=canonical href=/products/tea>
+<script type="application/ld+json">{"@type": "Product", "name": "Tea", "offers": {}}</script>
 <main><h1>Green tea</h1><p>Steep it for two minutes.<p class=price>4.50</p>
 <div class=gallery><img src="/leaf.png"><img src="/cup.png"></div></main>"""
 PAGES = {
@@ -28,7 +30,8 @@ PAGES = {
     ' <a href="/tags/tea">More</a>',
     "/products/tea": TEA,
     "/products/tea?print": TEA,
-    "/tags/tea": "<title>Tags</title>",
+    "/tags/tea": "<title>Tags</title><li class=product><h2>Black</h2>"
+    '<li class=product><h2>Green</h2><a href="../products/tea" class=price>4,50 €</a>',
 }
 LOGINS = {
     "/staff/": ("Authorization", f"Basic {b64encode(b'me:hunter2').decode()}"),
@@ -88,7 +91,14 @@ def test_scraping(site, tmp_path):
     assert [(name, json.loads(images)) for name, images in products] == [
         ("Green tea", ["/leaf.png", "/cup.png"])
     ] * 2
-    assert rows(tmp_path / "prices.csv") == [{"name": "Green tea", "price": "4.50"}] * 2
+    assert rows(tmp_path / "prices.csv") == [{"name": "Green tea", "price": "4.5"}]
+    listing = f"{site.url}/tags/tea"
+    assert rows(tmp_path / "rows.csv") == [
+        {"name": "Black", "price": "", "url": "", "page_url": listing},
+        {"name": "Green", "price": "4.5", "url": f"{site.url}/products/tea", "page_url": listing},
+    ]
+    offers = (tmp_path / "offers.jsonl").read_text().splitlines()
+    assert [*map(json.loads, offers)] == [{"@type": "Product", "name": "Tea", "offers": {}}] * 2
     assert set(site.visits().values()) == {1}
 
 

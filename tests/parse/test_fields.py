@@ -58,9 +58,15 @@ def test_the_table_of_selectors_in_the_docs():
     doc = (Path(__file__).parents[2] / "docs" / "scraping.md").read_text(encoding="utf-8")
     markup = re.search(r"Matches in `(.*?)`", doc)[1]
     rows = re.findall(r"(?m)^\| `(p.*?)` \| `(\[.*?)` \|", doc)
-    assert len(rows) == 5
+    assert len(rows) == 10
     for selector, matches in rows:
-        assert record(markup, conf=fields(f"x[]={selector}"))["x"] == json.loads(matches)
+        found = record(markup, url="https://example.org/", conf=fields(f"x[]={selector}"))
+        assert found["x"] == json.loads(matches)
+    rows = re.findall(r"(?m)^\| (`.*`) \| `([-\d.]+|null)` \|$", doc)
+    assert len(rows) == 6
+    for texts, number in rows:
+        for text in re.findall("`(.*?)`", texts):
+            assert record(text, conf=fields("x=body::number"))["x"] == json.loads(number)
 
 
 @pytest.mark.parametrize(

@@ -15,11 +15,13 @@ TYPES = {"text": str, "integer": int, "flag": bool, "time": str, "list": list}
 
 def test_the_reader_writes_only_the_schemas_fields_with_their_types():
     conf = {"frontierbolt.markdown": True, "frontierbolt.check.links": True}
+    rows = {"frontierbolt.each": "p", "frontierbolt.fields": "x=b", "frontierbolt.json.ld": True}
     cut = {"protocol.etag": ["1"], "protocol.http.trimmed": ["true"]}
     moved = {"_redirTo": ["/b"], "sets_cookie": ["true"]}
     results = [
         read(anchors("http://far.test/", "http://bad:port/"), metadata=cut, conf=conf),
         read("<meta name=robots content=none>"),
+        read("<p>text", conf=rows),
         read("text", extract=lambda page: {"title": "mine"}),
         read(url=f"{SITE}/a#frontierbolt-check", status="REDIRECTION", metadata=moved),
         read(status="ERROR", metadata={"frontierbolt.data": ['{"sku": 7}']}),

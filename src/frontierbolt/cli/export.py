@@ -8,16 +8,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TextIO
+from typing import TextIO, TypeAlias
 
 import click
 
 from frontierbolt.cli.link_check import note_unchecked, why_incomplete
 from frontierbolt.cli.options import target_options
 from frontierbolt.cli.records import latest_run_began, records_folder
-from frontierbolt.cli.terminal import note
+from frontierbolt.cli.terminal import note, plain
 from frontierbolt.errors import FrontierboltError, SettingsError
 from frontierbolt.patterns import Pattern
+from frontierbolt.records.explode import ExplodedRows
 from frontierbolt.records.export import one_per_link, write_csv, write_lines
 from frontierbolt.records.files import remove_drafts, replacing
 from frontierbolt.records.index import RecordIndex
@@ -25,10 +26,14 @@ from frontierbolt.records.markdown_files import write_markdown_files
 from frontierbolt.records.selection import Selection
 from frontierbolt.records.store import SUFFIX
 from frontierbolt.runner.target import Target
-from frontierbolt.schema import FIELDS
+from frontierbolt.schema import ITEMS, JSON_LD
+from frontierbolt.settings.content import ContentSettings
 from frontierbolt.settings.link_check import LinkCheckSettings
 from frontierbolt.text import counted, how_to_install
 
+Rows: TypeAlias = Selection | ExplodedRows
+
+_FLAGS_FOR_LISTS = {ITEMS: "--each", JSON_LD: "--json-ld"}
 _FORMATS = {
     **dict.fromkeys(["", ".jsonl", ".ndjson", ".jl"], "jsonl"),
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
@@ -50,11 +55,16 @@ _OTHER_FORMATS = re.compile(
     help="Markdown is a file for each page.  [default: by the suffix of --output, else jsonl]",
 )
 @click.option("--fields", multiple=True, metavar="A,B", help="Only these fields, in this order.")
+@click.option(
+    "--explode",
+    metavar="FIELD",
+    help="A row for each element of this list, such as items, with its keys as columns.",
+)
 @click.option("--match", type=Pattern, metavar="REGEX", help="Only URLs that contain a match.")
 @click.option(
     "--unique",
     is_flag=True,
-    help="One record for each content: the canonical, else the shallowest.",
+    help="Of copies or variants of a page, only the canonical, else the shallowest.",
 )
 @click.option(
     "--broken", is_flag=True, help="Only failed URLs, with every page that links to them."
@@ -85,6 +95,7 @@ def command(
     target: Target,
     layout: str | None,
     fields: tuple[str, ...],
+    explode: str | None,
     match: Pattern | None,
     unique: bool,
     broken: bool,
@@ -100,6 +111,11 @@ def command(
     if broken and (last_good or layout == "markdown"):
         other = "--last-good" if last_good else "--format markdown"
         raise click.UsageError(f"Broken links have no content, so --broken cannot have {other}.")
+    if explode is not None and layout == "markdown":
+        raise click.UsageError(
+            "--format markdown writes a file for each page, so it cannot have --explode. "
+            "Export the rows as jsonl, csv or parquet."
+        )
     _check_output(output, layout, pages)
     links = LinkCheckSettings.read(target.conf)
     with RecordIndex.open(pages, note) as index:
@@ -107,35 +123,63 @@ def command(
         selection = Selection(
             index, broken, match, unique, links.enabled, changed, since, last_good, links
         )
-        chosen = _chosen_fields(fields, selection) if fields else None
+        rows = selection if explode is None else _exploded(selection, explode)
+        chosen = _chosen_fields(fields, rows) if fields else None
         if output and layout == "markdown":
             _export_markdown(selection, output, chosen)
         else:
             with _whole_or_not_at_all(output) as path:
-                _export_file(selection, path, layout, chosen, formula_guard)
-        _report(target, selection, fail)
+                if path and layout == "parquet":
+                    _export_parquet(rows, path, chosen, target)
+                else:
+                    _export_text(rows, path, layout, chosen, formula_guard)
+        if isinstance(rows, ExplodedRows):
+            _note_exploded(rows, chosen or rows.columns())
+        _report(target, selection, rows, fail)
 
 
-def _export_file(
-    selection: Selection, path: Path | None, layout: str, fields: list[str] | None, guard: bool
+def _exploded(selection: Selection, field: str) -> ExplodedRows:
+    _check_names([field], selection, "--explode")
+    if field in _FLAGS_FOR_LISTS and field not in selection.columns():
+        message = f"no record has {field!r}. To get it, use {_FLAGS_FOR_LISTS[field]}"
+        raise click.BadParameter(f"{message} with `crawl` or `reparse`", param_hint="--explode")
+    return ExplodedRows(selection, field)
+
+
+def _export_parquet(rows: Rows, path: Path, fields: list[str] | None, target: Target) -> None:
+    from frontierbolt.records.parquet import write_parquet
+
+    has_items = ContentSettings.read(target.conf).item_selector is not None
+    write_parquet(rows, path, fields or rows.columns(), has_items=has_items)
+
+
+def _export_text(
+    rows: Rows, path: Path | None, layout: str, fields: list[str] | None, guard: bool
 ) -> None:
-    if path and layout == "parquet":
-        from frontierbolt.records.parquet import write_parquet
-
-        write_parquet(selection, path, fields or selection.columns())
-    elif layout == "csv":
-        columns = fields or selection.columns()
-        by_link = selection.broken and "linked_from" in columns
-        rows = one_per_link(selection) if by_link else selection
+    if layout == "csv":
+        columns = fields or rows.columns()
+        by_link = isinstance(rows, Selection) and rows.broken and "linked_from" in columns
         # Excel reads a file as UTF-8 only if it starts with a byte order mark.
         with _open(path, "utf-8-sig" if path else "utf-8") as file:
-            write_csv(rows, file, columns, formula_guard=guard)
+            write_csv(one_per_link(rows) if by_link else rows, file, columns, formula_guard=guard)
     else:
         with _open(path, "utf-8") as file:
-            write_lines(selection, file, fields)
+            write_lines(
+                rows, file, fields or (None if isinstance(rows, Selection) else rows.columns())
+            )
 
 
-def _report(target: Target, selection: Selection, fail: bool) -> None:
+def _note_exploded(rows: ExplodedRows, columns: list[str]) -> None:
+    usual = rows.columns()
+    for column, name in rows.page_fields.items():
+        if column != name and name in columns and column in usual:
+            note(f"The column {name} is from {rows.field}. The page's {name} is {column}")
+    if pages := rows.rowless["pages"]:
+        hidden = f" ({n:,} marked noindex)" if (n := rows.rowless["noindex"]) else ""
+        note(f"No row for {counted(pages, 'record')} with nothing in {rows.field}{hidden}")
+
+
+def _report(target: Target, selection: Selection, rows: Rows, fail: bool) -> None:
     broken, checks_links = selection.broken, selection.checks_links
     if broken and checks_links:
         note_unchecked(selection)
@@ -143,7 +187,7 @@ def _report(target: Target, selection: Selection, fail: bool) -> None:
         if fail:
             raise FrontierboltError(reason)
         note(f"The list is incomplete: {reason}")
-    if fail and (count := sum(1 for _ in selection)):
+    if fail and (count := sum(1 for _ in rows)):
         raise FrontierboltError(f"found {counted(count, 'broken link' if broken else 'record')}")
 
 
@@ -222,11 +266,14 @@ def _is_among_records(path: Path, pages: Path) -> bool:
     return pages in (path, path.parent) or (path.is_relative_to(pages) and path.suffix == SUFFIX)
 
 
-def _chosen_fields(lists: tuple[str, ...], selection: Selection) -> list[str]:
+def _chosen_fields(lists: tuple[str, ...], rows: Rows) -> list[str]:
     names = [name.strip() for name in ",".join(lists).split(",") if name.strip()]
-    known = selection.columns()
-    unknown = set(names).difference(known, () if selection.broken else FIELDS)
-    if unknown or not names:
-        message = f"no record has {min(unknown, default='')!r}. Choose from {', '.join(known)}"
-        raise click.BadParameter(message, param_hint="--fields")
+    _check_names(names or [""], rows, "--fields")
     return list(dict.fromkeys(names))
+
+
+def _check_names(names: list[str], rows: Rows, flag: str) -> None:
+    usual = rows.columns()
+    if unknown := set(names).difference(usual, rows.optional_columns()):
+        message = f"no record has {min(unknown)!r}. Choose from {', '.join(usual)}"
+        raise click.BadParameter(plain(message), param_hint=flag)

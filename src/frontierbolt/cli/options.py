@@ -47,18 +47,24 @@ def settings_options(callback: Callback) -> Callback:
 
 
 def content_options(callback: Callback) -> Callback:
-    """Add `--field` and `--markdown`."""
+    """Add `--field`, `--each`, `--json-ld` and `--markdown`."""
     field = click.option(
         "--field",
         multiple=True,
         metavar="NAME=SELECTOR",
-        help="Add a field by CSS selector, which may end in ::text or ::attr(x). "
-        "NAME[] gives all matches. Repeatable.",
+        help="Add a field by CSS selector, which may end in ::text, ::attr(x), ::number or "
+        "::url(x). NAME[] gives all matches. Repeatable.",
+    )
+    each = click.option(
+        "--each", metavar="SELECTOR", help="Read the fields inside each match, into the list items."
+    )
+    json_ld = click.option(
+        "--json-ld/--no-json-ld", default=None, help="Add each page's JSON-LD, as json_ld."
     )
     markdown = click.option(
         "--markdown/--no-markdown", default=None, help="Add each page's main content as Markdown."
     )
-    return field(markdown(callback))
+    return field(each(json_ld(markdown(callback))))
 
 
 def target_options(callback: Callback) -> Callback:

@@ -5,19 +5,15 @@ from typing import Any
 
 import click
 
+from frontierbolt.cli.field_notes import field_notes
 from frontierbolt.cli.options import content_options, settings_options
 from frontierbolt.cli.terminal import note, plain
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.hints import target_flags
+from frontierbolt.runner.options import option_layers
 from frontierbolt.runner.target import DEFAULT_DIR, Target
-from frontierbolt.settings.layers import Layer, checked_layer
+from frontierbolt.settings.layers import Layer
 from frontierbolt.text import counted
-
-_SETTING_KEYS = {
-    "field": "frontierbolt.fields",
-    "markdown": "frontierbolt.markdown",
-    "parser": "frontierbolt.crawl.parser",
-}
 
 
 @click.command("reparse")
@@ -39,11 +35,8 @@ def command(directory: Path, layers: list[Layer], **flags: Any) -> None:
 
     A flag replaces the folder's saved setting, and is saved for later runs.
     """
-    given = [
-        checked_layer(f"--{name}", {key: flags[name]})
-        for name, key in _SETTING_KEYS.items()
-        if flags[name] not in (None, ())
-    ]
+    options = {name: value for name, value in flags.items() if value != ()}
+    given = option_layers(options, spell=lambda name: f"--{name.replace('_', '-')}")
 
     from frontierbolt.runner.reparse import reparse  # slow to import, and --help needs none of it
 
@@ -59,6 +52,8 @@ def command(directory: Path, layers: list[Layer], **flags: Any) -> None:
         print(f"  recovered   {counted(counts.recovered, 'error')}; their links were not followed")
     if counts.incomplete:
         print(plain(f"  incomplete  {counts.incomplete:,}, such as {counts.first_note}"))
+    for label, text in field_notes(counts.matches, target.conf, again="reparse"):
+        print(f"  {label:<12}{text}")
     if counts.failed:
         raise FrontierboltError(
             f"parsing or a hook failed on {counted(counts.failed, 'page')}. No good record was "

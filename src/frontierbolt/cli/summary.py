@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from frontierbolt.cli.field_notes import field_notes
 from frontierbolt.cli.terminal import moment, plain
 from frontierbolt.fetch.admission import REFUSALS
 from frontierbolt.hints import command_line
@@ -112,6 +113,8 @@ class Summary:
         if pages.pdfs_skipped:
             skipped = counted(pages.pdfs_skipped, "PDF")
             yield f"  no text       {skipped} skipped; to read PDFs, {how_to_install('pdf')}"
+        for label, text in field_notes(pages.matches, self.conf, again="crawl --refresh"):
+            yield f"  {label:<14}{text}"
         is_rendered = self.conf.get("frontierbolt.render")
         if pages.empty_shells > _MANY_SHELLS * pages.fetched and not is_rendered:
             yield (

@@ -21,7 +21,7 @@ from frontierbolt.parse.mime import mime_type
 from frontierbolt.parse.page import Page, note_incomplete
 from frontierbolt.parse.trial import exceeded_limit
 from frontierbolt.parse.urls import normalise
-from frontierbolt.settings.content import ContentSettings, parse_fields
+from frontierbolt.settings.content import ContentSettings
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.parser import ParserSettings
 from frontierbolt.status.fetch_keys import TRIMMED, TRIMMED_REASON
@@ -63,7 +63,7 @@ class ContentReader:
             from frontierbolt.parse.markdown.convert import to_markdown
 
             self._to_markdown = to_markdown
-        self._fields = parse_fields(content.fields)
+        self._content = content
         self._settings = settings
         self._names = fetcher.robots_names
         self._max_listing_bytes = fetcher.sitemap_bytes if fetcher.sitemap_bytes >= 0 else 2**31
@@ -75,7 +75,7 @@ class ContentReader:
         _add_signature(page)
         if self._to_markdown:
             page.record["markdown"] = None
-        page.record |= dict.fromkeys(field.name for field in self._fields)
+        page.record |= dict.fromkeys(self._content.field_names)
         if TRIMMED in page.metadata:
             page.record["truncated"] = True
         if not self._settings.skip_robots_headers:
@@ -154,19 +154,19 @@ class ContentReader:
         content = document.text or " ".join([*document.sources, *outlinks.found])
         page.record["content_hash"] = hash_of_text(document.title, content)
         if "noindex" not in page.record:
-            self._add_requested(page, markup, base)
+            self._add_requested(page, markup, base, resolve)
         return HtmlLinks(markup, document.links, resolve)
 
-    def _add_requested(self, page: Page, markup: str, base: str) -> None:
+    def _add_requested(self, page: Page, markup: str, base: str, resolve: Resolver) -> None:
         """Add the Markdown and the fields of an HTML page, if the settings ask for them."""
         if self._to_markdown:
             with _noting_failure(page):
                 page.record["markdown"] = self._to_markdown(markup, base)
-        if self._fields:
-            from frontierbolt.parse.fields import select_fields
+        if self._content.field_names:
+            from frontierbolt.parse.fields.select import select_fields
 
             with _noting_failure(page):
-                selected = select_fields(markup, self._fields)
+                selected = select_fields(markup, self._content, resolve)
                 page.record |= selected.values
                 for note in selected.notes:
                     note_incomplete(page, note)

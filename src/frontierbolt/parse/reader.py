@@ -15,6 +15,7 @@ from frontierbolt.errors import FrontierboltError
 from frontierbolt.parse.body import decode_body
 from frontierbolt.parse.content import ContentReader
 from frontierbolt.parse.errors import ChildError, PageError, only_exceptions
+from frontierbolt.parse.fields import matches
 from frontierbolt.parse.hooks import PageHooks
 from frontierbolt.parse.links import link_check
 from frontierbolt.parse.links.discovered import discovered_links
@@ -26,7 +27,7 @@ from frontierbolt.parse.origin import origin_from
 from frontierbolt.parse.page import Page, new_record, note_incomplete, notes_of
 from frontierbolt.parse.revisits import Revisits
 from frontierbolt.parse.urls import host_of, normalise
-from frontierbolt.settings.content import ContentSettings, parse_fields
+from frontierbolt.settings.content import ContentSettings
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.link_check import LinkCheckSettings
 from frontierbolt.settings.parser import ParserSettings
@@ -75,6 +76,7 @@ class ParseResult:
     final: bool = True  # false for an attempt that will be repeated, which gets no record
     followed: dict[str, Metadata | None] = field(default_factory=dict)
     drops: Counter[Drop] = field(default_factory=Counter)
+    matches: Counter[str] = field(default_factory=Counter)  # of the user's selectors
     fault: Exception | None = None
     cause_field: str = schema.CAUSE  # another if the user has a field of that name
 
@@ -90,6 +92,7 @@ class ParseResult:
     def counts(self) -> Counter[str]:
         """Return what this page adds to the parser's counters."""
         counts = Counter(tuple_success=1, outlink_kept=len(self.followed))
+        counts.update({matches.PREFIX + name: number for name, number in self.matches.items()})
         for reason, number in self.drops.items():
             counts["outlink_filtered"] += number
             counts[f"dropped_{reason}"] += number
@@ -146,7 +149,7 @@ class PageReader:
         self._rules = LinkRules(conf)
         content = ContentSettings.read(conf)
         self._content = ContentReader(self._settings, FetcherSettings.read(conf), content)
-        own_fields = {each.name for each in parse_fields(content.fields)}
+        self._content_settings, own_fields = content, content.field_names
         self._cause_field = schema.SPARE_CAUSE if schema.CAUSE in own_fields else schema.CAUSE
         self._has_own_data = schema.DATA in own_fields
         self._checks_links = LinkCheckSettings.read(conf).enabled
@@ -170,6 +173,8 @@ class PageReader:
             with only_exceptions():
                 self._fill_in(result)
             page.metadata = _clean(page.metadata)  # a hook may have left it in any state
+            if result.kind is Kind.PAGE:  # before the record is shortened
+                result.matches = matches.count_matches(page.record, self._content_settings)
             self._prepare_revisit(result)
         except ChildError:
             raise

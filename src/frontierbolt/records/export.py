@@ -13,6 +13,7 @@ from frontierbolt.text import plain_json
 _FORMULA_MARKS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 # A sign is harmless before digits, with any separators, exponent, currency symbol or percent sign.
 _NUMBER = re.compile(r"\s*[-+][$£€¥]?[.,]?[0-9][0-9., \xa0\u202f]*(?:[eE][-+]?[0-9]+)?[%$£€¥]?\s*")
+_KEYWORD = re.compile("@[a-z]+")  # a column of JSON-LD, such as @type, which calls nothing
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # but not tab or newline
 
 
@@ -27,10 +28,10 @@ def write_csv(
     records: Iterable[Record], file: TextIO, columns: Sequence[str], *, formula_guard: bool
 ) -> None:
     writer = csv.writer(file)
-    writer.writerow(_cell(name, formula_guard) for name in columns)
+    writer.writerow(_cell(name, formula_guard and not _KEYWORD.fullmatch(name)) for name in columns)
     for record in records:
-        if "outlinks" in record:
-            record["outlinks"] = " ".join(record["outlinks"] or ())
+        if isinstance(links := record.get("outlinks"), list):
+            record["outlinks"] = " ".join(map(str, links))
         writer.writerow(_cell(record.get(name), formula_guard) for name in columns)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from frontierbolt.parse.hashing import hash_of_bytes, hash_of_text
-from frontierbolt.schema import REPLACED, own_fields
+from frontierbolt.schema import DATA, REPLACED, own_fields
 
 _HASH_LENGTH = 16
 
@@ -60,6 +60,19 @@ class Fingerprint(NamedTuple):
         """What two copies of a page have in common, or None for a record without content."""
         content = self.whole or self.text
         return f"{content}:{self.fields}:{self.replaced}" if content else None
+
+
+def variant_key(record: Mapping[str, Any]) -> str | None:
+    """Return what the variants of a page have in common: a canonical URL and the user's fields.
+
+    A page with no value in any field has no variants. Its canonical URL alone proves little, since
+    some sites give every page the same one.
+    """
+    found = (value for name, value in own_fields(record).items() if name != DATA)
+    if all(value in (None, "", []) for value in found):
+        return None
+    fingerprint = Fingerprint.of(record)
+    return f"{record.get('canonical') or record['url']} {fingerprint.fields}:{fingerprint.replaced}"
 
 
 def _hash(value: object) -> str:

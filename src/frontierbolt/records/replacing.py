@@ -4,19 +4,22 @@ Each file is replaced in one step, with its lines in the same order. So whenever
 the folder has every record once, either old or new.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
 
+from frontierbolt.parse.fields.matches import count_matches
 from frontierbolt.parse.page import notes_of
 from frontierbolt.records.decoding import DamagedLineError, decode_record
 from frontierbolt.records.index import RecordIndex
 from frontierbolt.records.reading import has_body
 from frontierbolt.records.store import RecordStore, holds_checks, is_gzipped
 from frontierbolt.schema import ORIGIN, Record
+from frontierbolt.settings.content import ContentSettings
 
 
 @dataclass
@@ -28,9 +31,12 @@ class ReparseCounts:
     incomplete: int = 0
     first_failure: str = ""
     first_note: str = ""
+    matches: Counter[str] = field(default_factory=Counter)  # of the user's selectors
 
 
-def replace_records(store: RecordStore, index: RecordIndex, drafts_folder: Path) -> ReparseCounts:
+def replace_records(
+    store: RecordStore, index: RecordIndex, drafts_folder: Path, content: ContentSettings
+) -> ReparseCounts:
     """Replace each record that has a draft, unless the draft is an error and the record is not."""
     counts = ReparseCounts()
 
@@ -44,6 +50,8 @@ def replace_records(store: RecordStore, index: RecordIndex, drafts_folder: Path)
                     time = record["fetched_at"]
                     row = drafts.visit_between(record["url"], time, time)
                     chosen = _choose(record, drafts.read(row) if row else None, counts)
+                    if chosen is not record:
+                        counts.matches.update(count_matches(chosen, content))
                     yield msgspec.json.encode(chosen) + b"\n"
                 else:
                     yield line

@@ -6,11 +6,11 @@ from functools import cached_property
 
 from frontierbolt.patterns import Pattern
 from frontierbolt.records.changes import find_changes
-from frontierbolt.records.fingerprint import Fingerprint
+from frontierbolt.records.fingerprint import Fingerprint, variant_key
 from frontierbolt.records.index import RecordIndex
 from frontierbolt.records.link_report import BROKEN_FIELDS, LinkReport
 from frontierbolt.records.visits import before_and_after
-from frontierbolt.schema import Record, default_columns
+from frontierbolt.schema import FIELDS, Record, default_columns
 from frontierbolt.settings.link_check import LinkCheckSettings
 from frontierbolt.status.outcome import Cause
 
@@ -45,6 +45,10 @@ class Selection:
         else:
             columns = default_columns(self.index.field_names())
         return ["change", *columns] if self.changed else columns
+
+    def optional_columns(self) -> list[str]:
+        """Return the names that a user may ask for even if no record has them."""
+        return [] if self.broken else list(FIELDS)
 
     def matches(self, record: Record) -> bool:
         return self.match is None or self.match.search(record["url"])
@@ -88,17 +92,22 @@ class Selection:
 
 
 def _duplicates(records: Iterable[Record]) -> set[str]:
-    """Return the URLs to leave out: for each content, all but the canonical or the shallowest."""
-    copies: dict[str, list[tuple[int, str, object]]] = {}
+    """Return the URLs to leave out: all copies or variants but the canonical or the shallowest."""
+    pages: list[tuple[int, str, set[str]]] = []
+    canonical: set[str] = set()
     for record in records:
-        if content := Fingerprint.of(record).duplicate_key:
-            copy = record.get("depth") or 0, record["url"], record.get("canonical")
-            copies.setdefault(content, []).append(copy)
+        if keys := set(filter(None, [Fingerprint.of(record).duplicate_key, variant_key(record)])):
+            pages.append((record.get("depth") or 0, record["url"], keys))
+            canonical.add(str(record.get("canonical")))
+
+    def rank(page: tuple[int, str, set[str]]) -> tuple[object, ...]:
+        depth, url, _ = page
+        return url not in canonical, depth, url.count("/"), len(url), url
+
     duplicates: set[str] = set()
-    for group in copies.values():
-        canonical = {target for _, _, target in group if isinstance(target, str)}
-        ranked = sorted(
-            (url not in canonical, depth, url.count("/"), len(url), url) for depth, url, _ in group
-        )
-        duplicates.update(rank[-1] for rank in ranked[1:])
+    seen: set[str] = set()
+    for _, url, keys in sorted(pages, key=rank):
+        if not seen.isdisjoint(keys):
+            duplicates.add(url)
+        seen |= keys
     return duplicates

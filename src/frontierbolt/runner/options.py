@@ -29,6 +29,8 @@ class CrawlOptions(TypedDict, total=False):
     exclude: Annotated[Texts | None, "frontierbolt.exclude"]
     strip_param: Annotated[Texts | None, "frontierbolt.strip.params"]
     field: Annotated[NamedTexts | None, "frontierbolt.fields"]
+    each: Annotated[str | None, "frontierbolt.each"]
+    json_ld: Annotated[bool | None, "frontierbolt.json.ld"]
     markdown: Annotated[bool | None, "frontierbolt.markdown"]
     parser: Annotated[type | str | None, "frontierbolt.crawl.parser"]
     fetcher: Annotated[type | str | None, "frontierbolt.crawl.fetcher"]

@@ -21,6 +21,7 @@ from frontierbolt.records.replacing import ReparseCounts, replace_records
 from frontierbolt.runner import saved_hooks, settings
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.runner.target import Target
+from frontierbolt.settings.content import ContentSettings
 from frontierbolt.settings.layers import check_values
 from frontierbolt.status.fetch_keys import FETCH_TIME
 from frontierbolt.status.metadata import DEPTH, URL_PATH, Status
@@ -61,7 +62,7 @@ def reparse(target: Target, notice: Callable[[str], None]) -> ReparseCounts:
                     pid_dir=drafts,
                     pass_fds=folder.lock_fds,
                 )
-                counts = replace_records(store, index, drafts)
+                counts = replace_records(store, index, drafts, ContentSettings.read(conf))
             finally:
                 shutil.rmtree(drafts, ignore_errors=True)
         if counts.rebuilt:

@@ -6,6 +6,7 @@ from typing import Self
 
 from frontierbolt.client.admin import Stats
 from frontierbolt.metrics import MetricsByRole
+from frontierbolt.parse.fields import matches
 from frontierbolt.runner.hosts_left import HostLeft, ListingRequest
 
 
@@ -27,6 +28,7 @@ class PageCounts:
     empty_shells: int = 0
     pdfs_skipped: int = 0
     links_checked: int = 0
+    matches: Mapping[str, int] = field(default_factory=dict)  # of the user's selectors
 
     @classmethod
     def from_metrics(cls, metrics: MetricsByRole) -> Self:
@@ -46,6 +48,7 @@ class PageCounts:
             empty_shells=parser["empty_shells"],
             pdfs_skipped=parser["pdfs_skipped"],
             links_checked=parser["links_checked"],
+            matches=parser.with_prefix(matches.PREFIX),
         )
 
 

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 from selectolax.lexbor import LexborHTMLParser
 
 from frontierbolt.parse.composition import compose
+from frontierbolt.parse.links.srcset import images_in
 from frontierbolt.parse.trial import parse_tree
 
 _RELATIONS = ("stylesheet", "icon", "apple-touch-icon", "manifest", "preload", "modulepreload")
@@ -16,8 +17,6 @@ _RESOURCES = {  # attribute: the elements in which it names a resource
     "poster": "video[poster]",
     "data": "object[data]",
 }
-# A candidate's URL may hold commas. It ends at white space, and its size ends at a comma.
-_SRCSET_CANDIDATE = re.compile(r"([^\s,]\S*+)(?:(?<=,)|[^,]*+)")
 _LOCAL_FILE = re.compile(r"[\x00-\x20]*(?:file|[a-z]):", re.IGNORECASE)  # or a drive, as in C:\
 _ROUTE_MARKS = ("/", "!")  # a script reads such a fragment, and no element is named by it
 
@@ -55,7 +54,7 @@ def _resources(tree: LexborHTMLParser) -> Iterator[str]:
     for attribute, selector in _RESOURCES.items():
         yield from _values(tree, selector, attribute)
     for srcset in _values(tree, "img[srcset], source[srcset]", "srcset"):
-        yield from (url.rstrip(",") for url in _SRCSET_CANDIDATE.findall(srcset))
+        yield from images_in(srcset)
 
 
 def _values(tree: LexborHTMLParser, selector: str, attribute: str) -> list[str]:
