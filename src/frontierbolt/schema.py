@@ -83,7 +83,7 @@ _TABLE = (
                 "[What you gave](python.md#data) with it, or with a URL that redirects to it",
                 _REUSE),
     RecordField("dropped", "lists by name", "A link was not followed",
-                "Those links, by [reason](#why-a-link-is-dropped)"),
+                "Those links, by [reason](links.md#why-a-link-is-dropped)"),
     RecordField("noindex", "flag", "The page forbids indexing", "Its content is null"),
     RecordField("nofollow", "flag", "The page forbids following", "Its links are only listed"),
     RecordField("truncated", "flag", "The body was cut short", "The rest was not read"),

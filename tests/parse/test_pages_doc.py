@@ -1,4 +1,4 @@
-"""docs/pages.md is true."""
+"""docs/pages.md and docs/links.md are true."""
 
 import contextlib
 import re
@@ -14,7 +14,8 @@ from frontierbolt.status.outcome import Cause
 from frontierbolt.testing import BoltHost
 from support.parsing import FIELDS, SITE, anchors, fetch
 
-DOC = (Path(__file__).parents[2] / "docs" / "pages.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+DOC = "".join((DOCS / name).read_text(encoding="utf-8") for name in ("pages.md", "links.md"))
 
 
 def test_the_table_of_urls():

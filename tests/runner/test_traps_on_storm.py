@@ -22,7 +22,7 @@ def test_a_calendar_is_cut_and_can_be_allowed(tmp_path):
         assert len(first) < 300
         assert not any("/about?" in url for url in first)
         family = site.url.removeprefix("http://") + "/cal?month=*"
-        assert f"{family} brought nothing new: 2 links cut" in summary
+        assert f"{family} brought nothing new: 2 links dropped" in summary
 
         tracked = f"{site.url}/about?gclid=1&ref=2"
         assert "Fetched." in run("status", tracked, "--dir", tmp_path).out

@@ -139,12 +139,12 @@ class Summary:
     def _traps(self) -> Iterator[str]:
         traps = self.result.traps
         for family, links in traps:
-            yield f"  trap          {family} brought nothing new: {counted(links, 'link')} cut"
+            yield f"  trap          {family} brought nothing new: {counted(links, 'link')} dropped"
         if traps:
             allowed = [*self.result.allowed_traps, traps[0][0]]
             value = json.dumps(allowed) if len(allowed) > 1 else allowed[0]
             command = command_line(f"crawl --set {shlex.quote(f'{ALLOWED_TRAPS}={value}')}")
-            yield f"                to fetch a family's cut links and go on from them: {command}"
+            yield f"                to fetch a family's dropped links and go on: {command}"
 
     def _hosts_left(self) -> Iterator[str]:
         hosts = self.result.hosts_left
