@@ -1,6 +1,7 @@
 """`frontierbolt.crawl` on real Storm."""
 
 import asyncio
+import json
 import os
 import re
 import signal
@@ -24,6 +25,7 @@ from support.sites import GrowingTree, Tree, serve
 pytestmark = pytest.mark.storm
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "python.md").read_text()
+EXAMPLES = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
 PARSER = """
 from frontierbolt.bolts import ParserBolt
 
@@ -119,7 +121,7 @@ def contents(messages, kind):
 def test_the_manual_in_a_notebook_with_progress(tmp_path):
     tree = Tree(2)
     with serve(tree) as site, notebook(tmp_path) as (_, run):
-        crawl, table = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
+        crawl, table, *_ = EXAMPLES
         error, messages = run(
             crawl.replace('"https://example.org/"', f"'{site.url}/0', progress=True")
         )
@@ -136,6 +138,28 @@ def test_the_manual_in_a_notebook_with_progress(tmp_path):
     assert any("pages/s" in text for text in shown)
     assert "2 pages fetched" in shown[-1]
     assert "pages/s" not in shown[-1]
+
+
+@pytest.mark.slow
+def test_the_manuals_hooks_data_and_async_loop_in_a_notebook(tmp_path):
+    def listing(sku, following):
+        answer = {"next": following, "products": [{"url": f"/news/{sku}", "sku": sku}]}
+        return 200, {"Content-Type": "application/json"}, json.dumps(answer)
+
+    pages = {"/api": listing(1, "?page=2"), "/api?page=2": listing(2, None)}
+    pages |= {f"/news/{number}": f"<title>Item {number}</title>" for number in (1, 2)}
+    pages["/old-lamp"] = 301, {"Location": "/absent"}, ""
+    with serve(lambda path, headers: pages.get(path)) as site, notebook(tmp_path) as (_, run):
+        hooks, data, adding = (
+            code.replace("https://example.org", site.url).replace(") as ", ", delay=0) as ")
+            for code in EXAMPLES[2:]
+        )
+        assert run(f"import frontierbolt\n{hooks}")[0] is None
+        assert run("assert titles == {1: 'Item 1', 2: 'Item 2'}")[0] is None
+        printed = "".join(stream["text"] for stream in contents(run(data)[1], "stream"))
+        assert printed == "REDIRECTION {'sku': 7}\nERROR {'sku': 7}\n"
+        assert run(adding)[0] is None
+    assert [each["http_status"] for each in records(tmp_path / "news")] == [200, 200, 404]
 
 
 @pytest.mark.slow
@@ -179,7 +203,8 @@ def test_ctrl_c_during_start_up_leaves_no_process(tmp_path, stage):
             finally:
                 script.send_signal(signal.SIGINT)
             assert script.communicate()[1].endswith(b"\nKeyboardInterrupt\n")
-    assert not any(map(is_alive, family))
+    # One that was still starting is killed by its watcher, which must first get a core.
+    until(lambda: not any(map(is_alive, family)), "the processes to end", seconds=5)
 
 
 @pytest.mark.slow
