@@ -118,6 +118,7 @@ def test_the_crawl_waits_for_a_slow_loop_and_a_finished_one_takes_more(tmp_path)
             pages.add([f"{site.url}/0", (f"{site.url}/4", 4)])
             assert [page["data"] for page in pages] == [4]
     assert (pages.summary.ending, pages.summary.fetched) == ("finished", 1)
+    assert any("in the crawl already" in notice for notice in pages.summary.notices)
     assert set(site.visits().values()) == {1}
 
 

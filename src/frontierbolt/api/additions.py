@@ -26,7 +26,7 @@ class CallersAdditions(Additions):
         self._pauses = itertools.count(1)
         self._pause: int | None = None
         self._released: int | None = None
-        self._is_failing = False
+        self._is_failing = self._has_noted_known = False
 
     def add(self, seeds: list[Seed]) -> None:
         self._waiting.append(seeds)
@@ -39,13 +39,19 @@ class CallersAdditions(Additions):
             return False
         self._set_pause(None)
         try:
-            load_seeds(conf, batches, self._notice)
+            counts = load_seeds(conf, batches, self._notice)
         except FrontierboltError as error:
             if not self._is_failing:
                 self._notice(f"The added URLs wait for the frontier: {error}")
             self._is_failing = True
             return False
         self._is_failing = False
+        if counts.known and not self._has_noted_known:
+            self._has_noted_known = True
+            self._notice(
+                "Some added URLs were in the crawl already. They are not fetched again, and do "
+                "not get the new data"
+            )
         for _ in batches:
             self._waiting.popleft()
         self._send("stored", sum(map(len, batches)))
