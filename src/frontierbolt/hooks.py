@@ -8,12 +8,14 @@ from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from types import CodeType
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from frontierbolt.errors import SettingsError
 
 # The parser's hooks that may be plain functions.
 ARGUMENTS = {"follow": ("url", "page"), "extract": ("page",), "discover": ("page",)}
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 def import_named(label: str, name: str) -> Any:
@@ -78,6 +80,23 @@ def method_hook(bolt: object, name: str, arguments: int) -> Callable[..., Any] |
             if other != name and inspect.isfunction(member) and _uses(member.__code__, name):
                 return None
     return method
+
+
+def default_hook(method: F) -> F:
+    """Make a hook's default give way to a member of that name in any of a subclass's bases.
+
+    In `class Mine(FetcherBolt, Mixin)`, a plain method would hide one that `Mixin` already had.
+    """
+
+    class Default:
+        def __set_name__(self, owner: type, name: str) -> None:
+            self.owner, self.name = owner, name
+
+        def __get__(self, bolt: object, cls: type) -> Any:
+            later_bases = super(self.owner, cls if bolt is None else bolt)
+            return getattr(later_bases, self.name, method.__get__(bolt, cls))
+
+    return cast(F, Default())
 
 
 def _uses(code: CodeType, name: str) -> bool:

@@ -1,6 +1,7 @@
 """Pages for Chromium. 127.0.1.x is allowed and stands for the web; 127.0.0.x is private."""
 
 import itertools
+from urllib.parse import unquote
 
 from support.servers import reply
 
@@ -11,6 +12,7 @@ RENDER = {
     "http.content.limit": 100_000,
 }
 TRIMMED = "protocol.http.trimmed.reason"
+NOTES = "protocol.x-crawler-incomplete"
 SEEDED = {"frontierbolt.private": ["127.0.0.1"]}
 
 HOSTS = (f"127.0.1.{number}" for number in itertools.count(1))
@@ -27,6 +29,11 @@ def page(script, markup="", **headers):
 
 def script(source, **headers):
     return reply(body=source, Content_Type="text/javascript", **headers)
+
+
+def notes(result):
+    """What the page's record will have in `incomplete`."""
+    return [unquote(note) for note in result.metadata.get(NOTES, ())]
 
 
 def shown(result):

@@ -7,6 +7,7 @@ from streamparse.thrift import storm_thrift
 
 from frontierbolt.bolts.stages.parsing import Parsing
 from frontierbolt.bolts.stages.task import BoltTask, Stage, StageBolt
+from frontierbolt.hooks import default_hook
 from frontierbolt.parse.page import Page
 from frontierbolt.records import stream
 from frontierbolt.records.folder import open_folder
@@ -42,6 +43,7 @@ class ParserBolt(StageBolt):
         """Return whether to crawl `url`, a link from `page` that the settings allow."""
         return True
 
+    @default_hook
     def discover(self, page: Page) -> Iterable[str | tuple[str, Any]] | None:
         """Return more links of a fetched page: URLs, which may be relative, or (URL, data) pairs.
 

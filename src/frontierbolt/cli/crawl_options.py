@@ -77,6 +77,12 @@ def crawl_options(callback: Callback) -> Callback:
     )
     @click.option("--render/--no-render", default=None, help="Run each page's scripts in Chromium.")
     @click.option(
+        "--wait-for", metavar="SELECTOR", help="With --render, wait until an element matches."
+    )
+    @click.option(
+        "--scroll/--no-scroll", default=None, help="With --render, scroll each page to its end."
+    )
+    @click.option(
         "--check-links/--no-check-links",
         default=None,
         help="Also check links that are not followed, images, scripts, styles and #anchors.",

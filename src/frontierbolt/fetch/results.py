@@ -34,6 +34,7 @@ _USEFUL_HEADERS = (
     "refresh",
     "retry-after",
     "x-robots-tag",
+    fetch_keys.INCOMPLETE_HEADER.lower(),
 )
 _VALIDATORS = (fetch_keys.ETAG, fetch_keys.LAST_MODIFIED)
 _GONE = (404, 410)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from w3lib.encoding import resolve_encoding
 
@@ -24,7 +25,7 @@ from frontierbolt.parse.urls import normalise
 from frontierbolt.settings.content import ContentSettings
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.parser import ParserSettings
-from frontierbolt.status.fetch_keys import TRIMMED, TRIMMED_REASON
+from frontierbolt.status.fetch_keys import INCOMPLETE, TRIMMED, TRIMMED_REASON
 from frontierbolt.status.metadata import OLD_SIGNATURE, SIGNATURE, first, put
 from frontierbolt.text import how_to_install
 
@@ -78,6 +79,8 @@ class ContentReader:
         page.record |= dict.fromkeys(self._content.field_names)
         if TRIMMED in page.metadata:
             page.record["truncated"] = True
+        for note in page.metadata.get(INCOMPLETE, ()):
+            note_incomplete(page, unquote(note))
         if not self._settings.skip_robots_headers:
             headers = page.metadata.get("protocol.x-robots-tag", ())
             page.record |= directives.from_headers(headers, self._names)

@@ -47,6 +47,8 @@ class CrawlOptions(TypedDict, total=False):
     pages: Annotated[PathName | None, "frontierbolt.pages.dir"]
     warc: Annotated[bool | None, "frontierbolt.warc"]
     render: Annotated[bool | None, "frontierbolt.render"]
+    wait_for: Annotated[str | None, "frontierbolt.browser.wait.for"]
+    scroll: Annotated[bool | None, "frontierbolt.browser.scroll"]
     check_links: Annotated[bool | None, "frontierbolt.check.links"]
     accept: Annotated[int | str | Iterable[int | str] | None, "frontierbolt.check.accept"]
 

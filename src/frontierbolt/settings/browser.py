@@ -2,7 +2,17 @@
 
 from dataclasses import dataclass
 
+from frontierbolt.errors import SettingsError
 from frontierbolt.settings.definition import Group, setting
+
+
+def _check_selector(selector: str) -> None:
+    from selectolax.lexbor import LexborHTMLParser, SelectolaxError  # few commands need it
+
+    try:
+        LexborHTMLParser("").css(selector or "*")
+    except (SelectolaxError, UnicodeError):
+        raise ValueError("a CSS selector for an element, such as `.product`") from None
 
 
 @dataclass(frozen=True)
@@ -13,6 +23,19 @@ class BrowserSettings(Group):
         "frontierbolt.render",
         False,
         "Run each page's scripts in Chromium, and keep the result.",
+        shapes_records=True,
+    )
+    wait_for: str = setting(
+        "frontierbolt.browser.wait.for",
+        "",
+        "A CSS selector. A page is not recorded until an element matches it, or its time is up.",
+        check=_check_selector,
+        shapes_records=True,
+    )
+    scroll: bool = setting(
+        "frontierbolt.browser.scroll",
+        False,
+        "Scroll each page to its end, so that it loads what it would show a reader.",
         shapes_records=True,
     )
     executable: str = setting(
@@ -35,3 +58,9 @@ class BrowserSettings(Group):
         "How long after a page's last request its timers and changes are still waited for.",
         at_least=0,
     )
+
+    def __post_init__(self) -> None:
+        if (self.wait_for or self.scroll) and not self.render:
+            flag, name = ("--scroll", "scroll") if self.scroll else ("--wait-for", "wait_for")
+            key = self.definitions()[name].key
+            raise SettingsError(f"{flag} needs --render: add that, or turn off {key}")

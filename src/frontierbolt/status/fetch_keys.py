@@ -3,6 +3,8 @@
 HEADER_PREFIX = "protocol."
 ETAG = "protocol.etag"
 LAST_MODIFIED = "protocol.last-modified"
+INCOMPLETE_HEADER = "X-Crawler-Incomplete"  # what a rendered page lacks, percent-encoded
+INCOMPLETE = HEADER_PREFIX + INCOMPLETE_HEADER.lower()
 RETRY_AFTER = "protocol.retry-after"
 TRIMMED = "protocol.http.trimmed"
 TRIMMED_REASON = "protocol.http.trimmed.reason"  # length, time or disconnect

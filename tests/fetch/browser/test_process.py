@@ -1,6 +1,7 @@
 """Chromium's process: when it is missing, when it dies, and when the bolt dies."""
 
 import asyncio
+import gc
 import os
 import signal
 import subprocess
@@ -39,6 +40,13 @@ def temporary():
         yield Path(folder)
 
 
+@pytest.fixture
+def driver_may_die():
+    """Playwright logs an unread future if its driver is killed. Let that happen within the test."""
+    yield
+    gc.collect()
+
+
 def started_by(pid, role):
     """The descendants of `pid` that have this role."""
     found = []
@@ -53,7 +61,7 @@ def started_by(pid, role):
 @pytest.mark.parametrize(
     "role", ["browser", *(pytest.param(r, marks=pytest.mark.slow) for r in ("renderer", "driver"))]
 )
-def test_a_page_that_is_open_during_a_crash_is_fetched_again(role):
+def test_a_page_that_is_open_during_a_crash_is_fetched_again(role, driver_may_die):
     release = threading.Event()
     routes = {"/a": APP, "/data/a": held_until(release, reply(body="Rendered"))}
     with Site(routes) as site, Fetching(RENDER) as fetcher:

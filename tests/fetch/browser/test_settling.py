@@ -12,7 +12,7 @@ import pytest
 
 from frontierbolt.fetch.browser.settling import PageState, Polls, Settling
 from frontierbolt.fetch.transport import Request, Response
-from support.rendering import HOSTS, TRIMMED, page, script, shown
+from support.rendering import HOSTS, NOTES, TRIMMED, page, script, shown
 from support.servers import ROBOTS, reply
 
 SVG = '<svg xmlns="http://www.w3.org/2000/svg" width="7" height="7"/>'
@@ -54,6 +54,29 @@ def test_a_poll_is_told_from_the_next_part_of_a_list(query, answer, first_poll):
     assert next(iter(found), None) == first_poll
 
 
+@pytest.mark.parametrize(
+    ("polled_at", "finished_at", "state", "is_polling"),
+    [
+        pytest.param([1, 2], 3, PageState(True, True), True, id="every second"),
+        pytest.param([2], 2.5, PageState(True, False, 1.5), True, id="the next is too late"),
+        pytest.param([1, 2], 2.5, PageState(True, False), False, id="it got its answer"),
+        pytest.param([1, 2], 2.5, PageState(True, False, 300), False, id="and has a long timer"),
+        pytest.param([0], 3, PageState(True, True), False, id="two widgets asked, and a clock"),
+    ],
+)
+def test_whether_a_finished_page_is_still_polling(polled_at, finished_at, state, is_polling):
+    now, request, settling = 0, Request("http://a.test/api"), Settling(wait_seconds=0)
+    polls = Polls(lambda: now)
+    polls.record_answer(request, Response(200))
+    for now in polled_at:  # noqa: B007
+        with polls.answering(request):
+            polls.record_answer(request, Response(200))
+    now = finished_at
+    while not settling.is_finished_after(state, is_receiving=False):
+        pass
+    assert polls.go_on(settling.idle_seconds(state)) is is_polling
+
+
 def test_a_page_that_reloads_while_it_is_parsed_is_whole_or_marked(fetcher, site):
     once = "if (!sessionStorage.seen) { sessionStorage.seen = 1; location.reload() }"
     for path, code in ("/once", once), ("/always", "location.reload()"):
@@ -83,13 +106,14 @@ def test_an_image_that_a_script_waits_for_is_loaded(site, render):
 
 
 @pytest.mark.slow
-def test_a_page_that_polls_is_complete(site, render):
+def test_a_page_that_polls_is_recorded_early_and_says_so(site, render):
     site.routes["/poll"] = reply(body=".")
     result = render(
         """setInterval(() => get('/poll?t=' + Date.now()), 200);
         (function again() { get('/poll').then(show).then(again) })()"""
     )
     assert (shown(result)[:3], result.metadata.get(TRIMMED)) == ("...", None)
+    assert result.metadata[NOTES][0].startswith("the page was still polling")
 
 
 @pytest.mark.slow
@@ -119,6 +143,7 @@ def test_a_page_gets_the_start_of_an_event_stream_and_is_complete(fetcher, site)
             release.set()
             server.shutdown()
     assert (shown(result), result.metadata.get(TRIMMED)) == ("first", None)
+    assert NOTES not in result.metadata
 
 
 @pytest.mark.slow

@@ -1,5 +1,5 @@
 // Runs in each page before its own scripts. It watches the page's timers, changes and images, and
-// serialises the document. page.py calls the functions that the last line names.
+// serialises the document. Python calls the functions that the last lines name.
 (() => {
   const now = performance.now.bind(performance);
   const { Promise, addEventListener } = window; // before the page can replace them
@@ -109,6 +109,24 @@
     return result;
   }
 
+  // Return every element, also those in shadow roots.
+  function elements() {
+    const found = [...document.querySelectorAll("*")];
+    for (const element of found) {
+      const root = element.shadowRoot ?? shadowRoots.get(element);
+      for (const inner of root?.querySelectorAll("*") ?? []) found.push(inner);
+    }
+    return found;
+  }
+
+  function find(selector) {
+    try {
+      return !!document.querySelector(selector) || elements().some((e) => e.matches(selector));
+    } catch {
+      return "invalid";
+    }
+  }
+
   // Return the document's first `maxLength` characters, with its shadow roots as <template>s.
   function serialise(url, maxLength) {
     const html = document.documentElement;
@@ -144,5 +162,6 @@
     return (doctype + markup).slice(0, maxLength).toWellFormed();
   }
 
-  Object.defineProperty(window, "__frontierbolt", { value: { awaitsImage, state, serialise } });
+  const value = { awaitsImage, state, elements, find, serialise };
+  Object.defineProperty(window, "__frontierbolt", { value });
 })();

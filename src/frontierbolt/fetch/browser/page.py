@@ -1,63 +1,35 @@
-"""Renders one page in Chromium, and answers each request that the page makes.
-
-Requests are intercepted with the DevTools protocol. Playwright's own routes would miss the second
-step of a redirect, and would switch off the browser's checks on cross-origin requests.
-"""
+"""Renders one page in Chromium: waits for it, scrolls it, runs the user's hook, and reads it."""
 
 import asyncio
-import base64
 import contextlib
-import json
-import re
+import dataclasses
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from frontierbolt.fetch.browser.cookies import ScriptCookies
+from frontierbolt.fetch.browser.devtools import DevTools
 from frontierbolt.fetch.browser.process import BrowserCrash
-from frontierbolt.fetch.browser.resources import Resources, Withheld
-from frontierbolt.fetch.browser.settling import ROUND_SECONDS, PageState, Polls, Settling
-from frontierbolt.fetch.cookies import Cookies, domain_of
-from frontierbolt.fetch.heads import header_text
-from frontierbolt.fetch.transport import FetchFailure, Request, Response
-from frontierbolt.parse.urls import host_of, normalise
-from frontierbolt.settings.access import HEADER_NAME
-from frontierbolt.status.outcome import Cause
+from frontierbolt.fetch.browser.resources import Resources
+from frontierbolt.fetch.browser.settling import ROUND_SECONDS, PageState, Scrolling, Settling
+from frontierbolt.fetch.browser.traffic import Traffic
+from frontierbolt.fetch.cookies import Cookies
+from frontierbolt.fetch.transport import Request, Response
+from frontierbolt.parse.errors import only_exceptions
+from frontierbolt.settings.browser import BrowserSettings
 
 if TYPE_CHECKING:
     from playwright.async_api import Page
-    from playwright.async_api import Request as BrowserRequest
+
+Interact: TypeAlias = Callable[["Page", Request], Awaitable[object]]
 
 _SCRIPT = files(__package__).joinpath("page.js").read_text(encoding="utf-8")
+_SCROLLING_SCRIPT = files(__package__).joinpath("scrolling.js").read_text(encoding="utf-8")
 
 _SNAPSHOT_SECONDS = 3.0  # kept back from the deadline, but at most a third of the time
-_MAX_REQUESTS = 1000
-_MAX_REQUESTS_AT_ONCE = 6
-_MAX_IMAGES = 100
-_MAX_RELOADS = 2
-_STREAM_SECONDS = 2.0  # for which an event stream is read
-_BLANK_IMAGE = Response(
-    200,
-    [("Content-Type", "image/gif"), ("Access-Control-Allow-Origin", "*")],
-    base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7"),
-)
-
-# No script can reach a shadow root that markup declares as closed, so page.js would lose it.
-_CLOSED_ROOT = re.compile(rb"(?i)(<template\s[^<>]{0,200}?shadowrootmode=[\"']?)closed")
-
-_STATIC_TYPES = ("Script", "Stylesheet")
-_DATA_TYPES = ("XHR", "Fetch", "EventSource", "Preflight", "Other")  # a worker is "Other"
-_SESSION_HEADERS = ("accept-encoding", "accept-language", "cookie", "user-agent")
-# The body is decoded already, and the parser acts on a Refresh header.
-_UNUSED_HEADERS = (
-    "content-disposition",
-    "content-encoding",
-    "content-length",
-    "refresh",
-    "transfer-encoding",
-)
+_MAX_LINKS_LOST = 10  # a "next" link or a banner may go as a page is scrolled
 
 
 @dataclass
@@ -66,10 +38,11 @@ class Rendering:
 
     markup: str | None = None  # None if the page navigated, or left no document
     timed_out: bool = False
+    is_polling: bool = False
     navigated_to: str | None = None
     set_cookies: list[str] = field(default_factory=list)
     rate_limit: Response | None = None  # a 429 from the page's own host
-    missing: str | None = None  # the first request to its own site that failed, and why
+    problems: list[str] = field(default_factory=list)  # why the markup lacks something
 
 
 class Tab:
@@ -82,27 +55,28 @@ class Tab:
         source: Response,
         resources: Resources,
         cookies: Cookies | None,
-        wait_seconds: float,
+        settings: BrowserSettings,
+        interact: Interact | None,
+        max_length: int,
     ) -> None:
         self._page = page
         self._request = request
-        self._source = source
-        self._resources = resources
-        self._cookies = ScriptCookies(cookies, page.context, request.url)
+        self._settings = settings
+        self._interact = interact
+        self._max_length = max_length
         self._result = Rendering()
         self._stop_at = request.deadline - min(_SNAPSHOT_SECONDS, request.seconds_left / 3)
-        self._main_frame = ""
-        self._answers: set[asyncio.Task[None]] = set()
-        self._slots = asyncio.Semaphore(_MAX_REQUESTS_AT_ONCE)
-        self._requests = self._images = self._reloads = 0
-        self._settling = Settling(wait_seconds)
-        self._polls = Polls()
-        self._awaited = 0  # requests that are being fetched, apart from polls
-        self._open: set[BrowserRequest] = set()  # as the browser sees them, which is for longer
+        self._cookies = ScriptCookies(cookies, page.context, request.url)
+        self._settling = Settling(settings.wait_seconds)
+        self._traffic = Traffic(
+            request, source, resources, self._cookies, self._settling, self._stop_at
+        )
+        self._selector = settings.wait_for  # until something has matched it
+        self._scrolling = Scrolling()
 
-    async def render(self, max_length: int) -> Rendering:
+    async def render(self) -> Rendering:
         """Raise `BrowserCrash`, or TimeoutError if nothing could be read by the deadline."""
-        work = asyncio.create_task(self._render(max_length))
+        work = asyncio.create_task(self._render())
 
         def on_gone(_: "Page") -> None:
             work.cancel()  # its commands may never be answered
@@ -113,210 +87,130 @@ class Tab:
             await asyncio.wait([work], timeout=self._request.seconds_left)
         finally:
             finished = work.done()
-            for task in work, *self._answers:
-                task.cancel()
+            work.cancel()
+            self._traffic.stop()
         if not finished:
             raise TimeoutError
         if work.cancelled():
             raise BrowserCrash("the page's process died")
         if error := work.exception():
-            raise BrowserCrash(str(error).partition("\n")[0][:200]) from error
+            raise BrowserCrash(_first_line(error)) from error
         return self._result
 
-    async def _render(self, max_length: int) -> None:
-        self._devtools = await self._page.context.new_cdp_session(self._page)
-        self._devtools.on("Fetch.requestPaused", self._on_request)
-        self._page.on("request", lambda request: self._open.add(request))
-        self._page.on("requestfinished", lambda request: self._open.discard(request))
-        self._page.on("requestfailed", lambda request: self._open.discard(request))
-        await self._devtools.send("Fetch.enable")
-        await self._page.add_init_script(_SCRIPT)
+    async def _render(self) -> None:
+        page, traffic, result = self._page, self._traffic, self._result
+        self._devtools = DevTools(await page.context.new_cdp_session(page))
+        await traffic.start(page, self._devtools)
+        await page.add_init_script(_SCRIPT + (_SCROLLING_SCRIPT if self._settings.scroll else ""))
         await self._cookies.load()
         try:
             async with asyncio.timeout(self._stop_at - time.monotonic()):
-                await self._page.goto(self._request.url, wait_until="commit", timeout=0)
-                while not (self._has_ended or await self._is_finished()):  # noqa: ASYNC110
-                    await asyncio.sleep(ROUND_SECONDS)
+                await page.goto(self._request.url, wait_until="commit", timeout=0)
+                if self._interact:
+                    # The selector or the end of the page may come only after the hook.
+                    with contextlib.suppress(TimeoutError):
+                        await asyncio.wait_for(
+                            self._settle(), (self._stop_at - time.monotonic()) / 2
+                        )
+                    await self._run_hook(self._interact)
+                await self._settle()
         except TimeoutError:
-            self._result.timed_out = True
-        if not self._has_ended:
-            self._result.markup = await self._snapshot(max_length)
+            result.timed_out = True
+        if not traffic.has_ended:
+            await self._read()
         await self._cookies.save()
-        self._result.set_cookies = self._cookies.changes
+        result.set_cookies = self._cookies.changes
+        result.navigated_to, result.rate_limit = traffic.navigated_to, traffic.rate_limit
 
-    @property
-    def _has_ended(self) -> bool:
-        return bool(self._result.navigated_to or self._result.rate_limit)
+    async def _settle(self) -> None:
+        """Return when the page has the selector, is scrolled to its end, and is finished."""
+        traffic, settling = self._traffic, self._settling
+        while not traffic.has_ended:
+            reported = None if traffic.awaited else await self._ask("state")
+            state = PageState(*reported) if reported and not traffic.awaited else PageState()
+            is_finished = settling.is_finished_after(state, is_receiving=traffic.is_receiving)
+            if await self._finds_selector() or await self._scrolls(state, is_finished=is_finished):
+                settling.restart()
+            elif is_finished and not self._selector:
+                # A selector says that the content is there, whatever the page goes on asking for.
+                if not self._settings.wait_for:
+                    self._result.is_polling = traffic.polls.go_on(settling.idle_seconds(state))
+                return
+            await asyncio.sleep(ROUND_SECONDS)
 
-    async def _is_finished(self) -> bool:
-        state = PageState()
-        if not self._awaited:
-            with contextlib.suppress(Exception):  # the page is reloading
-                state = PageState(*await self._call("state"))
-        if self._awaited:
-            state = PageState()
-        return self._settling.is_finished_after(state, is_receiving=bool(self._open))
+    async def _finds_selector(self) -> bool:
+        """Return whether the wait for the selector ends now."""
+        found = self._selector and await self._ask("find", self._selector)
+        if found == "invalid":
+            self._result.problems.append(f"Chromium does not know the selector {self._selector!r}")
+        if found:
+            self._selector = ""
+        return bool(found)
 
-    async def _snapshot(self, max_length: int) -> str | None:
-        """Stop the page's scripts, and return its markup."""
-        stopped = asyncio.gather(
-            self._devtools.send("Emulation.setScriptExecutionDisabled", {"value": True}),
-            self._devtools.send("Runtime.evaluate", {"expression": "0"}),
-            return_exceptions=True,
-        )
-        # A script that never returns holds up every command except this one.
-        while self._result.timed_out and not (await asyncio.wait([stopped], timeout=0.3))[0]:
-            await self._devtools.send("Runtime.terminateExecution")
-        await stopped
-        markup = await self._call("serialise", self._request.url, max_length)
-        return markup if isinstance(markup, str) else None
+    async def _scrolls(self, state: PageState, *, is_finished: bool) -> bool:
+        """Take the next step, if it is due. Return whether the page may have more to show."""
+        scrolling = self._scrolling
+        if not (self._settings.scroll and scrolling.is_due_after(state, is_finished=is_finished)):
+            return False
+        self._traffic.may_leave = False
+        scrolling.position = await self._ask("scroll", self._max_length) or "moving"
+        return scrolling.position == "moving"
 
-    async def _call(self, function: str, *arguments: object) -> Any:
-        """Call a function of page.js. Return None if it throws."""
-        expression = f"__frontierbolt.{function}(...{json.dumps(arguments)})"
-        options = {"expression": expression, "awaitPromise": True, "returnByValue": True}
-        reply = await self._devtools.send("Runtime.evaluate", options)
-        return None if "exceptionDetails" in reply else reply["result"].get("value")
-
-    def _on_request(self, event: dict[str, Any]) -> None:
-        task = asyncio.create_task(self._answer(event))
-        self._answers.add(task)
-        task.add_done_callback(self._answers.discard)
-
-    async def _answer(self, event: dict[str, Any]) -> None:
-        reply = {"requestId": event["requestId"]}
-        with contextlib.suppress(Exception):  # the page cancelled the request, or has gone
-            if response := await self._response_to(event):
-                await self._devtools.send(
-                    "Fetch.fulfillRequest", reply | _encoded(response, event["resourceType"])
+    async def _run_hook(self, interact: Interact) -> None:
+        async def run() -> None:
+            try:
+                with only_exceptions():
+                    await interact(self._page, request)
+            except Exception as error:
+                self._result.problems.append(
+                    f"interact raised {type(error).__name__}: {_first_line(error)}"
                 )
-            else:  # with any other reason, a navigation would show an error page
-                await self._devtools.send("Fetch.failRequest", reply | {"errorReason": "Aborted"})
 
-    async def _response_to(self, event: dict[str, Any]) -> Response | None:
-        if not self._main_frame:
-            self._main_frame = event["frameId"]
-            return self._source
-        request, kind = _decoded(event["request"]), event["resourceType"]
-        is_download = "networkId" not in event
-        if kind == "Document" and event["frameId"] == self._main_frame and not is_download:
-            with self._awaiting():
-                return await self._navigate(request)
-        if kind == "Image":
-            return await self._image(request, is_redirect="redirectedRequestId" in event)
-        if kind not in (*_STATIC_TYPES, *_DATA_TYPES) or _is_optional(request):
-            return None
-        if kind in _DATA_TYPES and self._polls.is_poll(request):
-            await asyncio.sleep(ROUND_SECONDS)  # a page may poll as fast as it is answered
-            return await self._fetch(request, is_static=False)
-        with self._awaiting():
-            return await self._fetch(request, is_static=kind in _STATIC_TYPES)
-
-    @contextlib.contextmanager
-    def _awaiting(self) -> Iterator[None]:
-        """Keep the page from being finished, until some time after the block."""
-        self._awaited += 1
+        if self._traffic.has_ended:
+            return
+        request = dataclasses.replace(self._request, deadline=self._stop_at)
+        self._traffic.may_leave = self._result.is_polling = False
+        await self._page.context.request.dispose()  # its requests would pass by all our checks
+        hook = asyncio.create_task(run())  # on its own, since it may ignore a cancellation
         try:
-            yield
+            while not (hook.done() or self._traffic.has_ended):
+                await asyncio.wait([hook], timeout=ROUND_SECONDS)
         finally:
-            self._awaited -= 1
-            self._settling.restart()
+            if hook.cancel():
+                self._result.problems.append("interact did not return within http.timeout")
+        self._settling.restart()
+        self._scrolling = Scrolling()
+        await self._ask("rewind")
 
-    async def _navigate(self, request: Request) -> Response | None:
-        """Note where the page wants to go. A reload with the same cookies gets the same source."""
-        await self._cookies.save()
-        if request.method != "GET":
-            self._note_missing(request, "forms are not submitted")
-        elif self._cookies.changes or normalise(request.url) != normalise(self._request.url):
-            self._result.navigated_to = request.url
-        elif self._reloads < _MAX_RELOADS:
-            self._reloads += 1
-            self._polls = Polls()
-            self._open.clear()
-            return self._source
-        else:  # refusing a navigation also stops the parser
-            self._note_missing(request, "the page keeps reloading")
-        return None
-
-    async def _image(self, request: Request, *, is_redirect: bool) -> Response | None:
-        """Fetch an image only if a script waits for it, since it may ask whether it exists."""
+    async def _ask(self, function: str, *arguments: object) -> Any:
         with contextlib.suppress(Exception):  # the page is reloading
-            is_awaited = is_redirect or await self._call("awaitsImage", request.url)
-            if is_awaited and self._images < _MAX_IMAGES:
-                return await self._fetch_image(request)
-        return _BLANK_IMAGE
+            return await self._devtools.call(function, *arguments)
 
-    async def _fetch_image(self, request: Request) -> Response | None:
-        self._images += 1
-        request.deadline = time.monotonic() + (self._stop_at - time.monotonic()) / 2
-        try:
-            with contextlib.nullcontext() if self._polls.is_poll(request) else self._awaiting():
-                return await self._get(request, is_static=True)
-        except Withheld:
-            return _BLANK_IMAGE
-        except FetchFailure:
-            return None
+    async def _read(self) -> None:
+        """Stop the page's scripts, and take its markup and what that lacks."""
+        result = self._result
+        await self._devtools.stop_scripts(by_force=result.timed_out)
+        await self._finds_selector()  # a busy page may not have answered
+        if (lost := await self._ask("linksLost") or 0) > _MAX_LINKS_LOST:
+            result.problems.append(f"the page removed {lost:,} links while it was scrolled")
+        markup = await self._devtools.call("serialise", self._request.url, self._max_length)
+        result.markup = markup if isinstance(markup, str) else None
+        result.problems += list(self._unfinished())
+        if result.timed_out and not result.problems:
+            result.problems.append("the page was still busy at http.timeout")
+        if self._traffic.missing:
+            result.problems.append(f"a request failed: {self._traffic.missing}")
 
-    async def _fetch(self, request: Request, *, is_static: bool) -> Response | None:
-        self._requests += 1
-        if self._requests > _MAX_REQUESTS:
-            self._note_missing(request, f"the page made more than {_MAX_REQUESTS} requests")
-            return None
-        is_stream = _header(request, "accept").startswith("text/event-stream")
-        request.deadline = self._request.deadline
-        try:
-            response = await self._get(request, is_static=is_static, is_stream=is_stream)
-        except Exception as error:  # the user's hook or transport may raise anything
-            if not (is_stream and isinstance(error, FetchFailure) and error.cause is Cause.TIMEOUT):
-                self._note_missing(request, str(error) or type(error).__name__)
-            return None
-        self._polls.record_answer(request, response)
-        if response.status == 429 and host_of(request.url) == host_of(self._request.url):
-            self._result.rate_limit = response
-        elif response.status >= 500:
-            self._note_missing(request, f"HTTP {response.status}")
-        return response
-
-    async def _get(self, request: Request, *, is_static: bool, is_stream: bool = False) -> Response:
-        async with self._slots:
-            await self._cookies.save()
-            if is_stream:
-                request.deadline = min(request.deadline, time.monotonic() + _STREAM_SECONDS)
-            return await self._resources.get(
-                request, self._request, is_static=is_static, is_stream=is_stream
-            )
-
-    def _note_missing(self, request: Request, reason: str) -> None:
-        # Another site's script is most often an advertisement or a tracker.
-        if domain_of(request.url) == domain_of(self._request.url) and not self._result.missing:
-            self._result.missing = f"{request.url.partition('?')[0]}: {reason}"
+    def _unfinished(self) -> Iterator[str]:
+        if self._selector:
+            yield f"nothing matched {self._selector!r} within http.timeout"
+        if self._settings.scroll and self._scrolling.position != "end":
+            limit = "http.content.limit" if self._scrolling.position == "full" else "http.timeout"
+            yield f"scrolling stopped at {limit}, before the end of the page"
+        if self._result.markup is None:
+            yield "the page left no document, so this is its source"
 
 
-def _is_optional(request: Request) -> bool:
-    """Return whether this is a request for an icon, or a prefetch. Neither has its own type."""
-    return bool(_header(request, "sec-purpose")) or _header(request, "accept").startswith("image/")
-
-
-def _header(request: Request, name: str) -> str:
-    return next((value for key, value in request.headers.items() if key.lower() == name), "")
-
-
-def _decoded(request: dict[str, Any]) -> Request:
-    headers = {k: v for k, v in request["headers"].items() if k.lower() not in _SESSION_HEADERS}
-    parts = [base64.b64decode(part.get("bytes", "")) for part in request.get("postDataEntries", ())]
-    body = b"".join(parts) if parts or request["method"] in ("POST", "PUT") else None
-    return Request(request["url"], headers, request["method"], body)
-
-
-def _encoded(response: Response, kind: str) -> dict[str, Any]:
-    body = _CLOSED_ROOT.sub(rb"\1open", response.body) if kind == "Document" else response.body
-    return {
-        "responseCode": response.status,
-        "responsePhrase": "OK",  # without one, Chromium refuses a status that it does not know
-        "responseHeaders": [
-            {"name": name, "value": "".join(filter(str.isprintable, header_text(value)))}
-            for name, value in response.headers
-            if HEADER_NAME.fullmatch(name) and name.lower() not in _UNUSED_HEADERS
-        ],
-        "body": base64.b64encode(body).decode(),
-    }
+def _first_line(error: BaseException) -> str:
+    """Return the start of an error. Playwright goes on with a log, which quotes what was typed."""
+    return str(error).partition("\n")[0][:200]

@@ -9,10 +9,11 @@ import logging
 import re
 import time
 from collections.abc import Callable
+from urllib.parse import quote
 
 from cachetools import LRUCache
 
-from frontierbolt.fetch.browser.page import Rendering, Tab
+from frontierbolt.fetch.browser.page import Interact, Rendering, Tab
 from frontierbolt.fetch.browser.process import BrowserCrash, Chromium
 from frontierbolt.fetch.browser.resources import Resources
 from frontierbolt.fetch.hosts import Interrupted
@@ -23,6 +24,7 @@ from frontierbolt.metrics import Metrics
 from frontierbolt.parse.charset import decode_page
 from frontierbolt.settings.browser import BrowserSettings
 from frontierbolt.settings.fetcher import FetcherSettings
+from frontierbolt.status.fetch_keys import INCOMPLETE_HEADER
 from frontierbolt.status.outcome import Cause
 
 logger = logging.getLogger(__name__)
@@ -33,6 +35,10 @@ _STARTS_LIKE_HTML = re.compile(rb"\W*<(?:!doctype html|html|head|body|script)\b"
 _MAY_HAVE_SCRIPT = re.compile(rb"<script|\bon[a-z]{3,30}\s*=|\0", re.IGNORECASE)  # \0: UTF-16
 # These describe the source. Its data may change while it does not, so it needs no validators.
 _SOURCE_HEADERS = ("content-type", "content-length", "content-encoding", "etag", "last-modified")
+_STILL_POLLING = (
+    "the page was still polling: if its content comes later, use --wait-for, "
+    "or raise frontierbolt.browser.wait.secs"
+)
 
 
 class Renderer:
@@ -43,8 +49,10 @@ class Renderer:
         session: Session,
         known_robots: Callable[[str], Robots | None],
         metrics: Metrics,
+        interact: Interact | None = None,
     ) -> None:
-        self._wait_seconds = settings.wait_seconds
+        self._settings = settings
+        self._interact = interact
         self._chromium = Chromium(settings, fetcher.user_agent)
         self._resources = Resources(fetcher, session, known_robots, metrics)
         self._cookies = session.cookies
@@ -55,23 +63,30 @@ class Renderer:
         await self._chromium.close()
 
     async def render(self, request: Request, source: Response) -> Response:
-        """Return the rendered page, or `source` itself if it is not HTML that has scripts.
+        """Return the rendered page, or `source` itself if the browser could not change it.
 
         Raise `Interrupted` if the browser crashed and the page should be requested again.
         """
         kind = _html_type(source)
-        if not (200 <= source.status < 300 and kind and _MAY_HAVE_SCRIPT.search(source.body)):
+        if not (200 <= source.status < 300 and kind):
+            return source
+        if not (self._interact or _MAY_HAVE_SCRIPT.search(source.body)):
             return source
         limit, seconds = request.size_limit(kind), request.seconds_left
         try:
             async with self._chromium.page() as page:
                 # The time that Chromium took to start is not the page's.
                 request = dataclasses.replace(request, deadline=time.monotonic() + seconds)
-                labelled = _with_charset(source, kind)
-                tab = Tab(
-                    page, request, labelled, self._resources, self._cookies, self._wait_seconds
-                )
-                rendering = await tab.render(limit + 1)
+                rendering = await Tab(
+                    page,
+                    request,
+                    _with_charset(source, kind),
+                    self._resources,
+                    self._cookies,
+                    self._settings,
+                    self._interact,
+                    max_length=limit + 1,
+                ).render()
         except TimeoutError:
             message = "the page could not be rendered within http.timeout"
             raise FetchFailure(message, "Render timeout", cause=Cause.TIMEOUT) from None
@@ -83,8 +98,8 @@ class Renderer:
             raise FetchFailure(f"the page crashes the browser: {crash}", "Render crash") from None
         self._crashes.pop(request.url, None)
         self._counters["render.pages"] += 1
-        if rendering.missing:
-            logger.warning("%r is incomplete: %.300r", request.url, rendering.missing)
+        if rendering.problems:
+            logger.warning("%r is incomplete: %r", request.url, rendering.problems)
         return _response_for(rendering, source, kind, limit)
 
 
@@ -112,15 +127,26 @@ def _response_for(rendering: Rendering, source: Response, kind: str, limit: int)
         headers += [("Set-Cookie", header) for header in rendering.set_cookies]
         sent = source.request_headers
         return Response(302, headers, reason="Navigated in the browser", request_headers=sent)
+    notes = rendering.problems + [_STILL_POLLING] * rendering.is_polling
     if rendering.markup is None:
-        return dataclasses.replace(source, truncated=source.truncated or "unspecified")
+        headers = [*source.headers, *map(_as_header, notes)]
+        return dataclasses.replace(
+            source, headers=headers, truncated=source.truncated or "unspecified"
+        )
     body, truncated = rendering.markup.encode(errors="replace"), source.truncated
     if len(body) > limit:
         body, truncated = body[:limit], "length"
+        notes.append("the rendered page was cut at http.content.limit")
     elif rendering.timed_out:
         truncated = "time"
-    elif rendering.missing:
+    elif rendering.problems:
         truncated = truncated or "unspecified"
     headers = [header for header in source.headers if header[0].lower() not in _SOURCE_HEADERS]
     headers += [("Content-Type", f"{kind}; charset=utf-8"), ("X-Crawler-Rendered", "true")]
+    headers += map(_as_header, notes)
     return dataclasses.replace(source, headers=headers, body=body, truncated=truncated)
+
+
+def _as_header(note: str) -> tuple[str, str]:
+    """A note travels as a header, so that the WARC file keeps it for `reparse`."""
+    return INCOMPLETE_HEADER, quote(note, safe=" ':,/", errors="replace")
