@@ -16,6 +16,7 @@ from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.settings.frontier import FrontierSettings
 from frontierbolt.settings.storm import StormSettings
 from frontierbolt.storm.cluster.nimbus import Nimbus, NimbusUnreachable, Running, TaskError
+from frontierbolt.storm.java_errors import CLOSED_PIPE
 
 _POLL_SECONDS = 0.5
 _SETTLE_SECONDS = 2.0  # for an error that a task meets with its first tuple
@@ -136,4 +137,4 @@ def _cause_of_death(nimbus: Nimbus, deployment: Deployment, running: Running) ->
 
 
 def _is_closed_pipe(error: TaskError) -> bool:
-    return "java.io.IOException" in error.text or "multilang.NoOutputException" in error.text
+    return bool(CLOSED_PIPE.search(error.text))

@@ -18,13 +18,12 @@ from frontierbolt.errors import FrontierboltError
 from frontierbolt.settings.cluster import NIMBUS_PORT
 from frontierbolt.settings.frontier import with_port
 from frontierbolt.storm.component import ALERT_PREFIX, CRASH_PREFIX
+from frontierbolt.storm.java_errors import FRAMES, REPORTED
 
 _ANSWER_SECONDS = 20
 _SUBMIT_SECONDS = 300  # Nimbus first copies the jar, perhaps to its standbys too
 _CHUNK_BYTES = 512 * 1024  # Nimbus takes frames of up to 1 MiB
 
-_JAVA_FRAMES = re.compile(r"\s*\n\s*(?:\tat |\t\.\.\. \d+ more).*")
-_SURVIVED = "java.lang.Exception: Shell Process Exception: "  # begins a component's own report
 _PYTHON_PART = re.compile(
     rf"(?:{CRASH_PREFIX}|{ALERT_PREFIX}|(?=Traceback \(most recent call last\):))"
     r"(.*?)(?:\s*\nCaused by: (?:java|org)\.|\Z)",
@@ -164,8 +163,8 @@ def _running(info: Any) -> Running:
 
 def read_error(trace: str) -> tuple[str, bool]:
     """Return what matters in a Java stack trace, and whether the error is fatal."""
-    is_fatal = not trace.startswith(_SURVIVED) or CRASH_PREFIX in trace or ALERT_PREFIX in trace
-    text = _JAVA_FRAMES.sub("", trace)
+    is_fatal = not trace.startswith(REPORTED) or CRASH_PREFIX in trace or ALERT_PREFIX in trace
+    text = FRAMES.sub("", trace)
     if is_fatal and (python := _PYTHON_PART.search(text)):
         text = python[1]
-    return text.removeprefix(_SURVIVED).strip(), is_fatal
+    return text.removeprefix(REPORTED).strip(), is_fatal

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from frontierbolt.storm.component import ALERT_PREFIX, CRASH_PREFIX
+from frontierbolt.storm.java_errors import CLOSED_PIPE, FRAMES, REPORTED
 
 _MAX_FILE_BYTES = 20_000_000
 _RECENT_ERROR_SECONDS = 5.0  # a traceback older than this is one that its component survived
@@ -22,15 +23,13 @@ _LAUNCHED = re.compile(r"Launched subprocess with pid (\d+)")
 _FATAL = re.compile(
     r'Halting process|Async loop died|Exception in thread "main"|Thread .*,main\] died'
 )
-_JAVA_FRAMES = re.compile(r"\n\s*(?:\tat |\t\.\.\. \d+ more).*")
 _REFLECTION = re.compile(r"java.lang.reflect.InvocationTargetException\s+Caused by: ")
 _PYTHON_ERROR = re.compile(
     rf"(?:{CRASH_PREFIX}|Traceback \(most recent call last\):).*?(?=\s*(?:\n\tat |\Z))", re.DOTALL
 )
-_REPORTED = re.compile(r"Error\njava.lang.Exception: Shell Process Exception: (.*)", re.DOTALL)
+_REPORTED = re.compile(rf"Error\n{REPORTED}(.*)", re.DOTALL)
 _FATAL_MARKS = (ALERT_PREFIX, CRASH_PREFIX, " raised while processing ")
 _UNNAMED = "topology"  # the source of an error that a component reports
-_CLOSED_PIPE = re.compile("Pipe to subprocess seems to be broken|Broken pipe|Stream closed")
 _SILENT_LAUNCH = re.compile(
     r"Serializer Exception:\s*at \S+ShellProcess\.launch\S+\s+at \S+Shell(Spout|Bolt)"
 )
@@ -78,14 +77,14 @@ class StormLog:
         if self._python_error[0]:
             return self._python_error[0].removeprefix(CRASH_PREFIX)
         if component := _COMPONENT.search(self.fatal):
-            if _CLOSED_PIPE.search(self.fatal):
+            if CLOSED_PIPE.search(self.fatal):
                 return f"the process of the component {component[1]!r} was killed, or exited"
             if "heartbeat timeout" in self.fatal:
                 return f"the component {component[1]!r} stopped answering Storm"
         if kind := _SILENT_LAUNCH.search(self.fatal):  # Storm gives no name until the handshake
             return f"the process of a {kind[1].lower()} was killed, or exited, as it started"
         text = "\n".join(self._unformatted) if self.fatal in self._unformatted else self.fatal
-        return _REFLECTION.sub("", _JAVA_FRAMES.sub("", text)).strip()
+        return _REFLECTION.sub("", FRAMES.sub("", text)).strip()
 
     def _read(self, output: IO[bytes]) -> None:
         with output:
@@ -108,7 +107,7 @@ class StormLog:
         if said := _SHELL_LOG.match(text):
             return LogEvent(level, said[1], said[2].rstrip(), from_component=True)
         if reported := _REPORTED.match(text):
-            return LogEvent(level, _UNNAMED, _JAVA_FRAMES.sub("", reported[1]).rstrip(), True)
+            return LogEvent(level, _UNNAMED, FRAMES.sub("", reported[1]).rstrip(), True)
         # A component's standard error is logged under the component's name.
         return LogEvent(level, logger, text.rstrip(), not logger.startswith("org."))
 
