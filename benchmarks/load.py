@@ -109,5 +109,4 @@ def _topology(case: Case, spout_arguments: list[object]) -> type[Topology]:
 def _jvm_with_spout(plan: Plan) -> Jvm:
     jvm = prepare_jvm(progress)
     spout = compiled_jar(jvm.java, [Path(__file__).with_name("PageSpout.java")], jvm.jars)
-    jars = (*jvm.extra_jars, spout, *plan.stormcrawler)
-    return replace(jvm, extra_jars=jars, extra_flags=_AS_ON_A_CLUSTER)
+    return replace(jvm, extra_jars=(spout, *plan.stormcrawler), extra_flags=_AS_ON_A_CLUSTER)

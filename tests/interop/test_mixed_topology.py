@@ -92,7 +92,7 @@ def run(tmp_path_factory):
             "topology.v2.metrics.tick.interval.seconds": 1,
         }
         with LocalStorm(
-            replace(jvm, extra_jars=(*jvm.extra_jars, stand_ins)),
+            replace(jvm, extra_jars=(stand_ins,)),
             mixed_topology(),
             config,
             scratch=folder / "storm",

@@ -15,8 +15,9 @@ from frontierbolt.settings.cluster import ClusterSettings
 from frontierbolt.settings.hooks import HookSettings
 from frontierbolt.settings.places import is_bucket
 from frontierbolt.storm import serializer
-from frontierbolt.storm.cluster.jar import Contents, serializer_jar, write_jar
+from frontierbolt.storm.cluster.jar import Contents, write_jar
 from frontierbolt.storm.cluster.libraries import Platform
+from frontierbolt.storm.local.compiler import serializer_jar
 
 _SHARED_MARK = ".shared-"  # begins the name of a file by which a worker knows the records' folder
 

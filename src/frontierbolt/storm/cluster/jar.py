@@ -10,21 +10,17 @@ import copy
 import os
 import tempfile
 import zipfile
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from streamparse import Topology
 
-from frontierbolt.errors import FrontierboltError, SettingsError
-from frontierbolt.storm import serializer
+from frontierbolt.errors import SettingsError
 from frontierbolt.storm.cluster import launcher
 from frontierbolt.storm.cluster.libraries import Platform, distributions_for, library_files
 from frontierbolt.storm.cluster.modules import files_in, find_needs
-from frontierbolt.storm.local.compiler import compiled_jar
-from frontierbolt.storm.local.jars import storm_jars
-from frontierbolt.storm.local.java import find_java
 
 _PYTHON_RUNNER = "streamparse_run"
 _ENVIRONMENT = "production"  # of a parallelism that is given for each of config.json's
@@ -70,16 +66,6 @@ def write_jar(jar: Path, topology: type[Topology], contents: Contents) -> Any:
         ).encode()
         _zip(jar, files, texts, contents.serializer)
     return definition
-
-
-def serializer_jar(notify: Callable[[str], None]) -> Path | None:
-    """Return our serializer's classes, or None if this machine cannot compile them."""
-    try:
-        sources = sorted(serializer.SOURCE_FOLDER.rglob("*.java"))
-        return compiled_jar(find_java(notify), sources, storm_jars(notify))
-    except FrontierboltError as error:
-        notify(f"Using Storm's own serializer, which is slower: {error}")
-        return None
 
 
 def _python_components(definition: Any) -> Iterator[Any]:

@@ -5,15 +5,26 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.storm.local.cache import cache_dir
-from frontierbolt.storm.local.jars import resolve
-from frontierbolt.storm.local.java import Java
+from frontierbolt.storm.local.jars import resolve, storm_jars
+from frontierbolt.storm.local.java import Java, find_java
+from frontierbolt.storm.serializer import SOURCE_FOLDER
 
 _COMPILER = "org.eclipse.jdt:ecj:3.43.0"
+
+
+def serializer_jar(notify: Callable[[str], None], java: Java | None = None) -> Path | None:
+    """Return our serializer's classes, or None if this machine cannot compile them."""
+    try:
+        sources = sorted(SOURCE_FOLDER.rglob("*.java"))
+        return compiled_jar(java or find_java(notify), sources, storm_jars(notify))
+    except FrontierboltError as error:  # for example offline, with Storm's jars already here
+        notify(f"Using Storm's own serializer, which is slower: {error}")
+        return None
 
 
 def compiled_jar(java: Java, sources: Sequence[Path], class_path: Sequence[Path]) -> Path:

@@ -44,11 +44,12 @@ class Jvm:
     jars: tuple[Path, ...]
     extra_flags: tuple[str, ...] = ()
     extra_jars: tuple[Path, ...] = ()  # at the end of the class path, and not in the class archive
+    serializer_jar: Path | None = None  # likewise
 
     @property
     def quickest_settings(self) -> dict[str, Any]:
         """The topology settings that choose our serializer, if its jar is here."""
-        return {serializer.SETTING: serializer.CLASS_NAME} if self.extra_jars else {}
+        return {serializer.SETTING: serializer.CLASS_NAME} if self.serializer_jar else {}
 
     @property
     def archive(self) -> Path:
@@ -71,7 +72,7 @@ class Jvm:
             f"-Djava.io.tmpdir={scratch}",
             f"-XX:ErrorFile={scratch / 'crash.log'}",
             f"-Dstorm.jar={self.jars[-1]}",  # must name a file, which local mode never opens
-            *_class_path(*self.jars, *self.extra_jars),
+            *_class_path(*self.jars, self.serializer_jar, *self.extra_jars),
             "org.apache.storm.flux.Flux",
             "--dry-run",  # builds the definition's components, and submits nothing of its own
             "--no-splash",
@@ -94,5 +95,5 @@ class Jvm:
         return self.archive.exists() and self.archive.stat().st_size > 0
 
 
-def _class_path(*jars: Path) -> list[str]:
-    return ["-cp", os.pathsep.join(map(str, jars))]
+def _class_path(*jars: Path | None) -> list[str]:
+    return ["-cp", os.pathsep.join(str(jar) for jar in jars if jar)]

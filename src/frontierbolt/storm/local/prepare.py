@@ -10,11 +10,10 @@ from pathlib import Path
 from streamparse import Grouping, JavaBolt, JavaSpout, Topology
 
 from frontierbolt.errors import FrontierboltError
-from frontierbolt.storm import serializer
 from frontierbolt.storm.local import launch
 from frontierbolt.storm.local.cache import filling_cache
 from frontierbolt.storm.local.cluster import LocalStorm
-from frontierbolt.storm.local.compiler import compiled_jar
+from frontierbolt.storm.local.compiler import serializer_jar
 from frontierbolt.storm.local.jars import storm_jars
 from frontierbolt.storm.local.java import find_java
 from frontierbolt.storm.local.jvm import Jvm
@@ -45,12 +44,7 @@ def prepare_jvm(notify: Callable[[str], None] = lambda _: None) -> Jvm:
             if not jvm.archive.exists():
                 notify("Preparing Storm for quick starts (once)")
                 jvm.write_archive(_try_starts(jvm, Path(folder), notify))
-    sources = sorted(serializer.SOURCE_FOLDER.rglob("*.java"))
-    try:
-        return replace(jvm, extra_jars=(compiled_jar(jvm.java, sources, jvm.jars),))
-    except FrontierboltError as error:  # for example offline, with Storm's jars already here
-        notify(f"Using Storm's own serializer, which is slower: {error}")
-        return jvm
+    return replace(jvm, serializer_jar=serializer_jar(notify, jvm.java))
 
 
 def _try_starts(jvm: Jvm, folder: Path, notify: Callable[[str], None]) -> Path:
