@@ -28,7 +28,7 @@ from frontierbolt.status.metadata import AS_IS_DATE, SERVED_KEY, Metadata, Statu
 from frontierbolt.status.rules import StatusRules
 from frontierbolt.status.schedule import DELAY
 from frontierbolt.updater.core import Writer
-from frontierbolt.updater.items import Hooks, ItemBuilder, KnownWrite, checked_url
+from frontierbolt.updater.items import Discovery, Hooks, ItemBuilder, KnownWrite, checked_url
 from frontierbolt.updater.model import EncodedItem, PageLinks
 
 _DISCOVERED = Status.DISCOVERED  # looking a member up on its class is slow before Python 3.12
@@ -62,6 +62,7 @@ class StatusTuples:
         self._streams = streams
         self._only_pauses = UpdaterSettings.read(conf).only_pauses
         self._emits_discoveries = "queue" in streams and not self._only_pauses
+        self._fault: Exception | None = None  # what `discovered_item` met in the next tuple
         self._delayed_queues: set[str] = set()
         self._may_lose_metadata = not has_serializer
         self._has_java_bolts = "stormcrawler.Metadata" in str(conf.get("topology.kryo.register"))
@@ -74,7 +75,10 @@ class StatusTuples:
         self._counters["received"] += 1
         url, metadata = getattr(fields, "url", None), getattr(fields, "metadata", None)
         status, links = getattr(fields, "status", None), getattr(fields, "outlinks", None)
+        fault, self._fault = self._fault, None
         try:
+            if fault is not None:
+                raise fault
             url, status = checked_url(url), coerce_status(status)
             if self._may_lose_metadata:
                 self._check_metadata_arrives(status, metadata)
@@ -89,18 +93,26 @@ class StatusTuples:
     def discovered_item(self, fields: Any) -> EncodedItem | None:
         """Return the item of a valid DISCOVERED tuple with no links, for `Writer.submit_run`.
 
-        For any other tuple, and on any fault, return None: `receive` has the rules for those.
+        For any other tuple, return None: it must go to `receive` next. A fault is kept for that
+        call, so that no hook runs again.
         """
         try:
             if fields.status != "DISCOVERED" or getattr(fields, "outlinks", None) is not None:
                 return None
+            url, metadata = fields.url, fields.metadata
+        except (AttributeError, IndexError):  # a field is missing
+            return None
+        if self._fault is not None:
+            return None
+        try:
             if self._may_lose_metadata:
-                self._check_metadata_arrives(_DISCOVERED, fields.metadata)
-            discovery = self._items.discovery(url := fields.url, fields.metadata)
+                self._check_metadata_arrives(_DISCOVERED, metadata)
+            discovery = self._items.discovery(url, metadata)
             item = discovery.template.item(url)
             if self._emits_discoveries and self._writer.is_new(item):
-                self._emit("queue", [unescape(discovery.wire_key), discovery.stored])
-        except Exception:
+                self._emit_queue(discovery)
+        except Exception as error:
+            self._fault = error
             return None
         self._counters["received"] += 1
         return item
@@ -112,7 +124,7 @@ class StatusTuples:
             on_error = partial(self._keep_discovered, item)
             page_links = self._links(url, self.rules.read_metadata(metadata), links, on_error)
         if self._emits_discoveries and (page_links or self._writer.is_new(item)):
-            self._emit("queue", [unescape(discovery.wire_key), discovery.stored])
+            self._emit_queue(discovery)
         self._writer.submit(tuple_id, item, page_links)
 
     def _store_known(
@@ -144,9 +156,12 @@ class StatusTuples:
 
     def _announce(self, url: str, metadata: Metadata, write: KnownWrite) -> None:
         if "queue" in self._streams and (not self._only_pauses or self._may_pause(write)):
-            self._emit("queue", [unescape(write.wire_key), write.stored])
+            self._emit_queue(write)
         if write.deleted and "deletion" in self._streams:
             self._emit("deletion", [url, metadata])
+
+    def _emit_queue(self, write: Discovery | KnownWrite) -> None:
+        self._emit("queue", [unescape(write.wire_key), write.stored])
 
     def _may_pause(self, write: KnownWrite) -> bool:
         """Return whether the regulator may act on a write. It also lifts delays that it has set."""
