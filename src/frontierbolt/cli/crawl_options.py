@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from frontierbolt.cli.options import Callback, content_options, settings_options
+from frontierbolt.cli.options import Callback, content_options, folder_option, settings_options
 from frontierbolt.hints import target_flags
 from frontierbolt.runner.options import SETTING_KEYS, option_layers
 from frontierbolt.runner.target import Target
@@ -35,14 +35,7 @@ def crawl_options(callback: Callback) -> Callback:
         "--retry", is_flag=True, help="Fetch only the errors again, and what they lead to."
     )
     @click.option("--refresh", is_flag=True, help="Visit every URL again, and follow new links.")
-    @click.option(
-        "--dir",
-        "directory",
-        type=click.Path(path_type=Path),
-        default="crawl",
-        metavar="DIR",
-        help="The folder for results, settings and state.  [default: ./crawl]",
-    )
+    @folder_option("The folder for results, settings and state.")
     @click.option(
         "--delay", metavar="SECONDS", help="Pause between requests to a host.  [default: 1]"
     )

@@ -16,6 +16,18 @@ from frontierbolt.settings.layers import Layer, checked_layer, read_assignments,
 Callback = Callable[..., Any]
 
 
+def folder_option(help: str) -> Callable[[Callback], Callback]:
+    """Return `--dir` for a command that always has a folder. It receives `directory`."""
+    return click.option(
+        "--dir",
+        "directory",
+        type=click.Path(path_type=Path),
+        default=DEFAULT_DIR,
+        metavar="DIR",
+        help=f"{help}  [default: ./crawl]",
+    )
+
+
 def settings_options(callback: Callback) -> Callback:
     """Add `--config` and `--set`. The command receives them, checked, as `layers`."""
 

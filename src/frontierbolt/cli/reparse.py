@@ -6,25 +6,18 @@ from typing import Any
 import click
 
 from frontierbolt.cli.field_notes import field_notes
-from frontierbolt.cli.options import content_options, settings_options
+from frontierbolt.cli.options import content_options, folder_option, settings_options
 from frontierbolt.cli.terminal import note, plain
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.hints import target_flags
 from frontierbolt.runner.options import option_layers
-from frontierbolt.runner.target import DEFAULT_DIR, Target
+from frontierbolt.runner.target import Target
 from frontierbolt.settings.layers import Layer
 from frontierbolt.text import counted
 
 
 @click.command("reparse")
-@click.option(
-    "--dir",
-    "directory",
-    type=click.Path(path_type=Path),
-    default=DEFAULT_DIR,
-    metavar="DIR",
-    help="A folder that was crawled with --warc.  [default: ./crawl]",
-)
+@folder_option("A folder that was crawled with --warc.")
 @content_options
 @click.option(
     "--parser", metavar="MODULE:CLASS", help="Your subclass of ParserBolt, from the current folder."

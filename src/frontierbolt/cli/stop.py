@@ -4,21 +4,15 @@ from pathlib import Path
 
 import click
 
+from frontierbolt.cli.options import folder_option
 from frontierbolt.cli.terminal import note
 from frontierbolt.hints import command_line, target_flags
 from frontierbolt.runner.folder import CrawlFolder
-from frontierbolt.runner.target import DEFAULT_DIR, Target
+from frontierbolt.runner.target import Target
 
 
 @click.command("stop")
-@click.option(
-    "--dir",
-    "directory",
-    type=click.Path(path_type=Path),
-    default=DEFAULT_DIR,
-    metavar="DIR",
-    help="The folder that was submitted.  [default: ./crawl]",
-)
+@folder_option("The folder that was submitted.")
 def command(directory: Path) -> None:
     """Let the folder's topology finish the pages under way, and remove it from the cluster."""
     from frontierbolt.runner.cluster.control import stop  # --help needs none of it
