@@ -4,32 +4,26 @@ They go through the session like any other request, and robots.txt applies to th
 wait for the host's delay, because they are part of the page's turn.
 """
 
-import dataclasses
 import re
-import time
 from collections.abc import Callable
 
 from cachetools import TTLCache
 
 from frontierbolt.fetch.cookies import domain_of
-from frontierbolt.fetch.hosts import FetchTarget, Hosts
 from frontierbolt.fetch.limits import send_within_limits
 from frontierbolt.fetch.origins import split_origin
 from frontierbolt.fetch.robots import Robots
-from frontierbolt.fetch.robots_cache import RobotsCache
+from frontierbolt.fetch.side_robots import SideRobots
 from frontierbolt.fetch.transport import AddressRefused, FetchFailure, Request, Response, Transport
 from frontierbolt.fetch.turns import Postponed
 from frontierbolt.metrics import Metrics
 from frontierbolt.parse.urls import host_of, normalise
 from frontierbolt.settings.fetcher import FetcherSettings
-from frontierbolt.settings.regulator import RegulatorSettings
-from frontierbolt.status.metadata import PRIVATE_HOSTS
 
 _CACHE_BYTES = 32 * 2**20
 _CACHE_SECONDS = 300
 _ENTRY_BYTES = 4096  # an estimate for a cached response's URL and headers
 _NO_CACHE = re.compile(r"no-store|no-cache|max-age=0", re.IGNORECASE)
-_ROBOTS_SECONDS = 10
 
 
 class Withheld(FetchFailure):
@@ -45,16 +39,8 @@ class Resources:
         metrics: Metrics,
     ) -> None:
         self._session = session
-        self._skip_robots = settings.skip_robots
-        self._known_robots = known_robots
+        self._robots = SideRobots(settings, session, known_robots, metrics)
         self._counters = metrics.counters
-        # The fetcher's own queues cannot be used: open pages may be holding all of their turns.
-        settings = dataclasses.replace(settings, delay_seconds=0)
-        clock = time.monotonic
-        self._hosts = Hosts(
-            settings, RegulatorSettings(), session, _ROBOTS_SECONDS, clock, page_slots=lambda: 0
-        )
-        self._robots = RobotsCache(settings, self._hosts, lambda robots: 0, metrics, clock)
         self._cache: TTLCache[tuple[str, ...], Response] = TTLCache(
             _CACHE_BYTES, _CACHE_SECONDS, getsizeof=_size
         )
@@ -86,7 +72,7 @@ class Resources:
 
     async def _send(self, url: str, request: Request, is_stream: bool) -> Response:
         try:
-            if not self._skip_robots and not (await self._rules(url, request)).allows(url):
+            if not await self._robots.allows(url, request):
                 raise Withheld("robots.txt does not allow it")
             response = await send_within_limits(self._session, request, is_stream=is_stream)
         except AddressRefused:
@@ -100,18 +86,6 @@ class Resources:
         if response.lacks_declared_bytes:
             raise FetchFailure("the connection closed before its end")
         return response
-
-    async def _rules(self, url: str, request: Request) -> Robots:
-        def target_of(url: str) -> FetchTarget:
-            site = split_origin(url)[0]
-            return FetchTarget(url, site, site, {PRIVATE_HOSTS: list(request.private_hosts)})
-
-        target = target_of(url)
-        if robots := self._known_robots(target.site) or self._robots.known(target.site):
-            return robots
-        self._hosts.tick()
-        self._hosts.check_site(target)
-        return await self._robots.load(target, target_of, request.deadline)
 
 
 def _may_be_cached(response: Response) -> bool:
