@@ -53,6 +53,17 @@ groups:
         annotations:
           summary: A task of {{ $labels.topology }} cannot write to its store.
 
+      - alert: FrontierboltLoginNeeded
+        expr: >-
+          group by (topology) (
+            frontierbolt_fetcher_login_up == 0
+            and on (instance, topology, task) frontierbolt:task_live
+          )
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.topology }} is sent to a login form that it cannot get past."
+
       - alert: FrontierboltStalled
         expr: >-
           group by (topology) (

@@ -19,6 +19,20 @@ tests:
         eval_time: 15m
         exp_samples: []
 
+  - name: the session has ended
+    interval: 1m
+    input_series:
+      - series: 'frontierbolt_task_up{instance="a",topology="news",run="r1",component="fetcher",task="2",role="fetcher"}'
+        values: 1x20
+      - series: 'frontierbolt_task_updated_timestamp_seconds{instance="a",topology="news",run="r1",component="fetcher",task="2",role="fetcher"}'
+        values: 0+60x20
+      - series: 'frontierbolt_fetcher_login_up{instance="a",topology="news",task="2"}'
+        values: 1x5 0x14
+    promql_expr_test:
+      - expr: group by (alertname, task) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="FrontierboltLoginNeeded"}', value: 1}]
+
   - name: every task was killed
     interval: 1m
     input_series:

@@ -7,10 +7,15 @@ from pathlib import Path
 import pytest
 
 from frontierbolt.embedded.child import FrontierProcess
+from frontierbolt.runner.cluster.deployment import Deployment
+from frontierbolt.runner.folder import CrawlFolder
+from frontierbolt.runner.health.probe import check_health
+from frontierbolt.runner.target import Target
 from frontierbolt.storm.cluster.nimbus import Nimbus
 from support.commands import json_lines, run
 from support.crawls import until
 from support.hosts import ManyHosts
+from support.intranet import LOGIN, PAGES, PASSWORD, USER, Intranet
 from support.sites import serve
 
 pytestmark = [pytest.mark.cluster, pytest.mark.timeout(600)]
@@ -89,6 +94,33 @@ def test_a_workers_error_is_the_commands_error(operator, cluster, tmp_path):
     assert error("--python", "/no/python").count("the worker has no /no/python") == 1
     (tmp_path / "hooks.py").write_text(BROKEN)
     assert "no model on this worker" in error("--python", "", "--parser", "hooks:Parser")
+
+
+def test_a_crawl_logs_in_and_says_when_it_no_longer_can(operator, cluster, tmp_path):
+    def errors():
+        return [
+            error.text for error in Deployment.of(folder).running(Nimbus(cluster.nimbus)).errors
+        ]
+
+    folder, secrets = CrawlFolder(tmp_path / "crawl"), tmp_path / "secrets.yaml"
+    secrets.write_text(f"http.basicauth.user: {USER}\nhttp.basicauth.password: '{PASSWORD}'")
+    with Intranet() as site:
+        site.ends_session_at = {"/page/4/"}
+        login = "--login", site.url + LOGIN, "--set", f"frontierbolt.secrets.file={secrets}"
+        operator("submit", site.url, "--delay", 0, *login, *operator.places)
+        operator("wait", "--idle", "--timeout", 240)
+        assert site.logins == 2
+
+        site.refuses_logins = True
+        site.end_sessions()
+        operator("requeue", "--all")
+        until(lambda: any("was refused" in text for text in errors()), "the alert")
+        until(lambda: not check_health(Target(folder.path, [])).is_healthy, "the next report")
+        assert "login needed: the login at" in operator("health", code=1).stdout
+        assert site.logins == 3
+
+    pages = json_lines(operator("export").stdout)
+    assert sum(page["text"] == f"For {USER}" for page in pages) == PAGES
 
 
 def awkward_site(path, headers):

@@ -7,7 +7,6 @@ import shlex
 import shutil
 import signal
 import subprocess
-from base64 import b64encode
 from pathlib import Path
 
 import pyarrow.parquet
@@ -15,6 +14,7 @@ import pytest
 
 from support.commands import COMMAND
 from support.crawls import Command, records
+from support.intranet import USER, Intranet
 from support.sites import serve
 
 pytestmark = [pytest.mark.slow, pytest.mark.storm]
@@ -33,23 +33,11 @@ PAGES = {
     "/tags/tea": "<title>Tags</title><li class=product><h2>Black</h2>"
     '<li class=product><h2>Green</h2><a href="../products/tea" class=price>4,50 €</a>',
 }
-LOGINS = {
-    "/staff/": ("Authorization", f"Basic {b64encode(b'me:hunter2').decode()}"),
-    "/members/": ("Cookie", "session=abc"),
-}
-
-
-def answer(path, headers):
-    for area, (name, value) in LOGINS.items():
-        if path.startswith(area):
-            links = f'<a href="{area}news">News</a> <a href="/logout">Log out</a>'
-            return links if headers.get(name) == value else (401, {}, "")
-    return PAGES.get(path)
 
 
 @pytest.fixture
 def site():
-    with serve(answer) as site:
+    with serve(lambda path, headers: PAGES.get(path)) as site:
         yield site
 
 
@@ -102,14 +90,15 @@ def test_scraping(site, tmp_path):
     assert set(site.visits().values()) == {1}
 
 
-def test_a_site_behind_a_login(site, tmp_path):
-    (tmp_path / "cookies.txt").write_text("127.0.0.1\tFALSE\t/\tFALSE\t0\tsession\tabc\n")
+def test_a_site_behind_a_login(tmp_path):
+    with Intranet() as site:
+        site.write_cookies(tmp_path / "cookies.txt")
+        follow("login.md", site, tmp_path)
 
-    follow("login.md", site, tmp_path)
-
-    for folder, area in ("crawl", "/staff/"), ("members", "/members/"):
-        statuses = {record["url"]: record["http_status"] for record in records(tmp_path / folder)}
-        assert statuses == {f"{site.url}{area}": 200, f"{site.url}{area}news": 200}
+    for folder, user in ("crawl", "me"), ("members", USER):
+        texts = {record["url"]: record["text"] for record in records(tmp_path / folder)}
+        assert texts[f"{site.url}/page/1/"] == f"For {user}"
+    assert not site.requests["GET", "/logout/"]
 
 
 def test_your_own_topology(site, tmp_path, embedded_frontier):

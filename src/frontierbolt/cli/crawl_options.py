@@ -109,7 +109,10 @@ def crawl_options(callback: Callback) -> Callback:
         envvar="FRONTIERBOLT_USER",
         show_envvar=True,
         metavar="USER:PASSWORD",
-        help="A Basic login, sent only to the seeds' origins.",
+        help="For Basic, Digest or --login. It is sent only to the seeds' origins.",
+    )
+    @click.option(
+        "--login", metavar="URL", help="Log in with this page's form, as often as is needed."
     )
     @click.option(
         "--header",

@@ -56,7 +56,7 @@ class Guard:
 
     def open(self, conf: Mapping[str, Any]) -> None:
         """Read what earlier tasks on this host died of, and start a note. Raises OSError."""
-        if (folder := _folder(conf)) is not None:
+        if (folder := folder_of_run(conf)) is not None:
             self._ledger = Ledger(folder)
             with self._ledger.reading():
                 self._note = Note(folder)
@@ -168,7 +168,7 @@ class Guard:
         return FrontierboltError(f"{work.place} has been stuck for {timeout:g} s{pages}{others}")
 
 
-def _folder(conf: Mapping[str, Any]) -> Path | None:
+def folder_of_run(conf: Mapping[str, Any]) -> Path | None:
     """Make the folder for this run of the topology. Outside Storm, there is none by default."""
     if chosen := StormSettings.read(conf).crashes_dir:
         folder = Path(chosen).expanduser()

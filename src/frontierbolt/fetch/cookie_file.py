@@ -7,10 +7,11 @@ import logging
 import math
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from frontierbolt.errors import SettingsError
+from frontierbolt.fetch.cookies import domain_of
 from frontierbolt.fetch.set_cookie import parse_cookie
 from frontierbolt.parse.urls import host_of, normalise
 from frontierbolt.textfile import read_lines
@@ -34,17 +35,9 @@ def read_cookie_file(
     path: str, notice: Callable[[str], None] = logger.info
 ) -> list[tuple[str, str]]:
     """Return a URL and a Set-Cookie header for each live cookie. Skip unusable lines."""
-    try:
-        with Path(path).expanduser().open("rb") as file:
-            lines = [line.strip().removeprefix("#HttpOnly_") for line in read_lines(file, path)]
-    except OSError as error:
-        raise SettingsError(f"cannot read the cookies in {path}: {error.strerror}") from None
     cookies, unusable = [], []
-    for number, line in enumerate(lines, 1):
-        if not line or line.startswith("#"):
-            continue
-        match = _LINE.fullmatch(line) or _PASTED_LINE.fullmatch(line)
-        if not match or not (url := normalise(f"https://{match['domain'].lstrip('.')}/")):
+    for number, match, url in _entries(path):
+        if not match or not url:
             unusable.append(number)
         elif header := _set_cookie(match, host_of(url)):
             if parse_cookie(header, url, host_of(url), time.time()):
@@ -63,6 +56,24 @@ def read_cookie_file(
     if not cookies:
         raise SettingsError(f"{path} has no cookies, or all have expired: export them again")
     return cookies
+
+
+def sites_in_cookie_file(path: str) -> set[str]:
+    """Return the registered domains that the file has cookies for, even expired ones."""
+    return {domain_of(url) for _, _, url in _entries(path) if url}
+
+
+def _entries(path: str) -> Iterator[tuple[int, re.Match[str] | None, str | None]]:
+    """Yield each line's number, its fields and its site's URL."""
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            lines = [line.strip().removeprefix("#HttpOnly_") for line in read_lines(file, path)]
+    except OSError as error:
+        raise SettingsError(f"cannot read the cookies in {path}: {error.strerror}") from None
+    for number, line in enumerate(lines, 1):
+        if line and not line.startswith("#"):
+            match = _LINE.fullmatch(line) or _PASTED_LINE.fullmatch(line)
+            yield number, match, match and normalise(f"https://{match['domain'].lstrip('.')}/")
 
 
 def _set_cookie(match: re.Match[str], host: str) -> str | None:

@@ -22,7 +22,9 @@ class Credentials:
                 "http.custom.headers and http.basicauth.user are sent only to the origins in "
                 "frontierbolt.login.origins: set it to a list such as [https://intranet.example]"
             )
-        self._basic = _basic(f"{settings.user}:{settings.password}") if settings.has_user else {}
+        self._has_user = settings.has_user
+        is_basic = settings.has_user and not settings.login_url
+        self._basic = _basic(f"{settings.user}:{settings.password}") if is_basic else {}
         self._basic_hosts = set(map(normalise_host, settings.basic_hosts))
         self._headers = self._basic | _joined(settings.headers)
         self._everywhere = "*" in settings.origins
@@ -32,14 +34,37 @@ class Credentials:
             own, *secure = _origins_for(url)
             header = _basic(login or "")
             self._logins = dict.fromkeys(secure, header) | self._logins | {own: header}
+        if settings.login_url:
+            self._check_login_page(_origins_for(settings.login_url)[0])
+
+    def has_user_for(self, origin: str) -> bool:
+        """Return whether the origin may get the password of `http.basicauth.user`."""
+        return self._has_user and (self._is_listed(origin) or self._is_basic_host(origin))
 
     def headers_for(self, origin: str) -> dict[str, str]:
         headers = {}
-        if self._everywhere or origin in self._origins:
+        if self._is_listed(origin):
             headers = self._headers
-        elif origin.startswith("https:") and host_of(origin) in self._basic_hosts:
+        elif self._is_basic_host(origin):
             headers = self._basic
         return headers | self._logins.get(origin, {})
+
+    def _is_listed(self, origin: str) -> bool:
+        return self._everywhere or origin in self._origins
+
+    def _is_basic_host(self, origin: str) -> bool:
+        return origin.startswith("https:") and host_of(origin) in self._basic_hosts
+
+    def _check_login_page(self, origin: str) -> None:
+        if not self._has_user:
+            raise SettingsError(
+                "--login needs --user USER:PASSWORD, which is not saved: give it to every run"
+            )
+        if not self.has_user_for(origin):
+            raise SettingsError(
+                f"--login is at {origin}, but the password goes only to the seeds' origins: "
+                "list that one with them in frontierbolt.login.origins"
+            )
 
 
 def _origins_for(url: str) -> list[str]:

@@ -22,6 +22,8 @@ from frontierbolt.fetch.curl import CurlTransport
 from frontierbolt.fetch.dns import Lookup, system_lookup
 from frontierbolt.fetch.hosts import FetchTarget, Hosts, Interrupted
 from frontierbolt.fetch.link_check import LinkChecks
+from frontierbolt.fetch.login.keeper import OffLimits, SessionKeeper
+from frontierbolt.fetch.login.visit import Lookahead, Route
 from frontierbolt.fetch.origins import split_origin
 from frontierbolt.fetch.queues import Turn
 from frontierbolt.fetch.redirects import MAX_REPEATS, follow_detour, url_to_repeat
@@ -29,6 +31,7 @@ from frontierbolt.fetch.results import FetchResult, ResponseRules
 from frontierbolt.fetch.robots import Robots
 from frontierbolt.fetch.robots_cache import RobotsCache
 from frontierbolt.fetch.session import Session
+from frontierbolt.fetch.side_robots import SideRobots
 from frontierbolt.fetch.transport import (
     INCOMPLETE_BODY,
     NO_LIMIT,
@@ -76,6 +79,7 @@ class Fetcher:
         prepare: Callable[[Request], object] = lambda request: None,
         open_transport: Callable[[Transport], Transport] = lambda default: default,
         page_slots: Callable[[], int] = lambda: sys.maxsize,
+        alert: Callable[[str], None] = lambda message: None,
         lookup: Lookup = system_lookup,
         clock: Callable[[], float] = monotonic_time,
     ) -> None:
@@ -103,12 +107,16 @@ class Fetcher:
         self._admission = Admission.from_files(conf)
         self._scope = Scope(ParserSettings.read(conf))
         self._checks = LinkChecks(conf, self._scope, clock)
-        self._hosts = Hosts(settings, self._backoff, session, deadline, clock, page_slots)
+        lookahead = Lookahead(session)
+        self._hosts = Hosts(settings, self._backoff, lookahead, deadline, clock, page_slots)
         self._robots = RobotsCache(settings, self._hosts, self._delay_after_robots, metrics, clock)
         self._responses = ResponseRules(
             settings.kept_headers, archive=self._archive, keeps_cookies=self._keeps_cookies
         )
         self._hosts.register_gauges(metrics)
+        self._side_robots = SideRobots(settings, session, self._robots.known, metrics)
+        route = Route(lookahead, self._side_robots, self._admission, deadline)
+        self._keeper = SessionKeeper(conf, route, self._hosts, alert, metrics, clock)
         self._renderer = None
         if browser.render:
             self._renderer = Renderer(browser, settings, session, self._robots.known, metrics)
@@ -164,6 +172,8 @@ class Fetcher:
             self._counters["refused"] += 1
             message = "the host was not seeded, and is not in frontierbolt.private.allow"
             result = results.rejected(metadata, Cause.PRIVATE_ADDRESS, "private address", message)
+        except OffLimits as refusal:
+            result = results.rejected(metadata, Cause.OFF_LIMITS, "off limits", str(refusal))
         except Postponed as postponement:
             if self._clock() - arrived_at > self._tuple_seconds:
                 raise Abandoned from None  # its replay may have been fetched by now
@@ -193,7 +203,7 @@ class Fetcher:
         self._hosts.check_site(target)
         if self._settings.skip_robots:
             return _NO_RULES
-        if robots := self._robots.known(target.site):
+        if robots := self._side_robots.known(target.site):
             self._counters["robots.fromCache"] += 1
             return robots
         target_of = functools.partial(self._target, metadata=target.metadata)
@@ -273,6 +283,18 @@ class Fetcher:
         return start[0], results.postponed(start[1], Cause.NEEDS_COOKIE, "it needed a cookie", due)
 
     async def _send(self, url: str, target: FetchTarget, turn: Turn[Waiter]) -> Response:
+        if not self._keeper.guards(target):
+            return await self._send_once(url, target, turn, wants_error_body=self._archive)
+        # A login form may come with the status 401 or 403.
+        send = functools.partial(self._send_once, url, target, turn, wants_error_body=True)
+        response = await self._keeper.send(target, turn, send)
+        if response.status >= 300 and not self._archive:
+            response.body, response.truncated = b"", None
+        return response
+
+    async def _send_once(
+        self, url: str, target: FetchTarget, turn: Turn[Waiter], *, wants_error_body: bool
+    ) -> Response:
         metadata, policy = target.metadata, target.policy
         request = Request(
             url,
@@ -280,7 +302,7 @@ class Fetcher:
             {} if self._renderer else results.conditional_headers(metadata),
             metadata=metadata,
             size_limit=functools.partial(self._size_limit, url, metadata),
-            wants_error_body=self._archive,
+            wants_error_body=wants_error_body,
             private_hosts=target.private_hosts,
         )
         response = await self._hosts.send(policy.limit(request), turn, policy.request_seconds)

@@ -53,7 +53,7 @@ class Session:
         }
         self._default_headers = {name: value for name, value in defaults.items() if value}
         self.cookies: Cookies | None = None
-        if access.use_cookies or access.cookie_file:
+        if access.keeps_cookies:
             self.cookies = Cookies(
                 read_cookie_file(access.cookie_file) if access.cookie_file else ()
             )

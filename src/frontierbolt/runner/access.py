@@ -123,7 +123,7 @@ class CrawlAccess:
                     if origin not in own_logins:
                         yield f"the seed {origin.replace('://', '://USER:PASSWORD@')}/"
                 elif name in (_USER, _OWN_LOGIN):
-                    if "authorization" not in sent:
+                    if "authorization" not in sent and not credentials.has_user_for(origin):
                         yield f"--user USER:PASSWORD {where}"
                 elif name.lower() not in sent:
                     yield f"--header '{name}: VALUE' {where}"

@@ -39,6 +39,7 @@ class CrawlOptions(TypedDict, total=False):
     follow: Annotated[Hook | None, "frontierbolt.hooks.follow"]
     discover: Annotated[Hook | None, "frontierbolt.hooks.discover"]
     user: Annotated[str | tuple[str, str] | None, "http.basicauth.user"]
+    login: Annotated[str | None, "frontierbolt.login.url"]
     header: Annotated[NamedTexts | None, "http.custom.headers"]
     cookies: Annotated[PathName | None, "frontierbolt.cookies.file"]
     proxy: Annotated[str | None, "http.proxy"]

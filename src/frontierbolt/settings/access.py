@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
 from frontierbolt.errors import SettingsError
+from frontierbolt.patterns import check_patterns
 from frontierbolt.settings.definition import Group, setting
 
 HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_LOGOUT_LINKS = r"(?i)(/|\b(action|do)=|:user)(log[-_]?(out|off)|sign[-_]?out)(\.\w+)?/?($|[?&;])"
 
 _PROXY_PORTS = {"http": 80, "https": 443} | dict.fromkeys(
     ["socks4", "socks4a", "socks5", "socks5h"], 1080
@@ -68,6 +70,11 @@ def _check_logins(urls: tuple[str, ...]) -> None:
         raise ValueError("a list of URLs such as https://user:password@intranet.example")
 
 
+def _check_login_url(url: str) -> None:
+    if url and (not re.match(r"https?://[^/?#\s]", url, re.IGNORECASE) or split_login(url)[1]):
+        raise ValueError("the login page's URL with no password, such as https://a.example/login")
+
+
 def _check_versions(versions: tuple[str, ...]) -> None:
     if not set(versions) <= {"h2", "h2c", "http/1.1", "http/1.0"}:
         raise ValueError("a list of h2, h2c, http/1.1 and http/1.0")
@@ -84,7 +91,7 @@ class AccessSettings(Group):
         check=lambda headers: [split_header(header) for header in headers],
     )
     user: str = setting(
-        "http.basicauth.user", "", "The user for Basic or Digest at the login origins."
+        "http.basicauth.user", "", "The user for Basic, Digest or a form, at the login origins."
     )
     password: str = setting("http.basicauth.password", "", "That user's password.")
     origins: tuple[str, ...] = setting(
@@ -102,6 +109,31 @@ class AccessSettings(Group):
         (),
         "A user for one origin each, as `https://user:password@host`.",
         check=_check_logins,
+    )
+    login_url: str = setting(
+        "frontierbolt.login.url",
+        "",
+        "A page whose form `http.basicauth.user` logs in with, in place of Basic.",
+        check=_check_login_url,
+    )
+    logout_links: str = setting(
+        "frontierbolt.login.logout",
+        _LOGOUT_LINKS,
+        "A regular expression for logout links. A crawl with a login form excludes them.",
+        check=lambda text: check_patterns([text]),
+    )
+    login_pages: tuple[str, ...] = setting(
+        "frontierbolt.login.forms",
+        (),
+        "Regular expressions for URLs that are login forms, though they do not look it.",
+        check=check_patterns,
+    )
+    not_login_pages: tuple[str, ...] = setting(
+        "frontierbolt.login.ignore",
+        (),
+        "Regular expressions for URLs that are recorded even if they are a login form, or lead to "
+        "one. `.` matches every URL.",
+        check=check_patterns,
     )
     use_cookies: bool = setting(
         "http.use.cookies", False, "Keep the cookies that sites set. `crawl` turns this on."
@@ -144,6 +176,10 @@ class AccessSettings(Group):
     @property
     def has_user(self) -> bool:
         return bool(self.user or self.password)
+
+    @property
+    def keeps_cookies(self) -> bool:
+        return bool(self.use_cookies or self.cookie_file or self.login_url)
 
     @property
     def proxy(self) -> Proxy | None:

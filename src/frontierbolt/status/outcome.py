@@ -35,6 +35,7 @@ class Cause(StrEnum):
     STORE_REFUSED = "store_refused"
     CRASH = "crash"
     SLOW_PATTERN = "slow_pattern"
+    OFF_LIMITS = "off_limits"
 
     # Only a link check ends so.
     NOT_CHECKED = "not_checked"
@@ -50,6 +51,7 @@ class Cause(StrEnum):
     CRAWL_DELAY = "crawl_delay"
     ROBOTS_PENDING = "robots_pending"
     NEEDS_COOKIE = "needs_cookie"
+    LOGIN = "login"
 
     # The URL was set aside.
     EXCLUDED = "excluded"

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from frontierbolt.settings.access import AccessSettings
 from frontierbolt.settings.crawl import CrawlSettings
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.settings.parser import ParserSettings
@@ -53,6 +54,9 @@ def with_defaults(chosen: Mapping[str, Any]) -> dict[str, Any]:
     """Return a whole `Topology.config`: what the user has `chosen`, on top of the defaults."""
     conf = defaults(chosen) | {key: value for key, value in chosen.items() if value is not None}
     conf["frontierbolt.metadata.persist"] = [*MetadataSettings.read(conf).also_persist, *_STORED]
+    if (access := AccessSettings.read(conf)).login_url and access.logout_links:
+        excluded = [*ParserSettings.read(conf).exclude, access.logout_links]
+        conf["frontierbolt.exclude"] = list(dict.fromkeys(excluded))
     return topology_config(conf)
 
 

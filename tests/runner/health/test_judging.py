@@ -11,6 +11,7 @@ from frontierbolt.runner.health.core import Observation, judge
 from support.reports import report
 
 BACKING_OFF = WaitingHost("a.test", "backoff", "the host answered HTTP 429", 900)
+LOCKED = WaitingHost("https://a.test", "login", "the login was refused", 30)
 EARLIER = {"topology_id": "crawl-0", "started_at": 0, "age": 5000}
 DUE = {"may_have_due_urls": lambda: True}
 
@@ -56,6 +57,11 @@ CASES = {
         [spout(idle_seconds=999), fetcher(waiting_hosts=[BACKING_OFF])],
         DUE,
         ["idle: nothing is due; a.test waits 15 min more: the host answered HTTP 429"],
+    ),
+    "a site wants a login": lambda: (
+        [spout(), fetcher(2, rate=1, waiting_hosts=[LOCKED]), fetcher(3, waiting_hosts=[LOCKED])],
+        {},
+        ["login_needed: the login was refused"],
     ),
     "at the page limit": lambda: ([spout({"limit_reached": 1})], DUE, ["idle: the topology has"]),
     "paused": lambda: ([spout()], {"is_paused": True, **DUE}, ["paused"]),

@@ -50,6 +50,7 @@ class Fetching(Stage):
             prepare=guarded.prepare,
             open_transport=guarded.open_transport,
             page_slots=page_slots,
+            alert=self._task.alert,
         )
         await self._fetcher.run()
 

@@ -15,6 +15,7 @@ from frontierbolt.client.admin import Stats
 from frontierbolt.client.reports import STOPPED, TaskReport
 from frontierbolt.hints import command_line
 from frontierbolt.runner.health.activity import Activity
+from frontierbolt.status.outcome import Cause
 from frontierbolt.text import counted, duration
 
 _TIMEOUTS_IN_A_STALL = 2  # Storm fails a tuple after one to two timeouts
@@ -29,6 +30,7 @@ class Condition(StrEnum):
     # Not healthy.
     FRONTIER_UNREACHABLE = "frontier_unreachable"
     STORE_UNREACHABLE = "store_unreachable"
+    LOGIN_NEEDED = "login_needed"
     SILENT = "silent"
     STALLED = "stalled"
     NOT_RUNNING = "not_running"
@@ -67,6 +69,8 @@ def _problems(seen: Observation) -> Iterator[Finding]:
             yield Finding(Condition.FRONTIER_UNREACHABLE, reason)
         if report.is_down("store_up"):
             yield Finding(Condition.STORE_UNREACHABLE, f"{report.name} cannot write to its store")
+    reasons = (host.reason for host in activity.waiting_hosts if host.cause == Cause.LOGIN)
+    yield from (Finding(Condition.LOGIN_NEEDED, reason) for reason in dict.fromkeys(reasons))
     yield from (_silence(report, activity.now) for report in activity.gone)
     for component, task in activity.unheard:
         yield Finding(Condition.SILENT, f"{component} task {task} has never reported")
