@@ -131,6 +131,7 @@ def sent(tmp_path_factory):
     with FakeNimbus() as nimbus, EmbeddedFrontier(home / "big.db") as frontier:
         arguments = "submit", SEED, *flags(nimbus, frontier, home), "--continuous"
         arguments += "--parser", "mine.hooks:Parser", "--workers", 2
+        arguments += "--each", "li", "--field", "price=b::number", "--json-ld"
         arguments += "--set", "frontierbolt.secrets.file=mine/secrets.yaml"
         arguments += "--set", "urlfilters.config.file=urlfilters.json"
         with running(*arguments, cwd=home) as process:
@@ -205,6 +206,17 @@ def test_the_jar_holds_all_that_the_hooks_need(sent):
     assert not (sent.resources / "_frontierbolt/lib/pandas").exists()
     assert sent.nimbus.config["topology.multilang.serializer"] == "frontierbolt.Serializer"
     assert (sent.home / "worker/frontierbolt/Serializer.class").exists()
+
+
+@pytest.mark.slow
+def test_a_worker_reads_items_with_the_config_and_the_jar(sent):
+    result = on_the_worker(
+        sent,
+        "from frontierbolt.parse.fields.select import ContentSettings, Resolver, select_fields\n"
+        f"settings, resolve = ContentSettings.read({sent.nimbus.config!r}), Resolver({SEED!r})\n"
+        "print(select_fields('<li><b>$5</b>', settings, resolve, is_xhtml=False).values)",
+    )
+    assert result.stdout == "{'items': [{'price': 5}], 'json_ld': []}\n", result.stderr
 
 
 @pytest.mark.slow

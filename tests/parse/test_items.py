@@ -172,7 +172,7 @@ def test_url_endings(markup, selector, url):
 @pytest.mark.parametrize(
     ("settings", "phrase"),
     [
-        (conf(each="li"), "what to read in each match of --each"),
+        (conf(each="li"), "name at least one with --field"),
         (conf("x=a", each="li::text"), "goes in a field"),
         (conf("x=a", each="li >"), "'li >' is not one"),
         (conf("x=a", "items=:root a", each="li"), "another name than 'items'"),

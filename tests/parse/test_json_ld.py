@@ -48,3 +48,10 @@ def test_a_broken_script_is_noted_and_the_others_are_kept(broken):
 def test_only_scripts_of_its_type_are_read():
     assert record('{"@type": "A"}', kind="Application/LD+JSON; charset=utf-8")["json_ld"] == [A]
     assert record('{"@type": "A"}', kind="application/json")["json_ld"] == []
+
+
+def test_a_script_in_xhtml_is_read_by_the_rules_of_xml():
+    scripts = '<![CDATA[{"a": "<b> & c"}]]>', '{"a": "&lt;b&gt; &amp; c"}'
+    markup = "".join(f'<script type="application/ld+json">{each}</script>' for each in scripts)
+    page = read(markup, kind="application/xhtml+xml", conf={"frontierbolt.json.ld": True}).page
+    assert page.record["json_ld"] == [{"a": "<b> & c"}] * 2

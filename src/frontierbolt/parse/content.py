@@ -157,10 +157,12 @@ class ContentReader:
         content = document.text or " ".join([*document.sources, *outlinks.found])
         page.record["content_hash"] = hash_of_text(document.title, content)
         if "noindex" not in page.record:
-            self._add_requested(page, markup, base, resolve)
+            self._add_requested(page, markup, kind, base, resolve)
         return HtmlLinks(markup, document.links, resolve)
 
-    def _add_requested(self, page: Page, markup: str, base: str, resolve: Resolver) -> None:
+    def _add_requested(
+        self, page: Page, markup: str, kind: str, base: str, resolve: Resolver
+    ) -> None:
         """Add the Markdown and the fields of an HTML page, if the settings ask for them."""
         if self._to_markdown:
             with _noting_failure(page):
@@ -169,7 +171,7 @@ class ContentReader:
             from frontierbolt.parse.fields.select import select_fields
 
             with _noting_failure(page):
-                selected = select_fields(markup, self._content, resolve)
+                selected = select_fields(markup, self._content, resolve, is_xhtml=kind == _XHTML)
                 page.record |= selected.values
                 for note in selected.notes:
                     note_incomplete(page, note)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from frontierbolt.errors import SettingsError
 from frontierbolt.schema import ITEMS, JSON_LD, User, names_that_allow
 from frontierbolt.settings.definition import Group, invalid, setting
 from frontierbolt.settings.selectors import Selector, Take, parse_selector
@@ -73,15 +74,15 @@ class ContentSettings(Group):
     )
 
     def __post_init__(self) -> None:
-        given = list(self.fields)
         if self.item_selector and not self.item_fields:
-            raise invalid(
-                _FIELDS_KEY, given, "what to read in each match of --each, as in --field name=h2"
+            raise SettingsError(
+                f"frontierbolt.each is {self.each!r}, but no field is read inside its matches: "
+                "name at least one with --field"
             )
         for name in (field.name for field in self.page_fields):
             if name in _RESERVED or name in self._lists:
                 expected = f"another name than {name!r}, which records already have"
-                raise invalid(_FIELDS_KEY, given, expected)
+                raise invalid(_FIELDS_KEY, list(self.fields), expected)
 
     @cached_property
     def item_selector(self) -> Selector | None:

@@ -1,5 +1,6 @@
 """Reads the objects in a page's JSON-LD scripts, as one flat list."""
 
+import html
 import json
 import math
 import re
@@ -19,12 +20,15 @@ _PADDING = re.compile(
 _DECODER = json.JSONDecoder(strict=False)  # descriptions often hold raw line breaks
 
 
-def read_json_ld(root: LexborNode, note: Callable[[str], None]) -> list[dict[str, Any]]:
+def read_json_ld(
+    root: LexborNode, note: Callable[[str], None], *, is_xhtml: bool
+) -> list[dict[str, Any]]:
     """Return the objects in the page's order. Report each broken script to `note`."""
     objects: list[dict[str, Any]] = []
     for number, script in enumerate(root.css(_SCRIPTS), 1):
+        text = html.unescape(script.text()) if is_xhtml else script.text()
         try:
-            for value in _values(script.text()):
+            for value in _values(text):
                 objects += _objects(_storable(value, _MAX_DEPTH), {})
         except (ValueError, RecursionError) as error:
             note(f"JSON-LD script {number} could not be read: {error}")

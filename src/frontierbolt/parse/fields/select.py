@@ -24,17 +24,19 @@ class Selected(NamedTuple):
     notes: list[str]  # about what was left out
 
 
-def select_fields(markup: str, settings: ContentSettings, resolve: Resolver) -> Selected:
+def select_fields(
+    markup: str, settings: ContentSettings, resolve: Resolver, *, is_xhtml: bool
+) -> Selected:
     """Return each field's value. Raise PageError if that takes too much time or memory."""
     return call_in_child(
-        functools.partial(_select, markup, settings, resolve),
+        functools.partial(_select, markup, settings, resolve, is_xhtml),
         "selecting the fields",
         seconds=5 + len(markup) // (200_000 if settings.item_selector else 1_000_000),
         mebibytes=256 + len(markup) // 10_000,
     )
 
 
-def _select(markup: str, settings: ContentSettings, resolve: Resolver) -> Selected:
+def _select(markup: str, settings: ContentSettings, resolve: Resolver, is_xhtml: bool) -> Selected:
     tree = parse_tree(markup)
     compose(tree)
     assert tree.root is not None  # the parser adds <html> to any page
@@ -52,7 +54,7 @@ def _select(markup: str, settings: ContentSettings, resolve: Resolver) -> Select
         )
         values[ITEMS] = reader.within_limit(ITEMS, items)
     if settings.json_ld:
-        values[JSON_LD] = read_json_ld(tree.root, reader.notes.append)
+        values[JSON_LD] = read_json_ld(tree.root, reader.notes.append, is_xhtml=is_xhtml)
     return Selected(values, reader.notes)
 
 
