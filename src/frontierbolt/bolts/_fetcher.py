@@ -1,12 +1,16 @@
 """The bolt that fetches URLs."""
 
 from collections.abc import Awaitable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from frontierbolt.bolts.stages.fetching import Fetching
 from frontierbolt.bolts.stages.task import BoltTask, Stage, StageBolt
 from frontierbolt.fetch.transport import Request, Response, SiteUnreachable, Transport
+from frontierbolt.hooks import default_hook
 from frontierbolt.settings.stages import StageSettings
+
+if TYPE_CHECKING:
+    from playwright.async_api import Page
 
 __all__ = ["FetcherBolt", "Request", "Response", "SiteUnreachable", "Transport"]
 
@@ -17,8 +21,8 @@ class FetcherBolt(StageBolt):
     `metadata` is optional. With several tasks, group the input so that each host's URLs reach one
     task: the spout's `key` does that. `content` is the body in base64.
 
-    Override `prepare_request` or `open_transport` to customise it. Both run in the bolt's event
-    loop, so they must not block.
+    Override `prepare_request`, `open_transport` or `interact` to customise it. They run in the
+    bolt's event loop, so they must not block.
     """
 
     outputs: Any = ("url", "content", "metadata", "status")
@@ -35,6 +39,14 @@ class FetcherBolt(StageBolt):
     def open_transport(self, default: Transport) -> Transport:
         """Return the transport that sends the requests. Called once, after `initialize`."""
         return default
+
+    @default_hook
+    async def interact(self, page: "Page", request: Request) -> None:
+        """Click or type in a rendered page before it is recorded. `page` is Playwright's.
+
+        If this raises, or is still running at `request.deadline`, the page is recorded as it is
+        then, and marked `incomplete`.
+        """
 
     def _open_stage(self, task: BoltTask) -> Stage:
         if not StageSettings.read(task.conf).fetch_and_parse:

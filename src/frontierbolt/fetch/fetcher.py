@@ -16,6 +16,7 @@ from typing import Any
 
 from frontierbolt.fetch import results
 from frontierbolt.fetch.admission import REFUSALS, SET_ASIDE_SECONDS, Admission
+from frontierbolt.fetch.browser.page import Interact
 from frontierbolt.fetch.browser.renderer import Renderer
 from frontierbolt.fetch.clock import TICK_SECONDS, monotonic_time
 from frontierbolt.fetch.curl import CurlTransport
@@ -78,6 +79,7 @@ class Fetcher:
         *,
         prepare: Callable[[Request], object] = lambda request: None,
         open_transport: Callable[[Transport], Transport] = lambda default: default,
+        interact: Interact | None = None,
         page_slots: Callable[[], int] = lambda: sys.maxsize,
         alert: Callable[[str], None] = lambda message: None,
         lookup: Lookup = system_lookup,
@@ -119,7 +121,9 @@ class Fetcher:
         self._keeper = SessionKeeper(conf, route, self._hosts, alert, metrics, clock)
         self._renderer = None
         if browser.render:
-            self._renderer = Renderer(browser, settings, session, self._robots.known, metrics)
+            self._renderer = Renderer(
+                browser, settings, session, self._robots.known, metrics, interact
+            )
 
     async def run(self) -> None:
         """Run the timers that `fetch` needs, until cancelled."""

@@ -1,7 +1,9 @@
 """The stage that fetches each tuple's URL."""
 
+import inspect
 import sys
 from collections.abc import Callable
+from typing import Any
 
 from streamparse import Tuple
 
@@ -13,8 +15,10 @@ from frontierbolt.fetch.fetcher import Fetcher
 from frontierbolt.fetch.results import FetchResult, failed, rejected
 from frontierbolt.fetch.transport import Request, Response, Transport
 from frontierbolt.fetch.turns import Abandoned
+from frontierbolt.hooks import method_hook
 from frontierbolt.parse.body import encode_body
 from frontierbolt.parse.errors import only_exceptions
+from frontierbolt.settings.browser import BrowserSettings
 from frontierbolt.settings.fetcher import FetcherSettings
 from frontierbolt.status.metadata import Metadata, coerce_metadata
 from frontierbolt.status.outcome import Cause
@@ -44,11 +48,15 @@ class Fetching(Stage):
 
     async def _run(self, hooks: object, page_slots: Callable[[], int]) -> None:
         guarded = _GuardedHooks(hooks, self._task.guard)
+        is_rendering = BrowserSettings.read(self._task.conf).render
+        if guarded.has_interact and not (guarded.interacts and is_rendering):
+            self._task.logger.warning("interact is called only if it is async, and with --render")
         self._fetcher = Fetcher(
             self._task.conf,
             self._metrics,
             prepare=guarded.prepare,
             open_transport=guarded.open_transport,
+            interact=guarded.interact if guarded.interacts else None,
             page_slots=page_slots,
             alert=self._task.alert,
         )
@@ -116,9 +124,10 @@ class _GuardedHooks:
     """Calls the user's hooks with the request's URL in hand. Without any, it adds no work."""
 
     def __init__(self, hooks: object, guard: Guard) -> None:
-        self._prepare = getattr(hooks, "prepare_request", None)
-        if getattr(self._prepare, "__module__", "").startswith("frontierbolt."):
-            self._prepare = None
+        self._prepare = _overridden(getattr(hooks, "prepare_request", None))
+        self._interact = _overridden(method_hook(hooks, "interact", 2))
+        self.has_interact = self._interact is not None
+        self.interacts = inspect.iscoroutinefunction(inspect.unwrap(self._interact))
         self._open_transport = getattr(hooks, "open_transport", lambda default: default)
         self._guard = guard
 
@@ -126,6 +135,9 @@ class _GuardedHooks:
         if (prepare := self._prepare) is None:
             return None
         return self._guard.call("prepare_request", request.url, lambda: prepare(request))
+
+    async def interact(self, page: object, request: Request) -> None:
+        await self._guard.call("interact", request.url, lambda: self._interact(page, request))
 
     def open_transport(self, default: Transport) -> Transport:
         self._transport = self._open_transport(default)
@@ -136,3 +148,8 @@ class _GuardedHooks:
             "the transport", request.url, lambda: self._transport.send(request)
         )
         return response
+
+
+def _overridden(hook: Any) -> Any:
+    """Return the hook, or None if it is our own, which does nothing."""
+    return None if getattr(hook, "__module__", "").startswith("frontierbolt.") else hook

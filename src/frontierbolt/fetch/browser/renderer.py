@@ -49,7 +49,7 @@ class Renderer:
         session: Session,
         known_robots: Callable[[str], Robots | None],
         metrics: Metrics,
-        interact: Interact | None = None,
+        interact: Interact | None,
     ) -> None:
         self._settings = settings
         self._interact = interact
