@@ -87,7 +87,7 @@ _TABLE = (
     RecordField("noindex", "flag", "The page forbids indexing", "Its content is null"),
     RecordField("nofollow", "flag", "The page forbids following", "Its links are only listed"),
     RecordField("truncated", "flag", "The body was cut short", "The rest was not read"),
-    RecordField("incomplete", "list", "The parser left something out",
+    RecordField("incomplete", "list", "Something was left out",
                 "What, and why", _REPLACE, _LAST),
     RecordField("markdown", "text", "With `--markdown`", "The [main content](corpus.md)",
                 _REPLACE, _LAST),
