@@ -194,6 +194,14 @@ def test_a_login_waits_for_a_site_that_is_down(path):
     assert not alerts
 
 
+def test_a_gateways_own_login_does_not_hide_the_end_of_the_session():
+    with Site({"/gate": form(), "/check": WELCOME}) as site:
+        site.routes["/home"] = private(site, name="X-Key")
+        site.routes["/a"] = lambda: reply(body="private") if len(posts(site)) > 1 else TO_FORM
+        with Fetching(login(site) | token(site)) as fetcher:
+            assert fetcher.get(f"{site.url}/a").body == b"private"
+
+
 def test_a_form_in_place_of_the_page_leads_to_a_new_login():
     with Site({"/gate": form(), "/check": WELCOME}) as site:
         site.routes["/a"] = in_turn(reply(body="one"), form(), reply(body="two"))

@@ -79,6 +79,8 @@ class SessionKeeper:
         self._route = route
         self._walls = Walls(settings)
         self._login = Login(conf, self._credentials) if settings.login_url else None
+        # A witness may then need only those, and say nothing about the login.
+        self._has_other_credentials = bool(settings.headers or settings.cookie_file)
         self._hosts = hosts
         self._alert = alert
         self._counters = metrics.counters
@@ -175,7 +177,7 @@ class SessionKeeper:
         if state is _State.UNKNOWN and not (login.has_worked and self._has_pages):
             return answer, state
         login.has_worked = True
-        if state is not _State.ALIVE:
+        if state is not _State.ALIVE or self._has_other_credentials:
             await self._log_in(login, visit)
         if (answer := await self._page(visit)).wall is None:
             return answer, _State.ALIVE
