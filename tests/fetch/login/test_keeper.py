@@ -112,6 +112,13 @@ def test_an_ordinary_redirects_target_is_requested_once():
     assert site.paths == [ROBOTS, "/a", "/b", "/b"]
 
 
+@pytest.mark.parametrize("path", ["/login", "/authorize?client_id=1", "/logout"])
+def test_the_redirect_of_a_sign_on_itself_is_left_to_the_frontier(path):
+    with Site({path: reply(302, Location="/?ticket=1")}) as site, Fetching(token(site)) as fetcher:
+        assert fetcher.get(site.url + path).status == "REDIRECTION"
+    assert site.paths == [ROBOTS, path]
+
+
 def test_a_sign_on_that_lets_us_back_in_gives_the_page():
     with Site({"/sso": reply(302, Location="/a", Set_Cookie="id=1")}) as site:
         site.routes["/a"] = private(site, reply(302, Location="/sso"))

@@ -92,8 +92,6 @@ class PageVisit:
     async def page(self) -> Answer:
         """Request the page, and find out whether a wall is in its way."""
         url, response = self.target.url, await self._paced(self._send_page)
-        if self._walls.ignores(url):
-            return Answer(response, None)
         hops = await self._follow(url, response)
         if len(hops) > 2 and hops[-1].url == url:  # a sign-on host has let us back in
             response = await self._paced(self._send_page)
@@ -137,6 +135,8 @@ class PageVisit:
         hops = [_Stop(url, response)]
         while len(hops) <= MAX_REDIRECTS and (last := hops[-1]).response is not None:
             if (target := next_url(last.url, last.response)) is None:
+                break
+            if len(hops) == 1 and self._walls.is_exempt(url, target):
                 break
             hops.append(
                 _Stop(target, None if target == url else await self._look(target, anonymous))

@@ -69,12 +69,21 @@ class Walls:
         self._ignored = [Pattern(text) for text in settings.not_login_pages]
         self._named = [Pattern(text) for text in settings.login_pages]
 
-    def ignores(self, url: str) -> bool:
-        return any(pattern.search(url) for pattern in self._ignored)
+    def is_exempt(self, url: str, target: str | None) -> bool:
+        """Return whether the page's answer stands, wherever its redirect to `target` ends.
+
+        The pages for logging in and out redirect in their own right, perhaps with a ticket that
+        works only once.
+        """
+        if self._is_ignored(url) or (self._logout and self._logout.search(url)):
+            return True
+        is_sign_on = _asks_for_sign_on(url) and _SIGN_ON_ADDRESS.search(without_query(url))
+        is_own = is_sign_on or self._is_for_accounts(url)
+        return bool(is_own and not (target and _names_way_back(target, url)))
 
     def in_place(self, url: str, response: Response) -> Wall | None:
         """Return the wall, if the answer for `url` is a login form and `url` is not the form's."""
-        if self._is_for_accounts(url) or not (page := _page_with_form(url, response)):
+        if self.is_exempt(url, None) or not (page := _page_with_form(url, response)):
             return None
         return Wall(url, is_in_place=True) if is_only_for_login(page) else None
 
@@ -85,13 +94,10 @@ class Walls:
         """
         start, *hops = chain
         end = hops[-1]
-        returns = any(_names_way_back(hop, start) for hop in hops)
-        if self._is_for_accounts(start) and not returns:
-            return None
-        if any(map(self.ignores, hops)) or (self._logout and self._logout.search(start)):
+        if self.is_exempt(start, hops[0]) or any(map(self._is_ignored, hops)):
             return None
         is_sign_on = bool(_SIGN_ON_ADDRESS.search(unquote(end)))
-        will_return = returns or any(_SIGN_ON_PARAMETERS & _query(hop).keys() for hop in hops)
+        will_return = any(_names_way_back(hop, start) or _asks_for_sign_on(hop) for hop in hops)
         if any(pattern.search(hop) for pattern in self._named for hop in hops):
             is_wall = True
         elif response is None or response.status >= 500:
@@ -103,6 +109,9 @@ class Walls:
         else:  # a script may draw the form, or it may ask for the user's name first
             is_wall = is_sign_on and (will_return or _is_blank(end, response))
         return Wall(end, is_in_place=False) if is_wall else None
+
+    def _is_ignored(self, url: str) -> bool:
+        return any(pattern.search(url) for pattern in self._ignored)
 
     def _is_for_accounts(self, url: str) -> bool:
         is_named = any(pattern.search(url) for pattern in self._named)
@@ -192,6 +201,10 @@ def _is_blank(url: str, response: Response) -> bool:
 
 def _query(url: str) -> dict[str, str]:
     return dict(parse_qsl(urlsplit(url).query))
+
+
+def _asks_for_sign_on(url: str) -> bool:
+    return not _SIGN_ON_PARAMETERS.isdisjoint(_query(url))
 
 
 def _names_way_back(url: str, page: str) -> bool:
