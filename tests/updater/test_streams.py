@@ -107,6 +107,27 @@ def test_a_stream_that_never_answers_again_is_replaced(start, scripted, status):
     bolt.wait(lambda: bolt.outcome(bolt.status("http://a.test/", status)) == "ack", timeout=15)
 
 
+def test_a_stream_that_blocks_a_write_is_replaced(start, scripted):
+    scripted.stall("PutURLs")
+    bolt = start({ACK_TIMEOUT: 1})
+    for url in urls(5):  # more than gRPC's flow control lets through
+        bolt.status(url, "FETCHED", {"frontierbolt.padding": ["x" * 3_000_000]})
+    bolt.wait(lambda: bolt.outcome(bolt.fetched("http://b.test/")) and len(scripted.calls) > 1)
+    scripted.mend()
+    seconds_until_a_write_lands(bolt)
+
+
+def test_answers_just_before_a_stream_ends_are_kept(start, scripted):
+    scripted.script = None
+    bolt = start()
+    sent = [bolt.fetched(url) for url in urls(60)]  # enough for a step to wait for more answers
+    *answered, last = [bolt.arrival(url) for url in urls(60)]
+    for message in answered:
+        message.ack()
+    last.end_stream("OK")
+    assert bolt.outcomes(sent) == ["ack"] * 59 + ["fail"]
+
+
 def test_50_resets_while_idle_lose_nothing_and_leak_nothing(start, scripted):
     bolt = start({BATCH_SIZE: 1})
     process = psutil.Process(bolt.pid)

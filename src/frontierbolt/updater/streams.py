@@ -64,7 +64,9 @@ class FrontierWriter(Generic[Token]):
         self._loop = asyncio.get_running_loop()
         self._has_frame = {lane: asyncio.Event() for lane in Lane}
         self._answers = dict.fromkeys(Lane, 0)
+        self._arrived: dict[Lane, list[bulk.Answer]] = {lane: [] for lane in Lane}
         self._give_up_at = dict.fromkeys(Lane, math.inf)  # on a stream that has not answered
+        self._stuck_at = dict.fromkeys(Lane, math.inf)  # if the write in progress has not returned
         self._ack_timeout = limits.ack_timeout_seconds
         self._step_scheduled = False
         self._timer: asyncio.Handle | None = None
@@ -90,6 +92,8 @@ class FrontierWriter(Generic[Token]):
     def _step(self) -> None:
         self._step_scheduled = False
         core = self.core
+        for lane in self._arrived:
+            self._pass_answers(lane)
         core.step()
         for lane, has_frame in self._has_frame.items():
             if core.has_frame(lane):
@@ -140,15 +144,18 @@ class FrontierWriter(Generic[Token]):
         call = _open_bulk(channel, lane) if in_bulk else _open(channel, lane)
         self.core.outbox.gather(lane, in_bulk)
         self._metrics.count("streams.opened")
-        self._give_up_at[lane] = math.inf
+        self._give_up_at[lane] = self._stuck_at[lane] = math.inf
         try:
             async with asyncio.TaskGroup() as tasks:
                 sender = tasks.create_task(self._send(call, lane, in_bulk))
-                receiver = tasks.create_task(self._receive(call, lane))
-                receiver.add_done_callback(lambda _: sender.cancel())
+                receiver = tasks.create_task(self._receive(call, lane, in_bulk))
+                watcher = tasks.create_task(self._until_stuck(lane))
+                watcher.add_done_callback(lambda _: sender.cancel())
+                receiver.add_done_callback(lambda _: watcher.cancel())
                 sender.add_done_callback(lambda _: call.done() or receiver.cancel())
         finally:
             call.cancel()
+            self._pass_answers(lane)
         code = await call.code()
         if lane is Lane.BATCH and not in_bulk and await _means_unimplemented(code, channel):
             self.core.outbox.fall_back()
@@ -167,7 +174,7 @@ class FrontierWriter(Generic[Token]):
 
         A stream can fall silent on a working connection, for example behind a proxy.
         """
-        with contextlib.suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError, TimeoutError):
+        with contextlib.suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError):
             while True:
                 await self._until_frame(lane)
                 if call.done() or (now := monotonic()) >= self._give_up_at[lane]:
@@ -176,18 +183,31 @@ class FrontierWriter(Generic[Token]):
                 self.step_soon()
                 for frame in bulk.frames(messages) if in_bulk else messages:
                     self._give_up_at[lane] = min(self._give_up_at[lane], now + self._ack_timeout)
-                    async with asyncio.timeout(self._ack_timeout):
-                        await call.write(frame)
+                    self._stuck_at[lane] = monotonic() + self._ack_timeout
+                    await call.write(frame)
+                    self._stuck_at[lane] = math.inf
 
-    async def _receive(self, call: _Call, lane: Lane) -> None:
+    async def _until_stuck(self, lane: Lane) -> None:
+        """Return once a write has taken the ack timeout. A timer for each write costs more."""
+        while (seconds := self._stuck_at[lane] - monotonic()) > 0:  # noqa: ASYNC110 - not a poll
+            await asyncio.sleep(min(seconds, self._ack_timeout))
+
+    async def _receive(self, call: _Call, lane: Lane, in_bulk: bool) -> None:
         with contextlib.suppress(grpc.aio.AioRpcError):
             while isinstance(answers := await call.read(), list):
                 self._answers[lane] += 1
                 self._give_up_at[lane] = math.inf
                 self.connection.heard()
-                for message_id, statuses in answers:
-                    self.core.answered(lane, message_id, statuses)
+                self._arrived[lane] += answers
+                if in_bulk:  # these are many already, and the frontier may now be idle
+                    self._pass_answers(lane)
                 self.step_soon()
+
+    def _pass_answers(self, lane: Lane) -> None:
+        """Give the core the answers that have arrived. Many at a time cost less than each alone."""
+        answers, self._arrived[lane] = self._arrived[lane], []
+        for message_id, statuses in answers:
+            self.core.answered(lane, message_id, statuses)
 
     async def _until_frame(self, lane: Lane) -> None:
         while not self.core.has_frame(lane):
