@@ -190,6 +190,15 @@ def test_duplicates_count_against_the_window_as_tuples():
     assert rig.settled == {0: OK, 1: SKIPPED, 2: SKIPPED}
 
 
+def test_duplicates_fail_with_the_write_that_they_share():
+    rig = Rig()
+    rig.discover("a")
+    rig.submit("page", fetched("p"), map(found, "aa"))
+    rig.sent(Lane.BATCH)
+    rig.answer(Lane.BATCH, "batch-1", [FAIL])
+    assert (rig.settled, rig.writer.held_bytes) == ({"a": FAIL, "page": FAIL}, 0)
+
+
 def test_a_lane_that_is_not_sending_stops_intake():
     rig = Rig(batch_size=0, unsent_singles=4)
     rig.discover(*"abcd")
@@ -359,6 +368,14 @@ def test_the_cache_forgets_the_least_recently_used():
     cache.holds("a", 0)
     cache.add(["c"], 0)
     assert [cache.holds(url, 0) for url in "abc"] == [True, False, True]
+
+
+def test_a_large_cache_stays_nearly_full_of_the_newest():
+    cache = ConfirmedCache(CacheSpec(size=1000))
+    for number in range(3000):
+        cache.add([number], 0)
+        assert min(number, 980) <= len(cache) <= 1000
+    assert list(cache.candidates) == list(range(3000 - len(cache), 3000))
 
 
 @pytest.mark.parametrize(("event", "held"), [("Access", True), ("Write", False)])

@@ -1,7 +1,6 @@
 """The statuses and metadata keys that components share, and functions to read and set them."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from enum import StrEnum
 from typing import TypeAlias
 
@@ -68,10 +67,12 @@ def coerce_metadata(value: object) -> Metadata:
         return {}
     if not isinstance(value, dict):
         raise UnstorableError(f"metadata is {value!r:.80}; expected an object of string lists")
-    with suppress(msgspec.ValidationError, UnicodeError):  # the usual case, checked and copied in C
+    try:  # the usual case, checked and copied in C
         metadata = msgspec.convert((value,), _Checked).metadata
         if all(metadata.values()):
             return metadata
+    except (msgspec.ValidationError, UnicodeError):
+        pass
     metadata = {}
     for key, values in value.items():
         members = values if type(values) is list else (values,)

@@ -81,7 +81,8 @@ class Writer(Generic[Token]):
         self._report = report
         self._counters = counters
         self._clock = clock
-        self._discoveries: dict[Identity, list[_Job[Token]]] = {}  # who waits for each
+        self._discoveries: dict[Identity, _Job[Token]] = {}  # who started the write of each
+        self._sharers: dict[Identity, list[_Job[Token]]] = {}  # who else waits for it
         # For each URL, only the first known write is released.
         self._known_writes: dict[Identity, deque[tuple[Write, _Job[Token]]]] = {}
         self._pages: deque[tuple[_Job[Token], PageLinks]] = deque()  # with links left to write
@@ -253,7 +254,7 @@ class Writer(Generic[Token]):
             self._replace_own(job, links.on_error(error))
         self._pages.popleft()
         self._end_page()
-        self._outlink_done(job)
+        self._end_wait(job, OK)
 
     def _replace_own(self, job: _Job[Token], item: EncodedItem | None) -> None:
         """Write `item` in place of the page's status, or fail the page if there is none."""
@@ -303,12 +304,13 @@ class Writer(Generic[Token]):
                     if job.own is None:
                         self._settle(job, SKIPPED)
                 else:
-                    if waiters := discoveries.setdefault(item.identity, []):
+                    if item.identity in discoveries:
                         self.held_bytes += _WAITER_BYTES
+                        self._sharers.setdefault(item.identity, []).append(job)
                     else:
                         self.held_bytes += len(item.info)
+                        discoveries[item.identity] = job
                         new.append(item)
-                    waiters.append(job)
                     job.awaited += 1
                 most -= 1
                 if most <= 0 or self.held_bytes >= max_bytes or now > self._turn_ends_at:
@@ -344,16 +346,11 @@ class Writer(Generic[Token]):
                 self._report(problem, item.identity[1])
             else:
                 stored.append(item.identity)
-            waiters = self._discoveries.pop(item.identity)
-            if len(waiters) > 1:
-                self.held_bytes -= _WAITER_BYTES * (len(waiters) - 1)
-            for job in waiters:
-                if job.own is None or verdict is FAIL:
-                    self._settle(job, verdict)
-                else:
-                    self._outlink_done(job)
-                if verdict is OK:
-                    verdict = SKIPPED  # only the first job sees the URL as new
+            self._end_wait(self._discoveries.pop(item.identity), verdict)
+            if self._sharers:
+                for job in self._sharers.pop(item.identity, ()):
+                    self.held_bytes -= _WAITER_BYTES
+                    self._end_wait(job, FAIL if verdict is FAIL else SKIPPED)  # not new to this job
         self.cache.add(stored, self._clock())
 
     def _end_known(self, item: EncodedItem, verdict: Verdict, problem: str) -> None:
@@ -369,10 +366,14 @@ class Writer(Generic[Token]):
             del self._known_writes[item.identity]
         self._settle(job, verdict)
 
-    def _outlink_done(self, job: _Job[Token]) -> None:
-        job.awaited -= 1
-        if job.awaited == 0 and not job.settled:
-            self._ready_jobs.append(job)
+    def _end_wait(self, job: _Job[Token], verdict: Verdict) -> None:
+        """Settle a job that waited for its own URL, or count one of a page's outlinks as done."""
+        if job.own is None or verdict is FAIL:
+            self._settle(job, verdict)
+        else:
+            job.awaited -= 1
+            if job.awaited == 0:
+                self._ready_jobs.append(job)
 
     def _settle(self, job: _Job[Token], verdict: Verdict) -> None:
         if job.settled:

@@ -15,13 +15,28 @@ from frontierbolt.updater.model import MAX_ITEM_BYTES, EncodedItem
 
 MAX_KEY_UNITS = 255  # of UTF-16. The frontier answers SKIPPED to a longer key, and stores nothing
 
-_INFO_URL = b"\x0a"  # URLInfo.url, and also the `info` of both kinds of item
-_DISCOVERED = b"\x0a"  # URLItem.discovered
-_KNOWN = b"\x12"  # URLItem.known
+
+class _Field(dict[int, bytes]):
+    """A field's tag and length, by the length of its content. Those of short fields are kept."""
+
+    def __init__(self, tag: bytes) -> None:
+        self._tag = tag
+
+    def __missing__(self, length: int) -> bytes:
+        head = self._tag + _varint(length)
+        return self.setdefault(length, head) if length < 4096 else head
+
+    def holding(self, content: bytes) -> bytes:
+        return self[len(content)] + content
+
+
+_INFO_URL = _Field(b"\x0a")  # URLInfo.url, and also the `info` of both kinds of item
+_DISCOVERED = _Field(b"\x0a")  # URLItem.discovered
+_KNOWN = _Field(b"\x12")  # URLItem.known
+_ITEM_ID = _Field(b"\x1a")  # URLItem.ID
+_BATCH_ID = _Field(b"\x0a")  # DiscoveredBatch.ID
+_BATCH_ITEM = _Field(b"\x12")  # DiscoveredBatch.items
 _KNOWN_DATE = b"\x10"  # KnownURLItem.refetchable_from_date
-_ITEM_ID = b"\x1a"  # URLItem.ID
-_BATCH_ID = b"\x0a"  # DiscoveredBatch.ID
-_BATCH_ITEM = b"\x12"  # DiscoveredBatch.items
 
 
 class ItemTemplate:
@@ -50,7 +65,7 @@ class ItemTemplate:
             text = url.encode()
         except UnicodeError:
             raise UnstorableError("the URL holds a lone surrogate") from None
-        info = _URL_HEADS[len(text)] + text + self._rest
+        info = _INFO_URL[len(text)] + text + self._rest
         if len(info) > MAX_ITEM_BYTES:
             raise UnstorableError(f"the URL and its metadata take {len(info):,} bytes, over 4 MiB")
         return EncodedItem((self.crawl_id, url), info, due)
@@ -65,18 +80,18 @@ def make_item(
 
 def encode_batch(message_id: str, items: Iterable[EncodedItem]) -> bytes:
     """Encode a DiscoveredBatch."""
-    entries = [_BATCH_ITEM_HEADS[len(item.info)] + item.info for item in items]
-    return _field(_BATCH_ID, message_id.encode()) + b"".join(entries)
+    entries = [_BATCH_ITEM[len(item.info)] + item.info for item in items]
+    return _BATCH_ID.holding(message_id.encode()) + b"".join(entries)
 
 
 def encode_single(message_id: str, item: EncodedItem) -> bytes:
     """Encode a URLItem."""
-    info = _field(_INFO_URL, item.info)
+    info = _INFO_URL.holding(item.info)
     if item.due is None:
-        body = _field(_DISCOVERED, info)
+        body = _DISCOVERED.holding(info)
     else:
-        body = _field(_KNOWN, info + _KNOWN_DATE + _varint(item.due))
-    return body + _field(_ITEM_ID, message_id.encode())
+        body = _KNOWN.holding(info + _KNOWN_DATE + _varint(item.due))
+    return body + _ITEM_ID.holding(message_id.encode())
 
 
 def _fill(info: pb.URLInfo, metadata: Metadata) -> None:
@@ -94,21 +109,3 @@ def _varint(number: int) -> bytes:
         groups.append(number & 0x7F | 0x80)
         number >>= 7
     return bytes([*groups, number])
-
-
-def _field(tag: bytes, content: bytes) -> bytes:
-    return tag + _varint(len(content)) + content
-
-
-class _Heads(dict[int, bytes]):
-    """What comes before a field's content, by its length. Those of short fields are kept."""
-
-    def __init__(self, tag: bytes) -> None:
-        self._tag = tag
-
-    def __missing__(self, length: int) -> bytes:
-        head = self._tag + _varint(length)
-        return self.setdefault(length, head) if length < 4096 else head
-
-
-_URL_HEADS, _BATCH_ITEM_HEADS = _Heads(_INFO_URL), _Heads(_BATCH_ITEM)
