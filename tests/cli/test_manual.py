@@ -25,6 +25,7 @@ def words(text):
 
 
 @pytest.mark.storm
+@pytest.mark.slow
 def test_the_examples(tmp_path, embedded_frontier):
     shutil.copy(Path(__file__).parents[1] / "settings" / "crawler-conf.yaml", tmp_path)
     (tmp_path / "urlfilters.json").write_text('{"org.apache.stormcrawler.filtering.URLFilters":[]}')

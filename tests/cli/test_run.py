@@ -79,6 +79,7 @@ def project(tmp_path):
 
 
 @pytest.mark.storm
+@pytest.mark.slow
 def test_settings_arrive_tuples_time_out_and_a_crash_is_shown(project):
     text = '${user.home} "é" \\ 😀 #: 1e-5'
     settings = ["--set", f"text={text}", "--set", "count=2", "--set", "crash=true"]

@@ -85,6 +85,7 @@ def test_wrong_usage(tmp_path, arguments, words):
     assert not (tmp_path / "crawl").exists()
 
 
+@pytest.mark.slow
 def test_a_cluster_that_cannot_take_the_crawl(tmp_path, nimbus, embedded_frontier):
     def refusal(*more):
         arguments = *flags(nimbus, embedded_frontier, tmp_path), *more

@@ -1,6 +1,8 @@
 """`submit` and `stop` on a real cluster, whose workers have Python and no libraries."""
 
 import re
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -36,6 +38,31 @@ class Parser(ParserBolt):
     def initialize(self, conf, context):
         raise LookupError("no model on this worker")
 """
+SCRIPT = """
+import sys
+import frontierbolt
+from frontierbolt.bolts import FetcherBolt
+
+class Clicking(FetcherBolt):
+    async def interact(self, page, request):
+        await page.click("button")
+
+def discover(page):
+    if (number := page.record["data"] + 1) < 4:
+        return {f"/{number}": number}
+
+def extract(page):
+    from iniconfig import IniConfig  # a library that only this hook needs
+    return {"library": IniConfig.__name__}
+
+with frontierbolt.crawl(
+    {sys.argv[1]: 0}, discover=discover, extract=extract, fetcher=Clicking, delay=0, max_pages=1,
+    render=True, wait_for="button", each="li", field={"price": "b::number"},
+) as pages:
+    list(pages)
+"""
+SHELF = """<ul><li><b>$1.50</b></ul>
+<button onclick="document.querySelector('ul').innerHTML += '<li><b>2,50 EUR</b>'">More</button>"""
 
 
 @pytest.fixture
@@ -121,6 +148,19 @@ def test_a_crawl_logs_in_and_says_when_it_no_longer_can(operator, cluster, tmp_p
 
     pages = json_lines(operator("export").stdout)
     assert sum(page["text"] == f"For {USER}" for page in pages) == PAGES
+
+
+def test_a_scripts_hooks_data_rows_and_browser_carry_on_there(operator, tmp_path):
+    with serve(lambda path, headers: None if path == "/robots.txt" else SHELF) as site:
+        subprocess.run([sys.executable, "-c", SCRIPT, f"{site.url}/0"], cwd=tmp_path, check=True)
+        assert len(site.visits()) == 1
+        operator("submit", "--max-pages", -1, *operator.places)
+        operator("wait", "--idle", "--timeout", 240)
+
+    rows = json_lines(operator("export", "--explode", "items").stdout)
+    assert sorted((row["data"], row["price"], row["library"]) for row in rows) == [
+        (number, price, "IniConfig") for number in range(4) for price in (1.5, 2.5)
+    ]
 
 
 def awkward_site(path, headers):

@@ -80,6 +80,7 @@ def test_secrets_reach_their_origins_and_no_file(tmp_path):
 
 
 @pytest.mark.storm
+@pytest.mark.slow
 def test_a_session_cookie_ends_the_session_ids_and_failures_name_their_flags(tmp_path):
     ids = itertools.count()
 

@@ -20,7 +20,8 @@ from support.components import Updater
 
 ROOT = Path(__file__).parents[2]
 COMMAND_LINE_ONLY = {
-    *("cjdk", "click", "jgo", "packaging", "psutil", "rich", "ruamel.yaml", "thriftpy2"),
+    *("cjdk", "click", "cloudpickle", "jgo", "packaging", "psutil", "rich", "ruamel.yaml"),
+    "thriftpy2",
 }
 
 

@@ -126,6 +126,7 @@ def test_one_machine_at_a_time_rewrites_a_bucket(bucket, tmp_path, monkeypatch, 
     assert entered.is_set()
 
 
+@pytest.mark.slow
 def test_a_stale_claim_is_ignored_and_its_holder_deletes_nothing(bucket, tmp_path, monkeypatch):
     write(bucket.url, "a")
     monkeypatch.setattr(bucket_lock, "_FRESH_SECONDS", 0.01)

@@ -60,6 +60,7 @@ visits = st.tuples(st.sampled_from("ab"), st.sampled_from(RESULTS), st.integers(
 
 @settings(max_examples=150, deadline=None)
 @given(st.lists(st.lists(visits, max_size=8), min_size=1, max_size=3), st.booleans(), st.data())
+@pytest.mark.slow
 def test_exports_stay_as_in_a_folder_that_was_never_compacted(runs, has_run_file, data):
     clock = count()
     with tempfile.TemporaryDirectory() as root, pytest.MonkeyPatch.context() as patch:

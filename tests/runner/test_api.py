@@ -118,6 +118,7 @@ def contents(messages, kind):
     return [message["content"] for message in messages if message["msg_type"] == kind]
 
 
+@pytest.mark.slow
 def test_the_manual_in_a_notebook_with_progress(tmp_path):
     tree = Tree(2)
     with serve(tree) as site, notebook(tmp_path) as (_, run):

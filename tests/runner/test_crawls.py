@@ -37,6 +37,7 @@ def test_the_demo_on_a_terminal(tmp_path):
     assert (folder / "logs" / "storm.log").read_text() == log, "Storm had no reason to start"
 
 
+@pytest.mark.slow
 def test_a_manual_gives_the_pages_that_wget_reaches_each_once(tmp_path):
     with serve_manual("postgresql-doc-15") as site:
         expected = wget_reaches(site, "/index.html", "--follow-tags=a,area,frame,iframe")
@@ -50,6 +51,7 @@ def test_a_manual_gives_the_pages_that_wget_reaches_each_once(tmp_path):
     assert "\x1b" not in result.out + result.err
 
 
+@pytest.mark.slow
 def test_ctrl_c_drains_and_the_crawl_resumes_with_its_settings(tmp_path):
     tree, asked, answer = Tree(60), threading.Event(), threading.Event()
 
@@ -95,6 +97,7 @@ class Shouting(ParserBolt):
 """
 
 
+@pytest.mark.slow
 def test_two_side_by_side_on_loopback_and_nothing_left_after_a_kill(tmp_path):
     (tmp_path / "mine.py").write_text(PARSER)
     (tmp_path / "queue.py").write_text("raise SystemExit('a file that shadows a library')")
@@ -129,6 +132,7 @@ def test_two_side_by_side_on_loopback_and_nothing_left_after_a_kill(tmp_path):
         assert [each.rec_type for each in ArchiveIterator(file)].count("response") == 25
 
 
+@pytest.mark.slow
 def test_a_crawl_that_can_fetch_nothing_says_why_and_fails(tmp_path):
     with dead_address() as address:
         patience = "frontierbolt.crawl.patience.secs=6"
@@ -158,6 +162,7 @@ def test_a_crawl_ends_while_the_retry_of_a_silent_host_is_in_flight(tmp_path):
     assert len(attempts) < 3
 
 
+@pytest.mark.slow
 def test_a_news_crawl_revisits_its_seed_and_fetches_articles_once(tmp_path):
     articles = ["/first"]
 
@@ -189,6 +194,7 @@ def test_a_news_crawl_revisits_its_seed_and_fetches_articles_once(tmp_path):
     assert [site.visits()[site.url + path] for path in articles] == [1, 1]
 
 
+@pytest.mark.slow
 def test_a_crawl_on_another_frontier_keeps_to_its_own_crawl_id(tmp_path, frontier):
     tree = Tree(30)
     with serve(tree) as site:

@@ -36,6 +36,7 @@ def advance(crawl, folder, pages=10):
     crawl.until(lambda: lines_written(folder) >= target, f"{target} pages")
 
 
+@pytest.mark.slow
 def test_a_dead_frontier_and_a_dead_bolt_busy_or_idle_are_restarted(tmp_path):
     tree, folder = GrowingTree(150), tmp_path / "crawl"
     answering, held = threading.Event(), []
@@ -94,6 +95,7 @@ def test_a_frontier_killed_while_it_restarts_is_restarted_again(tmp_path):
     assert_complete(folder, tree, site)
 
 
+@pytest.mark.slow
 def test_no_page_is_marked_fetched_while_records_cannot_be_written(tmp_path):
     tree, folder = Tree(100_000), tmp_path / "crawl"
     with serve(tree) as site:

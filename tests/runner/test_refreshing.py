@@ -46,6 +46,7 @@ def links(*paths):
     return "".join(f'<a href="{path}">{path}</a>' for path in paths)
 
 
+@pytest.mark.slow
 def test_a_refresh_is_conditional_and_reports_what_changed(tmp_path, options):
     pages = {"/": links("/same", "/plain", "/edited", "/gone"), "/same": links("/deep")}
     pages |= {"/plain": "no validator", "/edited": "old", "/gone": "soon", "/deep": "deep"}

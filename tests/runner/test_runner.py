@@ -9,6 +9,7 @@ from frontierbolt import SettingsError
 from frontierbolt.runner.crawl import Crawl
 from frontierbolt.runner.events import Ending, Listener
 from frontierbolt.runner.target import Target
+from frontierbolt.seeds import parse_urls
 from frontierbolt.settings.layers import Layer
 from support.crawls import records
 from support.sites import Tree, serve
@@ -35,7 +36,7 @@ def test_wrong_usage_raises(tmp_path):
 def test_a_crawl_runs_on_a_thread_and_stops_without_printing(tmp_path, capfd):
     listener, layers = Recorder(), [Layer("test", {"fetcher.server.delay": 0.1})]
     with serve(Tree(2000)) as site, ThreadPoolExecutor(1) as thread:
-        crawl = Crawl(Target(tmp_path, layers), listener, urls=[f"{site.url}/0"])
+        crawl = Crawl(Target(tmp_path, layers), listener, seeds=parse_urls([f"{site.url}/0"]))
         running = thread.submit(crawl.run)
         listener.has_fetched.wait(240)
         crawl.stop()

@@ -3,11 +3,15 @@
 import re
 import shlex
 
+import pytest
+
 from support.crawls import run
 from support.sites import serve
 from support.traps import Calendar, link
 
 
+@pytest.mark.storm
+@pytest.mark.slow
 def test_a_calendar_is_cut_and_can_be_allowed(tmp_path):
     calendar = Calendar("/cal?month={y}-{m:02}")
 

@@ -145,6 +145,7 @@ def test_a_broken_ack_a_metric_and_logging_to_stdout_are_survived(start):
     assert bolt.logged("settling a tuple", "AttributeError")
 
 
+@pytest.mark.slow
 def test_a_hung_bolt_is_left_for_storm_to_kill():
     with (
         ScriptedFrontier() as frontier,

@@ -61,6 +61,7 @@ def started_by(pid, role):
 @pytest.mark.parametrize(
     "role", ["browser", *(pytest.param(r, marks=pytest.mark.slow) for r in ("renderer", "driver"))]
 )
+@pytest.mark.slow
 def test_a_page_that_is_open_during_a_crash_is_fetched_again(role, driver_may_die):
     release = threading.Event()
     routes = {"/a": APP, "/data/a": held_until(release, reply(body="Rendered"))}

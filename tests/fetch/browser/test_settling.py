@@ -77,6 +77,7 @@ def test_whether_a_finished_page_is_still_polling(polled_at, finished_at, state,
     assert polls.go_on(settling.idle_seconds(state)) is is_polling
 
 
+@pytest.mark.slow
 def test_a_page_that_reloads_while_it_is_parsed_is_whole_or_marked(fetcher, site):
     once = "if (!sessionStorage.seen) { sessionStorage.seen = 1; location.reload() }"
     for path, code in ("/once", once), ("/always", "location.reload()"):
