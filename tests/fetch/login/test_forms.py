@@ -30,6 +30,17 @@ def form_in(markup, charset="utf-8"):
         ),
         (f"<p style='display: none'><input name=email></p>{FIELDS}", "email=&u=me&p=pw"),
         ("<input type=password name=p>", "p=pw"),
+        (f"<input name=firm>{FIELDS}<input name=code>", "firm=&u=me&p=pw&code="),
+        ("<input name=u><input name=firm value=x><input type=password name=p>", "u=me&firm=x&p=pw"),
+        (
+            "<input name=Login.User><input name=Login.Firm><input type=password name=p>",
+            "Login.User=me&Login.Firm=&p=pw",
+        ),
+        (
+            f"<header><input name=email><button name=s>Search</button></header>{FIELDS}"
+            "<input type=submit name=no value=Cancel><input type=submit name=go>",
+            "email=&u=me&p=pw&go=",
+        ),
         (
             f"{FIELDS}<button type=button name=x></button>"
             "<button name=go value=1></button><input type=submit name=no>",
@@ -88,8 +99,11 @@ def test_a_multipart_form():
         (f"<table><form action=/a><tr><td>{FIELDS}</table>", "https://a.test/a"),
         (f"<script>{'<p>' * 100_000}</script><form action=/a>{FIELDS}", "https://a.test/a"),
         (f"<form action=javascript:go()>{FIELDS}", None),
+        (f"<form><input type=hidden name=state value={'A' * 300_000}>{FIELDS}", URL),
+        (f"<div><form></div><div>{FIELDS}</div></form><input type=password>", URL),
+        (f"<html><body></body></html><form>{FIELDS}", URL),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_the_action(markup, action):
     assert form_in(markup).action == action
@@ -109,6 +123,11 @@ def test_the_action(markup, action):
 def test_the_right_form_among_several(other):
     right = f"<form action=/right>{FIELDS}</form>"
     assert form_in(other + right).action == form_in(right + other).action == "https://a.test/right"
+
+
+def test_of_two_like_forms_the_one_named_for_logging_in_is_taken():
+    markup = f"<form action=/join>{FIELDS}</form><form action=/login>{FIELDS}</form>"
+    assert form_in(markup).action == "https://a.test/login"
 
 
 @pytest.mark.parametrize("markup", ["", "\0", "<?xml version='1.0'?>", "<frameset></frameset>"])

@@ -7,6 +7,7 @@ that, which only the parser's thread may use.
 import codecs
 import re
 import secrets
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,15 +21,18 @@ from frontierbolt.fetch.transport import Response
 from frontierbolt.parse.charset import decode_page
 from frontierbolt.parse.urls import normalise
 
-_MAX_CHARACTERS = 200_000  # without scripts and styles, a login page is far shorter
+_MAX_CHARACTERS = 1_000_000  # without scripts and styles. Hidden fields can be very long
 _MAX_FORMS = 20
 _MAX_CONTROLS = 500
-_UNSEEN = re.compile(
-    r"<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1[^<>]*>|\Z)", re.IGNORECASE | re.DOTALL
+_UNSEEN = re.compile(  # lxml would drop what comes after </html>
+    r"<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1[^<>]*>|\Z)|</html>", re.IGNORECASE | re.DOTALL
 )
+_FORM_END = re.compile(r"</form\s*>", re.IGNORECASE)
 _MAX_TEXT_FIELDS = 3  # a user, and perhaps a company and a code
 _NOT_TEXT = {"hidden", "password", "checkbox", "radio", "submit", "image", "button", "reset"}
-_USER_FIELD = re.compile(r"user|log|mail|account|ident", re.IGNORECASE)
+_USER_FIELD = re.compile(r"user|mail", re.IGNORECASE)
+_MAYBE_USER_FIELD = re.compile(r"log|account|ident", re.IGNORECASE)
+_OTHER_BUTTON = re.compile(r"cancel|forgot|regist|sign.?up|search", re.IGNORECASE)
 _OTHER_PURPOSE = re.compile(
     r"regist|sign.?up|new.?(password|e?mail)|(change|delete).?(password|e?mail|account)",
     re.IGNORECASE,
@@ -48,7 +52,8 @@ class Markup:
     def __init__(self, url: str, response: Response) -> None:
         self.url = url
         self.codec, text = decode_page(response.header("Content-Type"), response.body)
-        visible = _UNSEEN.sub("", text)[:_MAX_CHARACTERS].encode(errors="replace")
+        text = _UNSEEN.sub("", text)[:_MAX_CHARACTERS]
+        visible = _FORM_END.sub("</form><form-end></form-end>", text).encode(errors="replace")
         parser = lxml.html.HTMLParser(encoding="utf-8")
         self.root = lxml.html.document_fromstring(visible + b"<p>", parser)  # never empty
 
@@ -57,7 +62,18 @@ class Markup:
         return normalise(link, (bases and normalise(bases[0], self.url)) or self.url)
 
     def forms(self) -> list["Form"]:
-        return [Form(self, element) for element in self.root.findall(".//form")[:_MAX_FORMS]]
+        """As in a browser, a form's controls go on to its end tag, even if its parent ends."""
+        forms = self.root.findall(".//form")[:_MAX_FORMS]
+        by_id = {form.get("id"): form for form in reversed(forms)}
+        controls, current = defaultdict(list), None
+        tags = "form", "form-end", "input", "button", "select", "textarea"
+        for element in islice(self.root.iter(*tags), _MAX_CONTROLS):
+            if element.tag in ("form", "form-end"):
+                current = element if element.tag == "form" else None
+            elif "disabled" not in element.attrib:
+                owner = element.get("form")
+                controls[by_id.get(owner) if owner else current].append(element)
+        return [Form(self, form, controls[form]) for form in forms]
 
     def login_form(self) -> "Form | None":
         """Return the form that is most likely the one for logging in, if any may be."""
@@ -84,16 +100,15 @@ class FilledForm:
 
 
 class Form:
-    def __init__(self, page: Markup, element: HtmlElement) -> None:
+    def __init__(self, page: Markup, element: HtmlElement, controls: list[HtmlElement]) -> None:
         self.element = element
         self._page = page
-        controls = islice(page.root.iter("input", "button", "select", "textarea"), _MAX_CONTROLS)
-        self._controls = [c for c in controls if "disabled" not in c.attrib and self._owns(c)]
+        self._controls = controls
         shown = [each for each in self._controls if each.tag == "input" and not _is_hidden(each)]
         self._passwords = [each for each in shown if _type(each) == "password"]
         self.text_fields = [each for each in shown if _type(each) not in _NOT_TEXT]
         buttons = (each for each in self._controls if _type(each) in ("submit", "image"))
-        self._button = next(buttons, None)  # the one that the Enter key presses
+        self._button = min(buttons, key=_is_for_other_use, default=None)
 
     @property
     def may_be_for_login(self) -> bool:
@@ -103,14 +118,15 @@ class Form:
     @property
     def has_other_purpose(self) -> bool:
         """Whether its names say that it is for signing up, or for changing an account."""
-        names = [self.element.get(name, "").partition("?")[0] for name in ("id", "name", "action")]
+        names = self._names()
         for field in *self._passwords, *self.text_fields:
             names += [field.get("name", ""), field.get("autocomplete", "")]
-        says_login = re.search(r"log.?in|sign.?in", " ".join(names[:3]), re.IGNORECASE)
-        return not says_login and any(map(_OTHER_PURPOSE.search, names))
+        return not self._says_login() and any(map(_OTHER_PURPOSE.search, names))
 
-    def doubts(self) -> tuple[bool, bool, int]:
-        return self.has_other_purpose, is_in_margin(self.element), abs(len(self.text_fields) - 1)
+    def doubts(self) -> tuple[int, ...]:
+        odd_fields = abs(len(self.text_fields) - 1)
+        in_margin = is_in_margin(self.element)
+        return self.has_other_purpose, in_margin, odd_fields, not self._says_login()
 
     @property
     def action(self) -> str | None:
@@ -164,9 +180,19 @@ class Form:
         return [control.get("value", "")]
 
     def _user_field(self) -> HtmlElement | None:
-        def likelihood(field: HtmlElement) -> tuple[bool, bool]:
-            is_named = _type(field) == "email" or _USER_FIELD.search(field.get("name", ""))
-            return "username" in field.get("autocomplete", ""), bool(is_named)
+        password_at = self._controls.index(self._passwords[0])
+
+        def likelihood(field: HtmlElement) -> tuple[int, ...]:
+            name, lead = field.get("name", ""), password_at - self._controls.index(field)
+            return (
+                "username" in field.get("autocomplete", ""),
+                not is_in_margin(field),  # one form may hold the whole page
+                _type(field) == "email" or bool(_USER_FIELD.search(name)),
+                bool(_MAYBE_USER_FIELD.search(name)),
+                not field.get("value"),
+                lead > 0,
+                -abs(lead),
+            )
 
         return max(self.text_fields, key=likelihood, default=None)
 
@@ -182,10 +208,16 @@ class Form:
         own = self.element.get(name, "")
         return own if self._button is None else self._button.get(f"form{name}", own)
 
-    def _owns(self, control: HtmlElement) -> bool:
-        if owner := control.get("form"):
-            return owner == self.element.get("id")
-        return next(control.iterancestors("form"), None) is self.element
+    def _names(self) -> list[str]:
+        return [self.element.get(name, "").partition("?")[0] for name in ("id", "name", "action")]
+
+    def _says_login(self) -> bool:
+        return bool(re.search(r"log.?in|sign.?in", " ".join(self._names()), re.IGNORECASE))
+
+
+def _is_for_other_use(button: HtmlElement) -> bool:
+    label = " ".join([button.get("name", ""), button.get("value", ""), button.text_content()])
+    return bool(_OTHER_BUTTON.search(label))
 
 
 def _type(control: HtmlElement) -> str:
