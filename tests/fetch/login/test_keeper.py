@@ -91,6 +91,14 @@ def test_only_a_site_with_credentials_has_walls(answer, tmp_path):
     assert causes == [False, False, False, True, True]
 
 
+def test_a_header_that_logs_nobody_in_is_not_a_credential():
+    with Site({"/a": TO_FORM, "/gate": form()}) as site:
+        headers = {"http.custom.headers": ["Accept-Language: de", "From: me@a.test"]}
+        with Fetching(token(site) | headers) as fetcher:
+            assert fetcher.get(f"{site.url}/a").status == "REDIRECTION"
+    assert site.paths == [ROBOTS, "/a"]
+
+
 @pytest.mark.parametrize("forbidden_by", ["robots", "exclude"])
 def test_a_form_that_may_not_be_requested_is_known_by_its_address(forbidden_by):
     with Site({"/a": reply(302, Location="/login")}) as site:
@@ -110,6 +118,29 @@ def test_an_ordinary_redirects_target_is_requested_once():
     assert [result.status for result in results] == ["REDIRECTION", "FETCHED", "FETCHED"]
     assert results[1].body == results[2].body
     assert site.paths == [ROBOTS, "/a", "/b", "/b"]
+
+
+@pytest.mark.parametrize("target", ["/a/", "/files/a.PDF?ticket=1"])
+def test_a_redirect_that_cannot_be_a_wall_is_left_to_the_frontier(target):
+    with Site({"/a": reply(302, Location=target)}) as site, Fetching(token(site)) as fetcher:
+        assert fetcher.get(f"{site.url}/a").status == "REDIRECTION"
+    assert site.paths == [ROBOTS, "/a"]
+
+
+def test_another_sites_page_is_requested_once_for_all_redirects_to_it():
+    with Site() as site, Site(host="127.0.0.2") as other, Fetching(token(site)) as fetcher:
+        site.routes = dict.fromkeys(["/a", "/b"], reply(302, Location=f"{other.url}/x"))
+        assert [fetcher.get(site.url + path).status for path in site.routes] == ["REDIRECTION"] * 2
+    assert other.paths == [ROBOTS, "/x"]
+
+
+def test_a_long_delay_is_kept_before_a_redirects_target(monkeypatch):
+    monkeypatch.setattr("frontierbolt.fetch.login.visit._HURRIED_GAP_SECONDS", 0)
+    routes, delay = {"/a": reply(302, Location="/b")}, {"fetcher.server.delay": 0.1}
+    with Site(routes) as site, Fetching(token(site) | delay) as fetcher:
+        fetcher.get(f"{site.url}/a")
+    assert site.paths == [ROBOTS, "/a", "/b"]
+    assert min(gaps(site)) > 0.09
 
 
 @pytest.mark.parametrize("path", ["/login", "/authorize?client_id=1", "/logout"])

@@ -39,6 +39,8 @@ def is_wall(paths, markup, config=()):
         ("/a", f"<title>Log in</title><div class=modal>{FORM}</div>"),
         ("/blog/login-tips", LOGIN),
         ("/a /gate", LOGIN),
+        ("/a.pdf /gate?next=/a.pdf", LOGIN),
+        ("/a.pdf /login/a.pdf", LOGIN),
         ("/a /accounts/login/", ARTICLE + FORM),
         ("/a /?next=/a", f"<aside>{FORM}</aside>{ARTICLE}"),
         ("/a https://b.test/start https://b.test/gate", f"<p>Welcome to Example.{FORM}"),

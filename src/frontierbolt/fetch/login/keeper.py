@@ -13,6 +13,7 @@
 
 import asyncio
 import math
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -40,6 +41,9 @@ _POSTPONE_SECONDS = 5.0  # short, so that the run with new credentials finds the
 _RECHECK_SECONDS = 30.0
 _LATEST_PAGES = 2
 _MAX_SITES = 10_000
+_NO_CREDENTIAL = re.compile(  # headers that log nobody in
+    r"accept(-.+)?|cache-control|dnt|from|pragma|referer|sec-.+|user-agent", re.IGNORECASE
+)
 
 
 class OffLimits(Exception):
@@ -101,7 +105,8 @@ class SessionKeeper:
         if target.policy.is_external:
             return False
         credentials = self._credentials
-        if credentials.has_user_for(target.site) or credentials.headers_for(target.site):
+        headers = credentials.headers_for(target.site)
+        if credentials.has_user_for(target.site) or not all(map(_NO_CREDENTIAL.fullmatch, headers)):
             return True
         return bool(self._cookie_sites) and domain_of(target.url) in self._cookie_sites
 
@@ -109,7 +114,8 @@ class SessionKeeper:
         self, target: FetchTarget, turn: Turn[Waiter], send_page: Callable[[], Awaitable[Response]]
     ) -> Response:
         """Return the page's response. This may also raise `Postponed` or `OffLimits`."""
-        visit = PageVisit(self._route, self._walls, target, send_page, turn.delay)
+        spare_seconds = turn.start_by - self._clock()
+        visit = PageVisit(self._route, self._walls, target, send_page, turn.delay, spare_seconds)
         login = self._login if self._credentials.has_user_for(target.site) else None
         try:
             while True:

@@ -22,7 +22,7 @@ from frontierbolt.status.outcome import Cause
 MAX_REDIRECTS = 10
 
 _MAX_HTML_BYTES = 2 * 2**20
-_MAX_GAP_SECONDS = 2.0  # with the whole of a longer delay, the page's tuple would time out
+_HURRIED_GAP_SECONDS = 2.0  # replaces a longer delay with which the page's tuple would time out
 _LOOK_SECONDS = 10.0
 _KEPT_BYTES = 16 * 2**20
 _KEPT_SECONDS = 60
@@ -52,8 +52,11 @@ class Lookahead:
         )
 
     def keep(self, request: Request, response: Response) -> None:
-        if response.status < 400 and not response.truncated:
+        if response.status < 400 and not response.truncated and self.peek(request) is not response:
             self._kept[request.url, *request.private_hosts] = response
+
+    def peek(self, request: Request) -> Response | None:
+        return self._kept.get((request.url, *request.private_hosts))
 
     async def send(self, request: Request) -> Response:
         if self._kept and (kept := self._kept.pop((request.url, *request.private_hosts), None)):
@@ -72,7 +75,10 @@ class Route:
 
 
 class PageVisit:
-    """`send_page` requests the page as the fetcher does. `delay` is the host's."""
+    """`send_page` requests the page as the fetcher does.
+
+    `delay` is the host's. `spare_seconds` is how much later the page's turn could have come.
+    """
 
     def __init__(
         self,
@@ -81,12 +87,14 @@ class PageVisit:
         target: FetchTarget,
         send_page: Callable[[], Awaitable[Response]],
         delay: float,
+        spare_seconds: float,
     ) -> None:
         self.target = target
         self._route = route
         self._walls = walls
         self._send_page = send_page
-        self._gap_seconds = min(delay, _MAX_GAP_SECONDS)
+        self._delay = delay
+        self._hurry_at = time.monotonic() + spare_seconds + route.timeout_seconds / 2
         self._has_sent = False
 
     async def page(self) -> Answer:
@@ -155,6 +163,10 @@ class PageVisit:
         request.anonymous, request.deadline = anonymous, time.monotonic() + seconds
         if self._route.admission.refusal(url, {}) in (Cause.EXCLUDED, Cause.FORGOTTEN):
             return None
+        # This site's pages change when the session ends, but many may lead to one page elsewhere.
+        kept = self._route.lookahead.peek(request)
+        if kept and kept.status == 200 and split_origin(url)[0] != self.target.site:
+            return kept
         try:
             if await self._route.robots.allows(url, request):
                 return await self.send(request, seconds)
@@ -164,6 +176,7 @@ class PageVisit:
 
     async def _paced(self, send: Callable[[], Awaitable[Response]]) -> Response:
         if self._has_sent:
-            await asyncio.sleep(self._gap_seconds)
+            longest = max(self._hurry_at - time.monotonic(), _HURRIED_GAP_SECONDS)
+            await asyncio.sleep(min(self._delay, longest))
         self._has_sent = True
         return await send()

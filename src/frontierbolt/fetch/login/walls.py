@@ -40,6 +40,9 @@ _RETURN_PARAMETER = re.compile(
     r"next|re(turn|dir)|continue|service|goto|came_from|destination|back", re.IGNORECASE
 )
 _SIGN_ON_PARAMETERS = {"SAMLRequest", "client_id"}
+_FILE = re.compile(
+    r"\.(pdf|docx?|xlsx?|pptx?|csv|zip|gz|jpe?g|png|gif|webp|svg|mp[34])$", re.IGNORECASE
+)
 _MAY_HAVE_FORM = re.compile(rb"type\s*=\s*[\"']?password|SAMLRequest", re.IGNORECASE)
 _MAY_REFRESH = re.compile(rb"http-equiv\s*=\s*[\"']?refresh", re.IGNORECASE)
 _HEADINGS = ("h1", "h2", "h3")
@@ -73,8 +76,10 @@ class Walls:
         """Return whether the page's answer stands, wherever its redirect to `target` ends.
 
         The pages for logging in and out redirect in their own right, perhaps with a ticket that
-        works only once.
+        works only once. Nor does an ended session lead to a file, or to the page's own address.
         """
+        if target and (_is_file(target) or _is_respelling(url, target)):
+            return True
         if self._is_ignored(url) or (self._logout and self._logout.search(url)):
             return True
         is_sign_on = _asks_for_sign_on(url) and _SIGN_ON_ADDRESS.search(without_query(url))
@@ -197,6 +202,22 @@ def _is_blank(url: str, response: Response) -> bool:
         return False
     content = _Content(Markup(url, response).root)
     return not content.text and not content.links
+
+
+def _is_file(url: str) -> bool:
+    address = without_query(url)
+    return bool(_FILE.search(split_origin(address)[1])) and not _SIGN_ON_ADDRESS.search(address)
+
+
+def _is_respelling(url: str, target: str) -> bool:
+    """Return whether the target differs only by `https` or a last slash."""
+    page, other = urlsplit(url), urlsplit(target)
+    return (
+        other.scheme in (page.scheme, "https")
+        and (page.netloc, page.query) == (other.netloc, other.query)
+        and page.path.rstrip("/") == other.path.rstrip("/")
+        and url != target
+    )
 
 
 def _query(url: str) -> dict[str, str]:
