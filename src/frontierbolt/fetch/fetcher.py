@@ -288,16 +288,15 @@ class Fetcher:
 
     async def _send(self, url: str, target: FetchTarget, turn: Turn[Waiter]) -> Response:
         if not self._keeper.guards(target):
-            return await self._send_once(url, target, turn, wants_error_body=self._archive)
-        # A login form may come with the status 401 or 403.
-        send = functools.partial(self._send_once, url, target, turn, wants_error_body=True)
+            return await self._send_once(url, target, turn, is_guarded=False)
+        send = functools.partial(self._send_once, url, target, turn, is_guarded=True)
         response = await self._keeper.send(target, turn, send)
         if response.status >= 300 and not self._archive:
             response.body, response.truncated = b"", None
         return response
 
     async def _send_once(
-        self, url: str, target: FetchTarget, turn: Turn[Waiter], *, wants_error_body: bool
+        self, url: str, target: FetchTarget, turn: Turn[Waiter], *, is_guarded: bool
     ) -> Response:
         metadata, policy = target.metadata, target.policy
         request = Request(
@@ -306,8 +305,9 @@ class Fetcher:
             {} if self._renderer else results.conditional_headers(metadata),
             metadata=metadata,
             size_limit=functools.partial(self._size_limit, url, metadata),
-            wants_error_body=wants_error_body,
+            wants_error_body=is_guarded or self._archive,  # a login form may come with a 401
             private_hosts=target.private_hosts,
+            is_guarded=is_guarded,
         )
         response = await self._hosts.send(policy.limit(request), turn, policy.request_seconds)
         # Retry an incomplete body. On the last attempt, keep what arrived.

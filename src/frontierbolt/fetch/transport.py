@@ -66,6 +66,7 @@ class Request:
     anonymous: bool = False  # if so, it carries no login and no cookies
     external: bool = False  # it checks a link out of scope, so gets no secret and no hook
     addresses: Sequence[str] = ()  # the host's checked IP addresses, set by the session
+    is_guarded: bool = False  # the crawl was given credentials for this page
 
     @property
     def seconds_left(self) -> float:

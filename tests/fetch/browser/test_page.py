@@ -12,7 +12,7 @@ from frontierbolt.parse.revisits import Revisits
 from frontierbolt.testing import BoltHost
 from support.crawls import run
 from support.rendering import NOTES, RENDER, SEEDED, TRIMMED, notes, page, shown
-from support.servers import ROBOTS, Fetching, reply
+from support.servers import ROBOTS, Fetching, Site, reply
 
 WAIT_FOR, SCROLL = "frontierbolt.browser.wait.for", "frontierbolt.browser.scroll"
 PATIENT = RENDER | {"http.timeout": 55_000}
@@ -58,6 +58,28 @@ def test_changing_them_voids_validators(setting):
     Revisits(RENDER).finish_record(page)
     assert Revisits(RENDER).metadata_for(page.record, conditional=True) == {"protocol.etag": ["1"]}
     assert Revisits(RENDER | setting).metadata_for(page.record, conditional=True) == {}
+
+
+@pytest.mark.slow
+def test_a_page_without_scripts_is_checked_for_the_selector_without_waiting(site):
+    site.routes |= {"/with": reply(body="<p>Here"), "/without": reply(body="<b>Not here")}
+    with Fetching(PATIENT | {WAIT_FOR: "p"}) as fetcher:
+        found, lacking = fetcher.get_all([f"{site.url}/with", f"{site.url}/without"])
+    assert (notes(found), notes(lacking)) == (
+        [],
+        ["nothing matched 'p' in this page without scripts"],
+    )
+    assert b"Not here" in lacking.body and lacking.metadata[TRIMMED] != ["time"]
+
+
+@pytest.mark.slow
+def test_a_401_for_a_script_is_marked_only_if_the_crawl_has_credentials(site):
+    routes = {"/": page("get('/api')"), "/api": reply(401)}
+    site.routes |= routes
+    config = {"http.custom.headers": ["X-Key: 1"], "frontierbolt.login.origins": [site.url]}
+    with Site(routes) as public, Fetching(PATIENT | config) as fetcher:
+        results = fetcher.get_all([site.url, public.url])
+    assert list(map(notes, results)) == [[f"a request failed: {site.url}/api: HTTP 401"], []]
 
 
 def test_a_selector_is_waited_for_also_in_a_shadow_root_and_while_the_page_polls(site):

@@ -58,12 +58,14 @@ class Tab:
         settings: BrowserSettings,
         interact: Interact | None,
         max_length: int,
+        may_change: bool,
     ) -> None:
         self._page = page
         self._request = request
         self._settings = settings
         self._interact = interact
         self._max_length = max_length
+        self._may_change = may_change
         self._result = Rendering()
         self._stop_at = request.deadline - min(_SNAPSHOT_SECONDS, request.seconds_left / 3)
         self._cookies = ScriptCookies(cookies, page.context, request.url)
@@ -131,7 +133,7 @@ class Tab:
             is_finished = settling.is_finished_after(state, is_receiving=traffic.is_receiving)
             if await self._finds_selector() or await self._scrolls(state, is_finished=is_finished):
                 settling.restart()
-            elif is_finished and not self._selector:
+            elif is_finished and not (self._selector and self._may_change):
                 # A selector says that the content is there, whatever the page goes on asking for.
                 if not self._settings.wait_for:
                     self._result.is_polling = traffic.polls.go_on(settling.idle_seconds(state))
@@ -203,7 +205,8 @@ class Tab:
 
     def _unfinished(self) -> Iterator[str]:
         if self._selector:
-            yield f"nothing matched {self._selector!r} within http.timeout"
+            where = "within http.timeout" if self._may_change else "in this page without scripts"
+            yield f"nothing matched {self._selector!r} {where}"
         if self._settings.scroll and self._scrolling.position != "end":
             limit = "http.content.limit" if self._scrolling.position == "full" else "http.timeout"
             yield f"scrolling stopped at {limit}, before the end of the page"

@@ -70,7 +70,8 @@ class Renderer:
         kind = _html_type(source)
         if not (200 <= source.status < 300 and kind):
             return source
-        if not (self._interact or _MAY_HAVE_SCRIPT.search(source.body)):
+        may_change = bool(self._interact or _MAY_HAVE_SCRIPT.search(source.body))
+        if not (may_change or self._settings.wait_for):
             return source
         limit, seconds = request.size_limit(kind), request.seconds_left
         try:
@@ -86,6 +87,7 @@ class Renderer:
                     self._settings,
                     self._interact,
                     max_length=limit + 1,
+                    may_change=may_change,
                 ).render()
         except TimeoutError:
             message = "the page could not be rendered within http.timeout"

@@ -204,7 +204,7 @@ class Traffic:
         self.polls.record_answer(request, response)
         if response.status == 429 and host_of(request.url) == host_of(self._request.url):
             self.rate_limit = response
-        elif response.status >= 500:
+        elif response.status >= 500 or (response.status == 401 and self._request.is_guarded):
             self._note_missing(request, f"HTTP {response.status}")
         return response
 
