@@ -1,6 +1,7 @@
 """Finds a user's hooks: a subclass's methods, and the functions and classes that settings name."""
 
 import base64
+import functools
 import inspect
 import pickle
 import sys
@@ -46,9 +47,17 @@ def unpickle(module: str, python: tuple[int, int], pickled: str) -> Any:
     return hook
 
 
+def cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
+    """Return a pickled `lru_cache` function, with an empty cache."""
+    return functools.lru_cache(**parameters)(function)
+
+
 def check_function(label: str, function: object, arguments: tuple[str, ...]) -> None:
     """Raise `SettingsError` unless the function can be called as a hook with these arguments."""
-    is_async = inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
+    is_async = any(
+        inspect.iscoroutinefunction(each) or inspect.isasyncgenfunction(each)
+        for each in (function, type(function).__call__)
+    )
     if is_async or isinstance(function, type) or not _takes(function, len(arguments)):
         raise SettingsError(
             f"{label} must be a function that takes ({', '.join(arguments)}), and is not async"

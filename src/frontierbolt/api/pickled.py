@@ -2,6 +2,7 @@
 
 import base64
 import dis
+import functools
 import hashlib
 import io
 import re
@@ -13,11 +14,12 @@ from typing import Any
 import cloudpickle
 
 from frontierbolt.errors import SettingsError
-from frontierbolt.hooks import ARGUMENTS, check_function
+from frontierbolt.hooks import ARGUMENTS, cached, check_function
 from frontierbolt.runner.saved_hooks import MODULE_PREFIX
 
 _BASES = {"parser": "ParserBolt", "fetcher": "FetcherBolt", "indexer": "IndexerBolt"}
 _MAIN = ("__main__", "__mp_main__")
+_CACHED_FUNCTION = type(functools.cache(print))
 _MAX_BYTES = 64 * 2**20
 # cloudpickle gives each class a random ID, which would make every run's hook look new.
 _CLASS_ID = re.compile(rb"(?<=\x8c )[0-9a-f]{12}4[0-9a-f]{3}[89ab][0-9a-f]{15}")
@@ -45,7 +47,7 @@ def pickle_hooks(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, 
             continue
         if option in ARGUMENTS:
             check_function(option, hook, ARGUMENTS[option])
-        elif _is_importable(hook):
+        elif isinstance(hook, type) and not _is_in_script(hook):
             named[option] = f"{hook.__module__}:{hook.__qualname__}"
             continue
         else:
@@ -55,8 +57,9 @@ def pickle_hooks(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, 
     return named, sources
 
 
-def _is_importable(hook: object) -> bool:
-    return isinstance(hook, type) and hook.__module__ not in _MAIN and "." not in hook.__qualname__
+def _is_in_script(named: Any) -> bool:
+    """Return whether a class or a function cannot be imported as `module:name`."""
+    return named.__module__ in _MAIN or "." in named.__qualname__
 
 
 def _bolt_class(option: str, hook: Any) -> type:
@@ -95,8 +98,13 @@ def _module_for(option: str, hook: object) -> tuple[str, str, str]:
         python=sys.version_info[:2],
         pickled=base64.b64encode(pickled).decode(),
     )
-    digest = hashlib.sha256(_CLASS_ID.sub(b"", pickled)).hexdigest()[:12]
-    return f"{MODULE_PREFIX}{option}_{digest}", name, source
+    return f"{MODULE_PREFIX}{option}_{_digest(hook)}", name, source
+
+
+def _digest(hook: object) -> str:
+    """Return a name that is the same in each run, since a new hook needs every page again."""
+    _SortingPickler(buffer := io.BytesIO()).dump(hook)
+    return hashlib.sha256(_CLASS_ID.sub(b"", buffer.getvalue())).hexdigest()[:12]
 
 
 class _Pickler(cloudpickle.Pickler):
@@ -106,7 +114,10 @@ class _Pickler(cloudpickle.Pickler):
         super().__init__(file)
         self.modules: set[str] = set()
 
-    def reducer_override(self, obj: object) -> Any:
+    def reducer_override(self, obj: Any) -> Any:
+        # cloudpickle gives only the name of these, which a worker cannot look up in a script.
+        if type(obj) is _CACHED_FUNCTION and _is_in_script(obj):
+            return cached, (obj.__wrapped__, obj.cache_parameters())
         names = []
         if isinstance(obj, ModuleType):
             names = [obj.__name__]
@@ -116,3 +127,10 @@ class _Pickler(cloudpickle.Pickler):
             names = [op.argval for op in dis.get_instructions(obj) if op.opname == "IMPORT_NAME"]
         self.modules.update(name.partition(".")[0] for name in names)
         return super().reducer_override(obj)
+
+
+class _SortingPickler(_Pickler):
+    """Sorts each set, whose order differs from one process to the next."""
+
+    def persistent_id(self, obj: object) -> list[object] | None:
+        return sorted(obj, key=repr) if isinstance(obj, set | frozenset) else None
