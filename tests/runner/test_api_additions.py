@@ -2,6 +2,7 @@
 
 import pytest
 
+import frontierbolt
 from frontierbolt.api.additions import CallersAdditions
 from frontierbolt.records.following import RecordFollower
 from frontierbolt.seeds import parse_urls
@@ -62,3 +63,21 @@ def test_a_record_stays_unread_if_its_urls_are_not_stored_or_it_is_put_back(tmp_
     cancelled.put_back()
     cancelled.close()
     assert list(follower(True).read()) == records[1:]
+
+
+@pytest.mark.parametrize(("adds", "read_again"), [(True, 1), (False, 2)])
+def test_ctrl_c_leaves_a_record_unread_if_the_loop_adds_urls(tmp_path, adds, read_again):
+    records = [record(f"http://a.test/{number}") for number in range(3)]
+    RecordFollower(tmp_path / "pages", tmp_path / "reader.json").save()
+    make_folder(tmp_path, records)
+    # The only URL is done, so Storm is not started.
+    (seeds := tmp_path / "seeds.jsonl").write_text(
+        '{"known": {"info": {"url": "http://127.0.0.1/0"}}}'
+    )
+    with pytest.raises(KeyboardInterrupt), frontierbolt.crawl(seeds, dir=tmp_path) as pages:
+        next(pages)
+        pages.add(["http://127.0.0.1/0"] if adds else [])
+        next(pages)
+        raise KeyboardInterrupt
+    unread = RecordFollower(tmp_path / "pages", tmp_path / "reader.json").read()
+    assert list(unread) == records[read_again:]

@@ -41,6 +41,11 @@ def request(seeds=(), config=(), settings=None, **options):
     )
 
 
+class Awaited:
+    async def __call__(self, page):
+        return {}
+
+
 def local_class():
     class Local(ParserBolt):
         pass
@@ -103,6 +108,19 @@ def test_a_seed_may_come_with_data(form):
     assert seed.metadata["frontierbolt.scope"] == ["a.test"]
 
 
+@pytest.mark.parametrize("data", [1.5, ["red", "big"], None, False])
+def test_a_single_pair_takes_any_data_but_text(data):
+    (seed,) = request(("a.test", data)).arguments["seeds"]
+    assert data_in(seed.metadata) == data
+
+
+@pytest.mark.parametrize("first", ["a.test", ("a.test", 1)])
+@pytest.mark.parametrize("second", ["b.test", ("b.test", 2)])
+def test_a_tuple_of_two_seeds_is_not_a_pair(first, second):
+    seeds = request((first, second)).arguments["seeds"]
+    assert [seed.url for seed in seeds] == ["https://a.test/", "https://b.test/"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
@@ -131,6 +149,7 @@ def test_a_seed_may_come_with_data(form):
         ({"parser": print}, "parser must be a subclass of .*ParserBolt"),
         ({"extract": dict}, r"extract must be a function that takes \(page\)"),
         ({"follow": asyncio.sleep}, r"follow .* \(url, page\), and is not async"),
+        ({"extract": Awaited()}, "extract .* is not async"),
         ({"discover": ["/a"]}, "discover must be a function"),
         ({"indexer": lambda records: None}, r"indexer .* \(records, gone\)"),
         ({"extract": lambda page, lock=LOCK: {}}, r"extract .*cannot pickle '_thread.lock'"),

@@ -117,6 +117,9 @@ def test_the_crawl_waits_for_a_slow_loop_and_a_finished_one_takes_more(tmp_path)
         with frontierbolt.crawl(**options) as pages:  # with nothing to fetch
             pages.add([f"{site.url}/0", (f"{site.url}/4", 4)])
             assert [page["data"] for page in pages] == [4]
+        with frontierbolt.crawl(retry=True, **options) as retried:  # with no errors
+            retried.add({f"{site.url}/5": 5})
+            assert [page["data"] for page in retried] == [5]
     assert (pages.summary.ending, pages.summary.fetched) == ("finished", 1)
     assert any("in the crawl already" in notice for notice in pages.summary.notices)
     assert set(site.visits().values()) == {1}

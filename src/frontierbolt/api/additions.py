@@ -34,6 +34,9 @@ class CallersAdditions(Additions):
     def release(self, pause: int) -> None:
         self._released = pause
 
+    def are_waiting(self) -> bool:
+        return bool(self._waiting)
+
     def store(self, conf: Mapping[str, Any]) -> bool:
         if not (batches := list(self._waiting.copy())):
             return False

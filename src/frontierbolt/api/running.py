@@ -30,6 +30,7 @@ class RunningCrawl:
         self._process: CrawlProcess | None = None
         self._follower: RecordFollower | None = None  # only inside the block
         self._error_raised = False
+        self._is_handling_record = False  # the loop has one, and has not asked for the next
 
     def __enter__(self) -> Self:
         """Store the seeds and launch Storm. Raise `FrontierboltError` if the crawl cannot start."""
@@ -39,6 +40,8 @@ class RunningCrawl:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         process, follower = self._inside_block()
         self._follower = None
+        if kind and self._is_handling_record and process.urls_added:
+            follower.put_back()  # or the URLs that the loop had yet to add for it would be lost
         try:
             self._records.close()
             process.stop()
@@ -140,18 +143,22 @@ class RunningCrawl:
 
     def _poll(self) -> Record | None:
         """Return the next record, or None if there is none now."""
+        self._is_handling_record = False
         try:
-            return next(self._records)
+            record = next(self._records)
         except StopIteration:
             self._is_exhausted = True
             return None
         except BaseException:  # that has ended the generator, and the caller may go on reading
             self._records = self._read(*self._inside_block())
             raise
+        self._is_handling_record = record is not None
+        return record
 
     def _put_back(self, record: Record | None) -> None:
         if record is not None:
             process, follower = self._inside_block()
+            self._is_handling_record = False
             follower.put_back()
             self._records = self._read(process, follower)
 

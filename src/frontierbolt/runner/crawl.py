@@ -292,7 +292,7 @@ class Crawl:
         before = self._review()
         is_continuous = CrawlSettings.read(self._conf).continuous
         while not is_continuous and (not before.fetchable if before else self._is_finished()):
-            if self._await_additions():
+            if self._await_additions(lambda: self._additions.store(self._conf)):
                 before = self._review()
                 continue
             if before and before.set_aside[Cause.HOST_LIMIT]:
@@ -310,11 +310,11 @@ class Crawl:
                 after = planner.review()  # if this fails, the next run does it as it starts
         return self._ended(replace(result, set_aside=before.dropped if before else {}), after)
 
-    def _await_additions(self) -> bool:
+    def _await_additions(self, have_come: Callable[[], bool]) -> bool:
         """Return whether the caller adds URLs to a crawl that has nothing to fetch."""
         while not (self._stop_requests or self._additions.allow_end(is_done=True)):
             self.heeds_stop = True
-            if self._additions.store(self._conf):
+            if have_come():
                 return True
             time.sleep(_ADDITIONS_POLL_SECONDS)
         return False
@@ -333,7 +333,7 @@ class Crawl:
     def _fetch_errors(self, retry: Retry) -> CrawlResult:
         from frontierbolt.runner.retry import serve_errors  # loads the embedded frontier
 
-        if not retry.errors:
+        if not (retry.errors or self._await_additions(self._additions.are_waiting)):
             self._listener.notice("There are no errors to retry")
             return CrawlResult(Ending.FINISHED)
         if self._frontier and self._admin.stats().scheduled == len(retry.errors):

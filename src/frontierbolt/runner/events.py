@@ -43,6 +43,9 @@ class Listener:
 class Additions:
     """The URLs that a crawl's caller adds while it runs. This base class has none."""
 
+    def are_waiting(self) -> bool:
+        return False
+
     def store(self, conf: Mapping[str, Any]) -> bool:
         """Write the URLs that are waiting to the frontier. Return whether there were any."""
         return False

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from os import PathLike
 from typing import Any
 
 import msgspec
@@ -44,15 +45,21 @@ def urls_with_data(given: object) -> Iterable[tuple[object, object]]:
     """Return (URL, data) for a URL, a pair, a dict of them, or any number of URLs and pairs."""
     if isinstance(given, Mapping):
         return given.items()
-    # Two strings are two URLs.
-    is_pair = isinstance(given, tuple) and len(given) == 2 and isinstance(given[1], Mapping | int)
-    if is_pair or isinstance(given, str | bytes) or not isinstance(given, Iterable):
+    if _is_one_pair(given) or isinstance(given, str | bytes) or not isinstance(given, Iterable):
         given = [] if given is None else [given]
     assert isinstance(given, Iterable)
     return (
         (each[0], each[1]) if isinstance(each, tuple | list) and len(each) == 2 else (each, None)
         for each in given
     )
+
+
+def _is_one_pair(given: object) -> bool:
+    """Return whether this is a URL with its data. A second URL, file or pair is not data."""
+    if not (isinstance(given, tuple) and len(given) == 2):
+        return False
+    url, data = given
+    return isinstance(url, str | None) and not isinstance(data, str | PathLike | tuple)
 
 
 def _plain_value(value: Any) -> object:
