@@ -9,9 +9,9 @@ import pytest
 from frontierbolt.embedded import EmbeddedFrontier
 from frontierbolt.parse.links.scope import Drop
 from frontierbolt.records.explain import REASONS, explain_record
-from frontierbolt.records.reading import latest_record
 from support.commands import at, json_lines, make_folder, needs_listing, record, run
 from support.frontiers import connect
+from support.stored import latest_record
 
 SITE = "http://a.test/"
 GONE, MOVED, AWAY = f"{SITE}gone", f"{SITE}moved", "http://away.test/"

@@ -12,12 +12,13 @@ import pytest
 from frontierbolt.records import warc
 from frontierbolt.records.compaction import compact
 from frontierbolt.records.folder import open_folder
-from frontierbolt.records.reading import all_records, latest_records
+from frontierbolt.records.reading import latest_records
 from frontierbolt.runner.folder import CrawlFolder
 from frontierbolt.schema import ORIGIN
 from frontierbolt.settings.parser import ParserSettings
 from support.commands import make_folder, run, running
 from support.parsing import SITE, anchors, read, store
+from support.stored import all_records
 
 HOOKS = """
 import pathlib, time

@@ -5,11 +5,11 @@ import shutil
 import pytest
 
 from frontierbolt.embedded import EmbeddedFrontier
-from frontierbolt.records.reading import all_records
 from support.commands import run
 from support.crawls import until
 from support.deployment import ROOT, Deployment
 from support.hosts import ManyHosts
+from support.stored import all_records
 
 pytestmark = [pytest.mark.cluster, pytest.mark.timeout(600)]
 

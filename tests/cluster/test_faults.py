@@ -11,7 +11,6 @@ import pytest
 from streamparse.thrift import storm_thrift as thrift
 
 from frontierbolt.embedded.child import FrontierProcess
-from frontierbolt.records.reading import all_records
 from frontierbolt.storm.cluster.nimbus import Nimbus
 from frontierbolt.storm.grouping import task_index
 from support.cluster import NIMBUS_PORT
@@ -20,6 +19,7 @@ from support.crawls import until
 from support.deployment import ROOT, Deployment
 from support.frontiers import connect
 from support.hosts import ManyHosts
+from support.stored import all_records
 
 pytestmark = [pytest.mark.cluster, pytest.mark.faults, pytest.mark.timeout(900)]
 

@@ -7,11 +7,11 @@ from contextlib import suppress
 import pytest
 
 from frontierbolt.records import stream
-from frontierbolt.records.reading import all_records
 from frontierbolt.testing import BoltHost, WorkerDied
 from support.deadly import DeadlyFetcher, DeadlyIndexer, DeadlyParser
 from support.parsing import FIELDS, SITE, fetch, read
 from support.sites import serve
+from support.stored import all_records
 
 slow = pytest.mark.slow
 

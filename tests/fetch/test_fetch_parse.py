@@ -11,11 +11,11 @@ from frontierbolt.bolts import FetcherBolt, FetchParseBolt, ParserBolt
 from frontierbolt.fetch.queues import HostQueues, Turn
 from frontierbolt.metrics import read_metrics
 from frontierbolt.parse.backlog import BacklogLimit
-from frontierbolt.records.reading import all_records
 from frontierbolt.records.worker import FetchedPage
 from frontierbolt.runner.topology import crawl_topology
 from frontierbolt.testing import BoltHost
 from support.sites import Tree, serve
+from support.stored import all_records
 
 LOCAL = {"fetcher.server.delay": 0, "frontierbolt.private.allow": ["127.0.0.0/8"]}
 JOIN = "frontierbolt.fetch.and.parse"

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from frontierbolt.parse.links.scope import Drop
 from frontierbolt.parse.urls import normalise
-from frontierbolt.records.reading import latest_record
 from frontierbolt.schema import FIELDS as RECORD_FIELDS
 from frontierbolt.settings.catalogue import definition_for
 from frontierbolt.status.outcome import Cause
 from frontierbolt.testing import BoltHost
 from support.parsing import FIELDS, SITE, anchors, fetch
+from support.stored import latest_record
 
 DOCS = Path(__file__).parents[2] / "docs"
 DOC = "".join((DOCS / name).read_text(encoding="utf-8") for name in ("pages.md", "links.md"))

@@ -13,9 +13,9 @@ from frontierbolt.bolts import ParserBolt
 from frontierbolt.crashes import guard
 from frontierbolt.metrics import read_metrics
 from frontierbolt.records import worker
-from frontierbolt.records.reading import all_records
 from frontierbolt.testing import BoltHost, WorkerDied
 from support.parsing import FIELDS, SITE, anchors, fetch, urlset
+from support.stored import all_records
 
 
 class Ledger:

@@ -21,7 +21,7 @@ from frontierbolt.records.compaction import compact
 from frontierbolt.records.folder import open_folder
 from frontierbolt.records.following import RecordFollower
 from frontierbolt.records.places import check_place, copy_records, open_store
-from frontierbolt.records.reading import all_records, latest_records
+from frontierbolt.records.reading import latest_records
 from frontierbolt.records.store import BucketError
 from frontierbolt.settings.parser import ParserSettings
 from support.commands import record, run
@@ -29,6 +29,7 @@ from support.crawls import until
 from support.parsing import SITE, read, store
 from support.servers import Site, reply
 from support.sites import serve
+from support.stored import all_records
 
 
 def write(place, *paths):

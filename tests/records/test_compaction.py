@@ -16,10 +16,11 @@ from frontierbolt.records.compaction import compact
 from frontierbolt.records.disk import DiskStore
 from frontierbolt.records.following import RecordFollower
 from frontierbolt.records.index import RecordIndex
-from frontierbolt.records.reading import all_records, latest_records
+from frontierbolt.records.reading import latest_records
 from frontierbolt.records.selection import Selection
 from support.commands import make_folder, record, run
 from support.crawls import until
+from support.stored import all_records
 
 SITE = "http://a.test/"
 RESULTS = [

@@ -11,10 +11,11 @@ from frontierbolt.errors import SettingsError
 from frontierbolt.records.files import DiskError
 from frontierbolt.records.folder import open_folder, repair_folder
 from frontierbolt.records.lines import LinesSink
-from frontierbolt.records.reading import all_records, latest_record, latest_records
+from frontierbolt.records.reading import latest_records
 from frontierbolt.records.warc import WarcSink
 from frontierbolt.settings.parser import ParserSettings
 from support.parsing import SITE, read
+from support.stored import all_records, latest_record
 
 HEADS = {
     "protocol._request.headers_": ["GET /page HTTP/1.1\r\nHost: site.test\r\n\r\n"],

@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 
 import frontierbolt
-from frontierbolt.records.reading import all_records
 from support.sites import Tree, serve
+from support.stored import all_records
 
 PAGES, VISITS = 10, 8
 

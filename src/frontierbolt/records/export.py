@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
-from frontierbolt.records.reading import Record
+from frontierbolt.schema import Record
 from frontierbolt.text import plain_json
 
 # A spreadsheet runs a cell that starts with one of these, or with its full-width form.

@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 from frontierbolt import schema
 from frontierbolt.records.explode import ExplodedRows
 from frontierbolt.records.export import as_json
-from frontierbolt.records.reading import Record
 from frontierbolt.records.selection import Selection
+from frontierbolt.schema import Record
 
 _ROW_GROUP_BYTES = 16 * 2**20
 _STRINGS = pa.list_(pa.string())

@@ -4,26 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from frontierbolt.records.index import RecordIndex
-from frontierbolt.schema import Record, is_unchanged
-
-__all__ = ["Record", "is_unchanged"]
+from frontierbolt.schema import Record
 
 
 def latest_records(place: str | Path) -> Iterator[Record]:
     """Yield the latest record of each page, in file order."""
     with RecordIndex.open(place) as index:
         yield from index.records()
-
-
-def latest_record(place: str | Path, url: str) -> Record | None:
-    with RecordIndex.open(place) as index:
-        return index.record(url)
-
-
-def all_records(place: str | Path) -> Iterator[Record]:
-    """Yield every page's record as it was written. A URL may appear more than once."""
-    with RecordIndex.open(place) as index:
-        yield from (index.read(row) for row in index.visit_rows() if not row.is_check)
 
 
 def has_body(record: Record) -> bool:

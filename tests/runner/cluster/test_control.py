@@ -33,7 +33,7 @@ def test_a_tasks_own_error_is_preferred_to_javas_about_its_pipe(monkeypatch, pol
     def running(_):
         texts = polls.pop(0) if len(polls) > 1 else polls[0]
         errors = [TaskError("fetcher", "w1", 0, text, True) for text in texts]
-        return Running("crawl-1", "crawl", "ACTIVE", 1, [], errors)
+        return Running("crawl-1", "crawl", "ACTIVE", [], errors)
 
     monkeypatch.setattr(control, "_POLL_SECONDS", 0.01)
     monkeypatch.setattr(control, "_LAST_WORDS_SECONDS", 0 if shown == CLOSED else 60)

@@ -61,7 +61,6 @@ class Running:
     id: str  # unlike the name, it differs for each submission
     name: str
     status: str  # ACTIVE, INACTIVE, REBALANCING or KILLED
-    uptime_seconds: int
     tasks: list[AssignedTask]  # those that have been given a worker, less Storm's own
     errors: list[TaskError]  # each component's last ten, the oldest first
 
@@ -158,7 +157,7 @@ def _running(info: Any) -> Running:
         for each in reported
     ]
     errors.sort(key=lambda error: error.at)
-    return Running(info.id, info.name, info.status, info.uptime_secs, sorted(tasks), errors)
+    return Running(info.id, info.name, info.status, sorted(tasks), errors)
 
 
 def read_error(trace: str) -> tuple[str, bool]:
