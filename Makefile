@@ -5,16 +5,16 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 READY := .venv/.ready
 
-.PHONY: demo test test-slow test-cluster test-faults test-install chaos bench lint format generated
+.PHONY: demo test test-slow test-cluster test-faults test-install test-bench chaos bench lint format generated
 
 demo: $(INSTALLED)
 	$(BIN)/frontierbolt crawl --demo
 
 test: $(READY)
-	$(BIN)/pytest -n 2 --dist worksteal -m "not slow and not cluster and not install" $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal -m "not slow and not cluster and not install" $(ARGS)
 
 test-slow: $(READY)
-	$(BIN)/pytest -n 3 --dist worksteal -m slow $(ARGS)  # they mostly wait
+	$(BIN)/pytest -n 3 --dist worksteal -m "slow and not bench" $(ARGS)
 
 test-cluster: $(READY)
 	$(BIN)/python tests/cluster/isolated.py $(ARGS)
@@ -24,6 +24,9 @@ test-faults: $(READY)
 
 test-install: $(READY)
 	$(BIN)/pytest -m install $(ARGS)
+
+test-bench: $(READY)
+	$(BIN)/pytest -m bench $(ARGS)
 
 chaos: $(READY)
 	$(BIN)/python tests/chaos/run.py $(ARGS)

@@ -15,6 +15,7 @@ def benchmark(out, *arguments):
     return subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
 
 
+@pytest.mark.bench
 def test_every_row_runs_and_is_verified(tmp_path):
     result = benchmark(tmp_path)
 

@@ -14,6 +14,8 @@ from support.crawls import run
 from support.rendering import NOTES, RENDER, SEEDED, TRIMMED, notes, page, shown
 from support.servers import ROBOTS, Fetching, Site, reply
 
+pytestmark = pytest.mark.slow
+
 WAIT_FOR, SCROLL = "frontierbolt.browser.wait.for", "frontierbolt.browser.scroll"
 PATIENT = RENDER | {"http.timeout": 55_000}
 TALL = "<div style='height: 3000px'></div>"
@@ -60,7 +62,6 @@ def test_changing_them_voids_validators(setting):
     assert Revisits(RENDER | setting).metadata_for(page.record, conditional=True) == {}
 
 
-@pytest.mark.slow
 def test_a_page_without_scripts_is_checked_for_the_selector_without_waiting(site):
     site.routes |= {"/with": reply(body="<p>Here"), "/without": reply(body="<b>Not here")}
     with Fetching(PATIENT | {WAIT_FOR: "p"}) as fetcher:
@@ -72,7 +73,6 @@ def test_a_page_without_scripts_is_checked_for_the_selector_without_waiting(site
     assert b"Not here" in lacking.body and lacking.metadata[TRIMMED] != ["time"]
 
 
-@pytest.mark.slow
 def test_a_401_for_a_script_is_marked_only_if_the_crawl_has_credentials(site):
     routes = {"/": page("get('/api')"), "/api": reply(401)}
     site.routes |= routes
@@ -104,7 +104,6 @@ def test_a_selector_is_waited_for_also_in_a_shadow_root_and_while_the_page_polls
             """new IntersectionObserver(([entry]) => entry.isIntersecting && more())
                 .observe(document.querySelector('hr'))""",
             id="behind an element that stays in view",
-            marks=pytest.mark.slow,
         ),
         pytest.param(
             f"<style>html {{scroll-behavior: smooth}}</style>{TALL}<hr>{TALL}{TALL}",
@@ -112,14 +111,12 @@ def test_a_selector_is_waited_for_also_in_a_shadow_root_and_while_the_page_polls
             const check = () => scrollY < y && y < scrollY + innerHeight && show('012');
             let timer; onscroll = () => { clearTimeout(timer); timer = setTimeout(check, 200) }""",
             id="in the middle, on a timer",
-            marks=pytest.mark.slow,
         ),
         pytest.param(
             f"{TALL}<div id=box style='height: 900px; overflow: auto'>{TALL}<hr></div>{TALL}",
             """new IntersectionObserver(([entry]) => entry.isIntersecting && show('012'))
                 .observe(document.querySelector('hr'))""",
             id="in a box far down",
-            marks=pytest.mark.slow,
         ),
     ],
 )
@@ -136,7 +133,6 @@ def test_an_endless_feed_is_cut_at_the_size_limit(scroller, site):
     assert notes(result)[0].startswith("scrolling stopped at http.content.limit")
 
 
-@pytest.mark.slow
 def test_a_list_that_drops_its_rows_is_marked(scroller, site):
     code = "onscroll = () => document.querySelector('nav').replaceChildren()"
     links = "".join(f"<a href=/{number}></a>" for number in range(30))
@@ -144,7 +140,6 @@ def test_a_list_that_drops_its_rows_is_marked(scroller, site):
     assert notes(scroller.get(site.url)) == ["the page removed 30 links while it was scrolled"]
 
 
-@pytest.mark.slow
 def test_what_is_unfinished_at_the_deadline_is_marked_and_the_page_is_kept(site, other):
     async def interact(page, request):
         if request.url.startswith(other.url):
@@ -179,10 +174,8 @@ def test_what_a_hook_starts_is_waited_for_also_on_a_page_without_scripts(interac
     ("error", "note"),
     [
         (TimeoutError("a\rb\nc"), "TimeoutError: a\rb"),
-        pytest.param(SystemExit(3), "PageError: SystemExit: 3", marks=pytest.mark.slow),
-        pytest.param(
-            asyncio.CancelledError(), "PageError: CancelledError: ", marks=pytest.mark.slow
-        ),
+        (SystemExit(3), "PageError: SystemExit: 3"),
+        (asyncio.CancelledError(), "PageError: CancelledError: "),
     ],
 )
 def test_a_page_whose_hook_raises_is_kept_and_marked(interacting, site, error, note):
@@ -194,7 +187,6 @@ def test_a_page_whose_hook_raises_is_kept_and_marked(interacting, site, error, n
     assert (shown(result), notes(result)) == ("kept", [f"interact raised {note}"])
 
 
-@pytest.mark.slow
 def test_a_hook_neither_leaves_the_page_nor_reaches_a_private_address(interacting, site):
     async def hook(page):
         for link in await page.locator("a").all():
@@ -239,7 +231,6 @@ class Mixed(FetcherBolt, Mixin):
         request.headers["X-From"] = self.interact()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("bolt", [Attribute, Method, Mixed])
 def test_a_subclass_keeps_its_own_use_of_the_name(bolt, site):
     site.routes["/"] = page("show(1)")

@@ -20,6 +20,8 @@ from frontierbolt.testing import BoltHost, WorkerDied
 from support.crawls import Command, is_alive, records, until
 from support.servers import ROBOTS, Fetching, Site, gaps, held_until, reply
 
+pytestmark = pytest.mark.slow
+
 RENDER = {"frontierbolt.render": True, "frontierbolt.private.allow": "127.0.0.1"}
 APP = reply(
     body="""<title>App</title><noscript>You need to enable JavaScript</noscript><main></main>
@@ -58,10 +60,7 @@ def started_by(pid, role):
     return found
 
 
-@pytest.mark.parametrize(
-    "role", ["browser", *(pytest.param(r, marks=pytest.mark.slow) for r in ("renderer", "driver"))]
-)
-@pytest.mark.slow
+@pytest.mark.parametrize("role", ["browser", "renderer", "driver"])
 def test_a_page_that_is_open_during_a_crash_is_fetched_again(role, driver_may_die):
     release = threading.Event()
     routes = {"/a": APP, "/data/a": held_until(release, reply(body="Rendered"))}
@@ -77,7 +76,6 @@ def test_a_page_that_is_open_during_a_crash_is_fetched_again(role, driver_may_di
     until(lambda: not started_by(os.getpid(), "browser"), "Chromium to exit", 60)
 
 
-@pytest.mark.slow
 def test_a_page_that_always_crashes_gets_the_error():
     def crash():
         for process in started_by(os.getpid(), "renderer"):
@@ -102,7 +100,7 @@ def test_a_browser_that_cannot_start_postpones_the_page(tmp_path):
     assert "Chromium did not start: libnss3.so is missing" in metadata["frontierbolt.postponed"][0]
 
 
-@pytest.mark.parametrize("how", ["killed", pytest.param("closed", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("how", ["killed", "closed"])
 def test_no_process_or_file_outlives_the_bolt(how, temporary, monkeypatch):
     for variable in "TMPDIR", "HOME":
         monkeypatch.setenv(variable, str(temporary))
@@ -173,7 +171,6 @@ def test_crawl_says_what_to_install_before_it_starts(tmp_path, setup, advice):
     assert advice in result.stderr
 
 
-@pytest.mark.slow
 @pytest.mark.storm
 def test_crawl_follows_the_links_of_a_single_page_app(tmp_path):
     routes = dict.fromkeys(["/", "/a", "/b", "/no"], APP) | {

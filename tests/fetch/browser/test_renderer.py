@@ -13,6 +13,8 @@ from support.rendering import HOSTS, RENDER, SEEDED, TRIMMED, page, script, show
 from support.servers import ROBOTS, Fetching, Site, held_until, in_turn, reply, secure_site
 from support.tls import Authority
 
+pytestmark = pytest.mark.slow
+
 
 def test_data_from_requests_and_timers_is_waited_for(site, render):
     site.routes["/api"] = reply(body=gzip.compress("é".encode()), Content_Encoding="gzip")
@@ -239,7 +241,6 @@ def test_secrets_stay_with_their_origin_and_its_pages(site, other):
         assert not {"X-Key", "Cookie"} & visit.headers.keys()
 
 
-@pytest.mark.slow
 def test_a_pages_requests_trust_the_users_authority(tmp_path):
     authority = Authority(tmp_path)
     routes = {"/": page("get('/api').then(show)"), "/api": reply(body="data")}
@@ -248,7 +249,6 @@ def test_a_pages_requests_trust_the_users_authority(tmp_path):
         assert shown(fetcher.get(site.url, SEEDED)) == "data"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "endless",
     [
@@ -271,14 +271,12 @@ def test_a_page_that_never_settles_is_kept_as_it_is_at_the_deadline(site, endles
     assert shown(following) == "next"
 
 
-@pytest.mark.slow
 def test_a_page_that_keeps_changing_without_requests_is_complete(render):
     result = render("setInterval(() => show('.'), 100)")
     assert shown(result).startswith("...")
     assert TRIMMED not in result.metadata
 
 
-@pytest.mark.slow
 def test_open_pages_are_bounded_and_waiting_does_not_use_up_the_deadline():
     config = RENDER | {"frontierbolt.browser.pages": 2, "http.timeout": 9000}
     routes = {"/": page("setTimeout(() => get('/last').then(() => show('done')), 2000)")}

@@ -15,6 +15,8 @@ from frontierbolt.fetch.transport import Request, Response
 from support.rendering import HOSTS, NOTES, TRIMMED, page, script, shown
 from support.servers import ROBOTS, reply
 
+pytestmark = pytest.mark.slow
+
 SVG = '<svg xmlns="http://www.w3.org/2000/svg" width="7" height="7"/>'
 
 
@@ -77,7 +79,6 @@ def test_whether_a_finished_page_is_still_polling(polled_at, finished_at, state,
     assert polls.go_on(settling.idle_seconds(state)) is is_polling
 
 
-@pytest.mark.slow
 def test_a_page_that_reloads_while_it_is_parsed_is_whole_or_marked(fetcher, site):
     once = "if (!sessionStorage.seen) { sessionStorage.seen = 1; location.reload() }"
     for path, code in ("/once", once), ("/always", "location.reload()"):
@@ -106,7 +107,6 @@ def test_an_image_that_a_script_waits_for_is_loaded(site, render):
     assert not {"/plain", "/forbidden"}.intersection(site.paths)
 
 
-@pytest.mark.slow
 def test_a_page_that_polls_is_recorded_early_and_says_so(site, render):
     site.routes["/poll"] = reply(body=".")
     result = render(
@@ -117,7 +117,6 @@ def test_a_page_that_polls_is_recorded_early_and_says_so(site, render):
     assert result.metadata[NOTES][0].startswith("the page was still polling")
 
 
-@pytest.mark.slow
 def test_a_page_gets_the_start_of_an_event_stream_and_is_complete(fetcher, site):
     release = threading.Event()
 
@@ -147,7 +146,6 @@ def test_a_page_gets_the_start_of_an_event_stream_and_is_complete(fetcher, site)
     assert NOTES not in result.metadata
 
 
-@pytest.mark.slow
 def test_a_starved_page_that_works_in_slices_is_waited_for(site, render):
     """React's scheduler works so, and changes the document only at the end."""
 
