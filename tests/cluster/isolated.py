@@ -45,8 +45,9 @@ def main():
         return "Nothing was tested: a network namespace takes Linux, unshare and ip."
     find_java(print)
     storm_jars(print)
-    storm_client = ["lein", "with-profile", "provided", "deps"]  # and not what a REPL needs
-    subprocess.run(storm_client, cwd=ROOT, env=os.environ | {"LEIN_ROOT": "1"}, check=True)
+    # Compiling downloads Storm's client and Clojure, and with this profile not what a REPL needs.
+    compile_java = ["lein", "with-profile", "provided", "do", "clean,", "javac"]
+    subprocess.run(compile_java, cwd=ROOT, env=os.environ | {"LEIN_ROOT": "1"}, check=True)
     with tempfile.TemporaryDirectory() as virtualenvs:
         if VIRTUALENVS not in os.environ:  # name a folder with a `crawl` in it to save the wait
             make_worker_virtualenv(Path(virtualenvs, "crawl"))
