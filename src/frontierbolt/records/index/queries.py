@@ -255,19 +255,18 @@ class RecordIndex:
     def _data_of_targets(self) -> dict[str, Any]:
         """The data that redirects pass on. A target that a link led to first was stored without."""
         redirects = self._query(
-            """SELECT urls.url, urls.redirect_to, iif(instr(summary, '"data":'), summary, '{}')
+            """SELECT urls.redirect_to, summary
             FROM urls INDEXED BY redirects CROSS JOIN visits ON visits.place = urls.place
-            WHERE urls.is_check = 0 AND urls.redirect_to NOT NULL"""
+            WHERE urls.is_check = 0 AND urls.redirect_to NOT NULL AND instr(summary, '"data":')"""
         )
-        targets = {
-            url: (target, msgspec.json.decode(summary).get(ORIGIN, {}).get("data"))
-            for url, target, summary in redirects
-        }
         found: dict[str, Any] = {}
-        for target, data in targets.values():
+        for target, summary in redirects:
+            data = _data_in_origin(msgspec.json.decode(summary))
             while data is not None and target and target not in found:
                 found[target] = data
-                target, own = targets.get(target, (None, None))
+                if (row := self.row(target)) is None:
+                    break
+                target, own = row.redirect_to, _data_in_origin(row.summary)
                 data = data if own is None else own
         return found
 
@@ -365,6 +364,10 @@ class RecordIndex:
                 self._open_files[place.file], self._closing = file, self._closing.pop_all()
                 return record
         return None
+
+
+def _data_in_origin(summary: Record) -> Any:
+    return summary.get(ORIGIN, {}).get("data")
 
 
 def _as_row(values: Any) -> Row:
