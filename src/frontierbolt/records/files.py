@@ -17,6 +17,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from frontierbolt.errors import FrontierboltError
+from frontierbolt.locks import try_lock
 
 NAME_GLOB = f"{'[0-9]' * 8}T*-{'[0-9]' * 5}"  # only files named like this are repaired
 _DRAFT_SUFFIX = ".frontierbolt-draft"
@@ -141,9 +142,7 @@ def open_marker(path: Path) -> Path:
 def repair(path: Path, whole_length: Callable[[mmap.mmap], int]) -> int:
     """Close a file that no task holds, without its partial last record. Return the bytes lost."""
     with path.open("r+b") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not try_lock(file):
             return 0
         size = os.fstat(file.fileno()).st_size
         if size == 0:

@@ -1,6 +1,5 @@
 """The crawl folder: its layout, its format version, its lock and its saved settings."""
 
-import fcntl
 import json
 import os
 import shlex
@@ -12,6 +11,7 @@ from typing import IO, Any, Self
 
 from frontierbolt.errors import FrontierboltError
 from frontierbolt.hints import command_line
+from frontierbolt.locks import try_lock
 from frontierbolt.records.files import replace_file
 from frontierbolt.settings.access import HEADER_NAME
 from frontierbolt.settings.links import FILTERS_FILE
@@ -141,7 +141,7 @@ class CrawlFolder:
         """Whether a command, this one included, has claimed the folder."""
         try:
             with self._lock.open() as lock:
-                return not _try_lock(lock, fcntl.LOCK_SH)
+                return not try_lock(lock, shared=True)
         except OSError:
             return False
 
@@ -166,7 +166,7 @@ class CrawlFolder:
 
     def _acquire(self, lock: IO[str]) -> None:
         deadline = time.monotonic() + _LOCK_TIMEOUT_SECONDS
-        while not _try_lock(lock, fcntl.LOCK_EX):
+        while not try_lock(lock):
             if time.monotonic() > deadline:
                 raise FrontierboltError(
                     f"{self.path} is in use by process {self._lock_owner().get('pid', 'unknown')}: "
@@ -180,14 +180,6 @@ class CrawlFolder:
             yield
         except OSError as error:
             raise UnwritableError(f"cannot write to {self.path}: {error.strerror}") from error
-
-
-def _try_lock(file: IO[str], mode: int) -> bool:
-    try:
-        fcntl.flock(file, mode | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _without_ignored(manifest: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Logs in: fetches the form, sends it, and judges the answer."""
 
 import asyncio
-import fcntl
 import zlib
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -21,6 +20,7 @@ from frontierbolt.fetch.transport import (
     Response,
     SiteUnreachable,
 )
+from frontierbolt.locks import try_lock
 from frontierbolt.parse.urls import host_of, normalise
 from frontierbolt.settings.access import AccessSettings
 
@@ -165,7 +165,7 @@ class Login:
             yield
             return
         with self._note.open("a+", encoding="utf-8") as note:
-            while not _try_lock(note.fileno()):  # noqa: ASYNC110 - another process holds it
+            while not try_lock(note):  # noqa: ASYNC110 - another process holds it
                 await asyncio.sleep(_LOCK_POLL_SECONDS)
             note.seek(0)
             if failure := note.read():
@@ -185,11 +185,3 @@ def _asks_again(form: Form, page: _Page, landing: _Page, *, sets_cookie: bool) -
     is_same_page = without_query(landing.url) in map(without_query, [page.url, form.action or ""])
     is_same_box = again.action == form.action and not sets_cookie
     return is_same_page or is_same_box or is_only_for_login(markup)
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
